@@ -1,0 +1,3 @@
+module rsscloud
+
+go 1.26
