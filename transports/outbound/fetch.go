@@ -1,0 +1,107 @@
+package outbound
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"rsscloud/cloud"
+)
+
+// A check is never conditional: validators with a grain of one second hide a second change in the same second.
+var fetchHeader = []Header{
+	{"Accept", "application/rss+xml, application/atom+xml, application/feed+json, application/xml;q=0.9, */*;q=0.8"},
+	{"Accept-Encoding", "gzip"},
+	{"Cache-Control", "no-cache"},
+	{"Pragma", "no-cache"},
+}
+
+// Fetch asks for a fresh copy of a feed or page.
+func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, error) {
+	r := Request{Method: http.MethodGet, URL: rawURL, Header: fetchHeader}
+	x, err := c.follow(ctx, r, func(_, _ *url.URL) string { return "" })
+	if err != nil {
+		return nil, err
+	}
+	if x.res.StatusCode/100 != 2 {
+		x.discard()
+		return nil, statusFailure(x.res)
+	}
+	h := x.res.Header
+	body := &feedBody{x: x, from: x, deadline: time.Now().Add(c.timeout)}
+	res := &cloud.Response{
+		URL:         x.url.String(),
+		Body:        body,
+		Length:      x.res.ContentLength,
+		ContentType: h.Get("Content-Type"),
+		Links:       h["Link"],
+		Robots:      strings.Join(h["X-Robots-Tag"], ", "),
+		Age:         seconds(h.Get("Age")),
+		MaxAge:      maxAge(h["Cache-Control"]),
+	}
+	if strings.HasSuffix(strings.ToLower(h.Get("Content-Encoding")), "gzip") && res.Length != 0 {
+		res.Length = -1
+		body.unzip = unzippers.Get().(*gzip.Reader)
+		body.from = body.unzip
+		if err := body.unzip.Reset(x); err != nil {
+			body.Close()
+			return nil, unpackFailure(err)
+		}
+	}
+	return res, nil
+}
+
+// maxAge is the freshness that Cache-Control gives a shared cache (RFC 9111 section 4.2.1).
+func maxAge(headers []string) (age time.Duration) {
+	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(headers, ",")), ",") {
+		switch name, value, _ := strings.Cut(strings.TrimSpace(directive), "="); name {
+		case "s-maxage":
+			return seconds(value)
+		case "max-age":
+			age = seconds(value)
+		}
+	}
+	return age
+}
+
+var unzippers = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
+// A feedBody earns time by making progress, so a large feed can finish and a trickle cannot hold on.
+type feedBody struct {
+	x        *exchange
+	from     io.Reader
+	unzip    *gzip.Reader
+	deadline time.Time
+}
+
+func (b *feedBody) Read(p []byte) (int, error) {
+	_ = b.x.conn.SetReadDeadline(b.deadline) // fails only on a closed socket, as the read then does
+	n, err := b.from.Read(p)
+	b.deadline = b.deadline.Add(timeFor(n))
+	if err != nil && err != io.EOF { //nolint:errorlint // a Reader's end is io.EOF itself
+		err = unpackFailure(err)
+	}
+	return n, err
+}
+
+func (b *feedBody) Close() error {
+	if b.unzip != nil {
+		unzippers.Put(b.unzip)
+	}
+	b.x.Close()
+	return nil
+}
+
+func unpackFailure(err error) error {
+	if f, ok := errors.AsType[*cloud.Failure](err); ok {
+		return f
+	}
+	return cloud.Failf(cloud.CauseBroken, "its gzip encoding is damaged")
+}

@@ -1,0 +1,53 @@
+package outbound
+
+import (
+	"net/netip"
+	"slices"
+
+	"rsscloud/cloud"
+)
+
+// reserved holds the ranges of IANA's special-purpose registries that netip has no method for.
+var reserved = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("100.64.0.0/10"),    // carrier NAT, and overlay networks
+	netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent: public by number only
+	netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("192.0.2.0/24"),
+	netip.MustParsePrefix("192.88.99.0/24"),
+	netip.MustParsePrefix("198.18.0.0/15"),
+	netip.MustParsePrefix("198.51.100.0/24"),
+	netip.MustParsePrefix("203.0.113.0/24"),
+	netip.MustParsePrefix("240.0.0.0/4"),
+	netip.MustParsePrefix("2001::/23"), // Teredo, which can wrap a private address
+	netip.MustParsePrefix("2001:db8::/32"),
+	netip.MustParsePrefix("2002::/16"), // 6to4, likewise
+	netip.MustParsePrefix("3fff::/20"),
+}
+
+var (
+	globalIPv6 = netip.MustParsePrefix("2000::/3")
+	nat64      = netip.MustParsePrefix("64:ff9b::/96")
+)
+
+// IsPublic reports whether addr belongs to the open internet.
+func IsPublic(addr netip.Addr) bool {
+	if addr = addr.Unmap(); nat64.Contains(addr) {
+		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+	}
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || globalIPv6.Contains(addr)) && !contains(reserved, addr)
+}
+
+func contains(networks []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(networks, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// A guard is the networks that may be reached though they are not public.
+type guard []netip.Prefix
+
+func (g guard) allows(addr netip.Addr) bool { return contains(g, addr.Unmap()) || IsPublic(addr) }
+
+// blocked does not say what a name resolved to, which would map the operator's network for strangers.
+func blocked() *cloud.Failure {
+	return cloud.Failf(cloud.CauseBlocked, "its address is not public, and the cloud's --allow-net does not include it")
+}
