@@ -1,0 +1,71 @@
+package feed
+
+import (
+	"bytes"
+	"unicode/utf8"
+)
+
+// A layout says where the parts of an XML feed stand.
+type layout struct {
+	start  start
+	broken bool
+	end    int    // after the root element
+	runs   []span // of entries with only white space between them
+	// The first run gives way to the new entries. These go around them, to open up a parent such as <channel/>.
+	before, after string
+}
+
+func (l *layout) addEntry(text []byte, entry span) {
+	if n := len(l.runs) - 1; n >= 0 && blank(text[l.runs[n].end:entry.start]) {
+		l.runs[n].end = entry.end
+		return
+	}
+	l.runs = append(l.runs, entry)
+}
+
+// finish notes the feed's end, and makes a place for entries if it has none.
+func (l *layout) finish(w *walker) {
+	if l.end = w.rootEnd; l.end == 0 {
+		l.end = len(w.text)
+	}
+	switch {
+	case len(l.runs) > 0:
+	case w.parent.kind == emptyTag:
+		l.runs = []span{{w.parent.end - len("/>"), w.parent.end}}
+		l.before, l.after = ">", "</"+string(w.nameOf(&w.parent))+">"
+	default:
+		at := max(w.parent.end, w.parentEnd)
+		l.runs = []span{{at, at}}
+	}
+}
+
+// With returns the RSS or Atom document with these entries in place of its own, in UTF-8, and its true Content-Type.
+// Feed-level elements stay wherever they stand; stray output around the document goes. For other kinds it returns nothing.
+func (d Document) With(entries [][]byte) (body []byte, contentType string) {
+	switch d.Kind {
+	case RSS:
+		contentType = "application/rss+xml; charset=utf-8"
+	case Atom:
+		contentType = "application/atom+xml; charset=utf-8"
+	default:
+		return nil, ""
+	}
+	l := d.layout
+	parts := make([][]byte, 0, len(entries)+len(l.runs)+4)
+	at := l.start.prolog
+	parts = append(parts, []byte(`<?xml version="1.0" encoding="UTF-8"?>`))
+	for i, run := range l.runs {
+		parts = append(parts, d.text[at:run.start])
+		if i == 0 {
+			parts = append(parts, []byte(l.before))
+			parts = append(parts, entries...)
+			parts = append(parts, []byte(l.after))
+		}
+		at = run.end
+	}
+	body = bytes.Join(append(parts, d.text[at:l.end]), nil)
+	if !utf8.Valid(body) {
+		body = bytes.ToValidUTF8(body, []byte("\uFFFD"))
+	}
+	return body, contentType
+}
