@@ -175,7 +175,7 @@ function note_change() {
 }
 
 function announce_change() {
-	update_option( CHANGED_OPTION, max( time(), (int) get_option( CHANGED_OPTION ) + 1 ) );
+	update_option( CHANGED_OPTION, max( time(), (int) get_option( CHANGED_OPTION ) ) + 1 ); // Later than any date yet served.
 	if ( release_client() ) {
 		ping();
 	} else {
