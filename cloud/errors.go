@@ -58,6 +58,8 @@ const (
 	CauseStatus      Cause = "status"      // an HTTP status that means failure
 	CauseRejected    Cause = "rejected"    // a 2xx whose body says no: a fault, a wrong challenge, no feed
 	CauseTooLarge    Cause = "too-large"   // past the size limit
+	CauseBacklog     Cause = "backlog"     // its host has too many notifications waiting already
+	CauseExpired     Cause = "expired"     // its lease has run out
 	CauseInternal    Cause = "internal"    // the cloud could not make the request
 )
 

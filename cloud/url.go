@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -173,13 +174,23 @@ func twin(canonical string) string {
 func feedAlias(canonical string) Alias { return Alias(xxh3.HashString(twin(canonical))) }
 func siteAlias(canonical string) Alias { return Alias(xxh3.HashStringSeed(twin(canonical), 1)) }
 
-// redact hides the password in a feed's URL, for the log.
-func redact(feedURL string) string {
-	if !strings.Contains(feedURL, "@") {
-		return feedURL
+// loggable is a feed's URL without its password or query, where private feeds keep their keys.
+func loggable(feedURL string) string {
+	if len(feedURL) > MaxURL {
+		return "(too long)"
 	}
-	if u, err := url.Parse(feedURL); err == nil {
-		return u.Redacted()
+	if strings.Contains(feedURL, "@") {
+		u, err := url.Parse(feedURL)
+		if err != nil {
+			return "(invalid)"
+		}
+		feedURL = u.Redacted()
 	}
-	return "(invalid)"
+	if start, query, _ := strings.Cut(feedURL, "?"); query != "" && !plainQuery.MatchString(query) {
+		return start + "?…"
+	}
+	return feedURL
 }
+
+// plainQuery matches queries such as "feed=rss2&cat=7", whose values are too short to be keys.
+var plainQuery = regexp.MustCompile(`^(\w+(=[\w-]{0,7})?(&|$))+$`)

@@ -1,0 +1,235 @@
+// Package cloud is the core: it subscribes, takes pings, checks feeds, delivers notifications and expires what is old.
+// It declares the Store, Fetcher and Senders that it needs, and knows no wire protocol and no database.
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Defaults of a Config.
+const (
+	DefaultLease             = 24 * time.Hour
+	DefaultRetention         = 7 * 24 * time.Hour
+	DefaultMaxFeed           = 64 << 20
+	DefaultMaxData           = 20e9
+	DefaultMaxFeedsPerCaller = 200_000
+	DefaultSockets           = 4608
+)
+
+// Config sets up a Cloud. The fields after Senders have defaults.
+type Config struct {
+	Store   Store
+	Fetcher Fetcher
+	Senders map[Protocol]Sender
+
+	Log *slog.Logger
+	// Now is the clock of leases, retries and retention. Waits of a few seconds always run in real time.
+	Now               func() time.Time
+	Lease             time.Duration // of an rssCloud registration
+	Retention         time.Duration // of history and events
+	Topics            []string      // canonical URL prefixes; if any, no other feeds are served
+	ListAll           bool
+	MaxFeed           int64  // bytes in a fetched feed, unpacked
+	MaxData           int64  // bytes in the store
+	MaxFeedsPerCaller int    // feeds that one network makes wanted
+	Sockets           int    // outgoing requests at once
+	SpoolDir          string // where large feeds wait while they download
+}
+
+// A Cloud tells subscribers when feeds change. It is safe for concurrent use.
+type Cloud struct {
+	cfg   Config
+	store Store
+	log   *slog.Logger
+
+	memory     *memory
+	origins    *origins
+	checks     checks
+	contents   contents
+	dispatcher *dispatcher
+	settler    *settler
+	pages      *pages
+
+	retries                                   *loop
+	looks, baselines, verifications, listings *queue
+	loops                                     []*loop
+
+	full      atomic.Bool  // the store is over its size limit
+	requestID atomic.Int64 // of the last hub request
+
+	life     context.Context // ends when running work must give up
+	giveUp   context.CancelFunc
+	claiming context.Context // ends when no more work may be claimed
+	stop     context.CancelFunc
+
+	mu      sync.Mutex
+	closed  bool
+	running sync.WaitGroup
+	working atomic.Int64 // goroutines started by spawn
+}
+
+// Start returns a running Cloud, which resumes whatever the store holds. It must be closed before the store is.
+func Start(cfg Config) *Cloud {
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	clock := newSteadyClock(time.Now, cfg.Log)
+	if cfg.Now == nil {
+		cfg.Now = clock.now
+	}
+	cfg.Lease = cmp.Or(cfg.Lease, DefaultLease)
+	cfg.Retention = cmp.Or(cfg.Retention, DefaultRetention)
+	cfg.MaxFeed = cmp.Or(cfg.MaxFeed, DefaultMaxFeed)
+	cfg.MaxData = cmp.Or(cfg.MaxData, DefaultMaxData)
+	cfg.MaxFeedsPerCaller = cmp.Or(cfg.MaxFeedsPerCaller, DefaultMaxFeedsPerCaller)
+	cfg.Sockets = cmp.Or(cfg.Sockets, DefaultSockets)
+
+	c := &Cloud{cfg: cfg, store: cfg.Store, log: cfg.Log}
+	c.life, c.giveUp = context.WithCancel(context.Background())
+	c.claiming, c.stop = context.WithCancel(c.life)
+	fetches := max(1, cfg.Sockets/9)
+	c.memory = newMemory(cfg.MaxFeed, cfg.SpoolDir)
+	c.origins = newOrigins(fetches)
+	c.checks.flights = map[string]*flight{}
+	c.contents.byFeed = map[int64]*content{}
+	c.dispatcher = newDispatcher(c.life, max(2, cfg.Sockets-fetches), cfg.Now)
+	c.settler = newSettler()
+	c.pages = newPages()
+
+	c.retries = c.newLoop(c.claimOwed)
+	c.looks = c.newQueue(TaskLook, 1024, c.lookAgain)
+	c.baselines = c.newQueue(TaskBaseline, 256, c.takeStoredBaseline)
+	c.verifications = c.newQueue(TaskVerify, 2048, c.verifyStored)
+	c.listings = c.newQueue(TaskListing, 64, c.lookUpListing)
+	c.newLoop(c.resumeFanOuts)
+	c.newLoop(c.newSweeper())
+	c.newLoop(func(context.Context) (time.Time, error) {
+		clock.compare()
+		c.origins.prune()
+		c.dispatcher.prune()
+		return time.Time{}, nil
+	})
+	for _, l := range c.loops {
+		c.running.Go(func() { c.runLoop(l) })
+	}
+	go c.settle()
+	return c
+}
+
+// Close stops claiming work, and gives what is under way until ctx ends to finish. Nothing is lost either way: what
+// does not finish is in the store.
+func (c *Cloud) Close(ctx context.Context) {
+	c.stop()
+	_ = poll(ctx, func() (bool, error) { return c.working.Load() == 0 && c.dispatcher.empty(), nil })
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.giveUp()
+	c.running.Wait()
+	c.dispatcher.close()
+	c.settler.close()
+}
+
+// Drain returns when no work is running or due.
+func (c *Cloud) Drain(ctx context.Context) error {
+	return poll(ctx, func() (bool, error) {
+		// A check is the only work that the store may not hold yet; it can start from stored work, and can cause more.
+		before := c.checks.started()
+		c.settler.hurry()
+		for _, l := range c.loops {
+			l.wake()
+		}
+		if !c.checks.idle() {
+			return false, nil
+		}
+		idle, err := c.store.Idle(ctx, c.Now())
+		return idle && c.checks.started() == before, err
+	})
+}
+
+// Now is the cloud's time.
+func (c *Cloud) Now() time.Time { return c.cfg.Now() }
+
+// Lease is the life of an rssCloud registration.
+func (c *Cloud) Lease() time.Duration { return c.cfg.Lease }
+
+var errStopping = &Error{Code: Busy, Message: "the cloud is stopping", RetryAfter: 5 * time.Second}
+
+// spawn runs work in a goroutine that Close waits for, unless it is too late for that.
+func (c *Cloud) spawn(work func()) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return false
+	}
+	c.working.Add(1)
+	c.running.Go(func() {
+		defer c.working.Add(-1)
+		work()
+	})
+	return true
+}
+
+// storeFailed logs a fault of the store, and returns what a caller is told of it.
+func (c *Cloud) storeFailed(err error) *Error {
+	if c.life.Err() != nil {
+		return errStopping
+	}
+	c.log.Error("store failed", "err", err)
+	return &Error{Code: Busy, Message: "the cloud could not store the call; its log says why", RetryAfter: 30 * time.Second, Err: err}
+}
+
+// persist repeats a write until it succeeds, for work whose claim would otherwise be held until the next start.
+func (c *Cloud) persist(write func(context.Context) error) {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		// The last try outlives the cloud, so that a clean stop saves what it can.
+		err := write(context.WithoutCancel(c.life))
+		if err == nil {
+			return
+		}
+		c.log.Error("store failed", "err", err)
+		if !sleep(c.life, pause) {
+			return
+		}
+	}
+}
+
+// admit returns the canonical URL of a feed that the cloud may serve. name says what the caller called it.
+func (c *Cloud) admit(name, raw string) (string, error) {
+	url, err := ParseURL(raw)
+	if err != nil {
+		return "", Errorf(Invalid, "%s %v", name, err)
+	}
+	if !c.serves(url) {
+		return "", Errorf(Forbidden, "it is not among the feeds that this cloud serves (--topics)")
+	}
+	if err := c.cfg.Fetcher.Permits(url); err != nil {
+		return "", &Error{Code: Forbidden, Message: err.Error(), Err: err}
+	}
+	return url, nil
+}
+
+func (c *Cloud) serves(url string) bool {
+	for _, prefix := range c.cfg.Topics {
+		if strings.HasPrefix(url, prefix) {
+			return true
+		}
+	}
+	return len(c.cfg.Topics) == 0
+}
+
+// feed reads a feed, and refuses a new one while the store is full.
+func (c *Cloud) feed(ctx context.Context, url string) (Feed, error) {
+	f, err := c.store.Feed(ctx, url)
+	if err != nil {
+		return f, c.storeFailed(err)
+	}
+	if f.ID == 0 && c.full.Load() {
+		return f, Errorf(Limited, "the cloud's database is at its limit of %d MB (--max-data), and takes no new feeds", c.cfg.MaxData/1e6)
+	}
+	return f, nil
+}

@@ -1,0 +1,181 @@
+package cloud
+
+import (
+	"context"
+	"encoding/hex"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"rsscloud/discovery/feed"
+)
+
+// contents shares a feed's body among all who need it at the same time.
+type contents struct {
+	mu     sync.Mutex
+	byFeed map[int64]*content
+}
+
+// A content is a feed's body at a version no older than floor. It stays in memory while it is pinned.
+type content struct {
+	feedID, floor int64
+	pins          int // under contents.mu
+
+	loaded chan struct{} // closed once the following are set
+	body   Body
+	buffer *buffer
+	err    error
+
+	tag   func() string
+	diffs diffs
+}
+
+// add makes a content with one pin the feed's newest. The caller holds contents.mu.
+func (s *contents) add(feedID, floor int64) *content {
+	ct := &content{feedID: feedID, floor: floor, pins: 1, loaded: make(chan struct{})}
+	ct.tag = sync.OnceValue(func() string {
+		sum := xxh3.Hash128(ct.body.Bytes).Bytes()
+		return hex.EncodeToString(sum[:])
+	})
+	s.byFeed[feedID] = ct
+	return ct
+}
+
+// share takes over the buffer of a body that was just stored, and returns it pinned.
+func (c *Cloud) share(feedID int64, body Body, b *buffer) *content {
+	c.contents.mu.Lock()
+	defer c.contents.mu.Unlock()
+	ct := c.contents.add(feedID, body.Version)
+	ct.body, ct.buffer = body, b
+	close(ct.loaded)
+	return ct
+}
+
+// pin returns the feed's content at the given version or a later one, and starts loading it if need be.
+func (c *Cloud) pin(feedID int64, url string, version int64) *content {
+	c.contents.mu.Lock()
+	defer c.contents.mu.Unlock()
+	if ct := c.contents.byFeed[feedID]; ct != nil && ct.floor >= version {
+		ct.pins++
+		return ct
+	}
+	ct := c.contents.add(feedID, version)
+	ct.pins++ // the loader's
+	loading := c.spawn(func() {
+		ct.err = c.load(ct, url)
+		close(ct.loaded)
+		c.unpin(ct)
+	})
+	if !loading {
+		ct.pins, ct.err = 1, errStopping
+		close(ct.loaded)
+	}
+	return ct
+}
+
+// unpin ends one use of ct, which may be nil.
+func (c *Cloud) unpin(ct *content) {
+	if ct == nil {
+		return
+	}
+	c.contents.mu.Lock()
+	ct.pins--
+	unused := ct.pins == 0
+	if unused && c.contents.byFeed[ct.feedID] == ct {
+		delete(c.contents.byFeed, ct.feedID)
+	}
+	c.contents.mu.Unlock()
+	if unused {
+		ct.body.Bytes, ct.diffs.doc = nil, feed.Document{}
+		c.memory.release(ct.buffer)
+	}
+}
+
+// load reads the stored body. If there is none, because nobody wanted it at the time or the space was needed, a
+// check fetches it.
+func (c *Cloud) load(ct *content, url string) error {
+	for tries := 0; ; tries++ {
+		var err error
+		ct.body, err = c.store.Body(c.life, ct.feedID, func(size int) (_ []byte, err error) {
+			c.memory.release(ct.buffer)
+			if ct.buffer, err = c.memory.reserve(c.life, size); err != nil {
+				return nil, err
+			}
+			return ct.buffer.bytes, nil
+		})
+		switch {
+		case err != nil:
+			return c.storeFailed(err)
+		case ct.body.Bytes != nil:
+			return nil
+		case tries == 2:
+			return &Error{Code: Busy, Message: "its origin is busy", RetryAfter: 5 * time.Second}
+		}
+		c.memory.release(ct.buffer)
+		ct.buffer = nil
+		r := c.check(url, request{fill: true})
+		if <-r.done; r.err != nil {
+			return r.err
+		}
+	}
+}
+
+func (ct *content) wait(ctx context.Context) error {
+	select {
+	case <-ct.loaded:
+		return ct.err
+	case <-ctx.Done():
+		return &Error{Code: Busy, Message: "it was not ready in time"}
+	}
+}
+
+// bodyFor returns what a fat subscriber that has a given version is sent.
+func (c *Cloud) bodyFor(ctx context.Context, ct *content, p Protocol, has int64) (Body, error) {
+	if err := ct.wait(ctx); err != nil {
+		return Body{}, err
+	}
+	if p == PuSH && (ct.body.Kind == feed.RSS || ct.body.Kind == feed.Atom) {
+		return c.diff(ct, has)
+	}
+	return ct.body, nil
+}
+
+// A Copy is the cloud's copy of a feed.
+type Copy struct {
+	Body        []byte
+	ContentType string
+	Tag         string // changes with Body
+	Changed     time.Time
+}
+
+// Copy calls use with the present version of a wanted feed, which is valid until use returns.
+func (c *Cloud) Copy(ctx context.Context, url string, use func(Copy)) error {
+	f, err := c.knownFeed(ctx, url)
+	if err != nil {
+		return err
+	}
+	notFeed := Errorf(NotFound, "that URL is no feed, and the cloud serves copies of feeds only")
+	switch {
+	case !f.Wanted:
+		return Errorf(NotFound, "nobody subscribes to that feed, so the cloud keeps no copy")
+	case len(f.Digest) > 0 && f.Kind == feed.None:
+		return notFeed
+	}
+	// From now on the body is stored with each change, and the crowd that follows a notification costs no fetch.
+	if until := c.Now().Add(c.cfg.Retention); f.BodyUntil.Before(until) {
+		if err := c.store.KeepBody(ctx, f.ID, until.Add(grace)); err != nil {
+			return c.storeFailed(err)
+		}
+	}
+	ct := c.pin(f.ID, f.URL, f.Version)
+	defer c.unpin(ct)
+	if err := ct.wait(ctx); err != nil {
+		return err
+	}
+	if ct.body.Kind == feed.None {
+		return notFeed
+	}
+	use(Copy{Body: ct.body.Bytes, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})
+	return nil
+}

@@ -1,0 +1,89 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+)
+
+// hastenAfter is how soon after a failure a new change may bring the retry forward. WebSub section 7 wants a failing
+// subscriber tried on each update, and one that is back should not wait out an hour's backoff.
+const hastenAfter = time.Minute
+
+var errExpired = Failf(CauseExpired, "its lease has run out; a renewal within a day gets what it missed")
+
+// A delivery is one attempt at one notification.
+type delivery struct {
+	cloud *Cloud
+	chunk *chunk // nil for a retry
+	Owed
+	sent  int64 // the version that the subscriber has if this succeeds
+	ended bool  // under chunk.mu, as is Owed.Owed
+}
+
+func (d *delivery) host() string { return hostOf(d.Callback) }
+
+func (d *delivery) make(ctx context.Context) error {
+	c := d.cloud
+	n := Notification{Subscription: d.Subscription}
+	n.Topic = cmp.Or(n.Topic, d.FeedURL)
+	if !d.Expires.After(c.Now()) {
+		return errExpired
+	}
+	if d.sent = d.Needs; n.Protocol.Fat() {
+		ct := c.pin(d.FeedID, d.FeedURL, d.Needs)
+		defer c.unpin(ct)
+		body, err := c.bodyFor(ctx, ct, n.Protocol, d.Has)
+		if err != nil {
+			return Failf(CauseInternal, "the cloud could not get the feed's content: %s", AsError(err).Message)
+		}
+		n.Body, n.ContentType, d.sent = body.Bytes, body.ContentType, body.Version
+	}
+	return c.cfg.Senders[n.Protocol].Send(ctx, n)
+}
+
+func (d *delivery) done(err error) {
+	if d.chunk == nil || !d.chunk.report(d, err) {
+		d.settle(err, false)
+	}
+}
+
+// settle saves the result of the attempt. A success that is in its fan-out's summary needs no record of its own.
+func (d *delivery) settle(err error, summarised bool) {
+	now := d.cloud.Now()
+	result := &Result{FeedID: d.FeedID, Key: d.Key, Has: d.sent, Due: now}
+	record := Record{At: now, Kind: RecordNotification, Outcome: Delivered, Version: d.Needs, Told: 1}
+	if err != nil {
+		f := AsFailure(err)
+		result.Has, result.Attempts, result.Gone = d.Has, d.Attempts+1, f.Status == http.StatusGone
+		// A notification cut short by a stop is due at the next start.
+		if f.Cause != CauseExpired && d.cloud.life.Err() == nil {
+			asked, pause := min(f.RetryAfter, maxCacheWait), backoff(result.Attempts)
+			result.Due, result.Earliest = now.Add(max(asked, pause)), now.Add(max(asked, min(pause, hastenAfter)))
+		}
+		record.Told, record.Failed = 0, 1
+		record.fail(NotDelivered, f)
+		if !result.Gone && f.Cause != CauseExpired {
+			record.Next = result.Due
+		}
+	} else if summarised {
+		record = Record{}
+	}
+	d.cloud.settler.add(settling{result: result, record: FeedRecord{d.FeedID, record}})
+}
+
+// claimOwed starts the retries that are due, as fast as the dispatcher takes them.
+func (c *Cloud) claimOwed(ctx context.Context) (time.Time, error) {
+	c.dispatcher.awaitDrained(ctx, classRetry)
+	if ctx.Err() != nil {
+		return time.Time{}, nil
+	}
+	owed, next, err := c.store.ClaimOwed(ctx, c.Now(), chunkSize)
+	calls := make([]call, len(owed))
+	for i, o := range owed {
+		calls[i] = &delivery{cloud: c, Owed: o}
+	}
+	c.dispatcher.submit(classRetry, calls...)
+	return next, err
+}

@@ -1,0 +1,293 @@
+package cloud
+
+import (
+	"container/list"
+	"context"
+	"sync"
+	"time"
+)
+
+// A class is how urgent a call is. Lower ones go first.
+type class uint8
+
+const (
+	classConsent class = iota // someone is waiting for the answer
+	classSmall                // a fan-out to a few
+	classBulk
+	classRetry
+	classes
+)
+
+const (
+	// eager calls may start in one tick. Few calls at once are cheapest, for the cloud's caches and for subscribers'
+	// connections, so more start only as fast as earlier ones prove slow.
+	eager = 32
+	tick  = time.Millisecond
+	// When every socket is taken, a call older than this gives way to a first attempt, and is retried later.
+	patience = time.Second
+	// Past this many calls waiting in memory, those for hosts with a backlog wait in the store.
+	crowdedCalls = 64 << 10
+)
+
+// A call is one attempt to reach a subscriber.
+type call interface {
+	host() string
+	make(context.Context) error
+	// done gets the result of make, or the *Failure for which make was never called. It must not block.
+	done(error)
+}
+
+// A dispatcher makes calls: hosts take turns within each class, so a slow one holds up no other.
+type dispatcher struct {
+	life     context.Context
+	now      func() time.Time
+	maxCalls int
+	running  sync.WaitGroup
+
+	mu       sync.Mutex
+	lanes    map[string]*lane
+	ready    [classes]fifo[*lane]   // lanes that may have a call to start
+	drained  [classes]chan struct{} // to close when the class has none
+	queued   int
+	workers  list.List // of *worker, by the start of their calls
+	retrying int
+	ticking  bool
+	closed   bool
+
+	epoch     int // counts ticks
+	allowance int // for calls started in this tick and not finished
+	fresh     int
+	finished  int // in this tick
+}
+
+// A worker is a goroutine that makes one call after another.
+type worker struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	place   *list.Element
+	call    call
+	class   class
+	lane    *lane
+	verdict *Failure // in place of the call, as its host is down
+	started time.Time
+	epoch   int
+}
+
+func newDispatcher(life context.Context, maxCalls int, now func() time.Time) *dispatcher {
+	return &dispatcher{life: life, now: now, maxCalls: maxCalls, lanes: map[string]*lane{}, allowance: eager}
+}
+
+func (d *dispatcher) submit(cl class, calls ...call) {
+	type refusal struct {
+		call    call
+		failure *Failure
+	}
+	var refusals []refusal
+	d.mu.Lock()
+	for _, c := range calls {
+		host := c.host()
+		l := d.lanes[host]
+		if l == nil {
+			l = new(lane)
+			d.lanes[host] = l
+		}
+		crowded := d.queued >= crowdedCalls && l.queued >= hostCalls || d.queued >= 2*crowdedCalls
+		if d.closed || cl != classConsent && (crowded || l.backlogged()) {
+			refusals = append(refusals, refusal{c, l.backlogFailure()})
+			continue
+		}
+		l.calls[cl].push(c)
+		l.queued++
+		d.queued++
+		d.offer(l)
+	}
+	d.hire()
+	d.mu.Unlock()
+	for _, r := range refusals {
+		r.call.done(r.failure)
+	}
+}
+
+// offer puts a lane in line for each class that it could start a call of.
+func (d *dispatcher) offer(l *lane) {
+	for cl := range classes {
+		if !l.inLine[cl] && l.canStart(cl) {
+			l.inLine[cl] = true
+			d.ready[cl].push(l)
+		}
+	}
+}
+
+// awaitDrained returns once no call of the class is waiting for anything but its own host.
+func (d *dispatcher) awaitDrained(ctx context.Context, cl class) {
+	d.mu.Lock()
+	if d.ready[cl].empty() {
+		d.mu.Unlock()
+		return
+	}
+	if d.drained[cl] == nil {
+		d.drained[cl] = make(chan struct{})
+	}
+	drained := d.drained[cl]
+	d.mu.Unlock()
+	select {
+	case <-drained:
+	case <-ctx.Done():
+	}
+}
+
+// assign gives w the next call, if one may start.
+func (d *dispatcher) assign(w *worker) bool {
+	for cl := range classes {
+		// Retries are mostly for dead hosts, and must leave sockets for the living.
+		if cl >= classBulk && d.fresh >= d.allowance || cl == classRetry && d.retrying >= d.maxCalls/2 {
+			break
+		}
+		for !d.ready[cl].empty() {
+			l := d.ready[cl].pop()
+			l.inLine[cl] = false
+			can := l.canStart(cl)
+			if can {
+				w.call, w.class, w.lane, w.started, w.epoch = l.calls[cl].pop(), cl, l, time.Now(), d.epoch
+				w.verdict = l.start(cl, d.now)
+				d.queued--
+				d.fresh++
+				if cl == classRetry {
+					d.retrying++
+				}
+				d.offer(l)
+			}
+			if d.ready[cl].empty() && d.drained[cl] != nil {
+				close(d.drained[cl])
+				d.drained[cl] = nil
+			}
+			if can {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (d *dispatcher) waiting(below class) bool {
+	for cl := range below {
+		if !d.ready[cl].empty() {
+			return true
+		}
+	}
+	return false
+}
+
+// hire starts workers for the calls that may start, and the ticker for those that may not yet.
+func (d *dispatcher) hire() {
+	for d.workers.Len() < d.maxCalls {
+		var next worker
+		if !d.assign(&next) {
+			break
+		}
+		w := new(next)
+		w.place = d.workers.PushBack(w)
+		w.ctx, w.cancel = context.WithCancel(d.life)
+		d.running.Go(func() { d.work(w) })
+	}
+	if !d.ticking && d.waiting(classes) {
+		d.ticking = true
+		d.running.Go(d.tick)
+	}
+}
+
+func (d *dispatcher) work(w *worker) {
+	for more := true; more; {
+		var err error = w.verdict
+		if w.verdict == nil {
+			err = w.call.make(w.ctx)
+		}
+		w.call.done(err)
+
+		d.mu.Lock()
+		w.lane.finish(w.verdict == nil, err, time.Since(w.started), d.now)
+		d.offer(w.lane)
+		d.finished++
+		if w.epoch == d.epoch {
+			d.fresh--
+		}
+		if w.class == classRetry {
+			d.retrying--
+		}
+		if more = w.ctx.Err() == nil && d.assign(w); more {
+			d.workers.MoveToBack(w.place)
+		} else {
+			d.workers.Remove(w.place)
+		}
+		d.hire()
+		d.mu.Unlock()
+	}
+	w.cancel()
+}
+
+// tick lets more calls start, for as long as any are waiting.
+func (d *dispatcher) tick() {
+	for pause := tick; ; {
+		time.Sleep(pause)
+		d.mu.Lock()
+		if d.finished == 0 {
+			d.allowance = min(2*d.allowance, d.maxCalls) // everyone is slow
+		} else {
+			d.allowance = eager
+		}
+		d.epoch, d.fresh, d.finished = d.epoch+1, 0, 0
+		d.hire()
+		if pause = tick; d.workers.Len() >= d.maxCalls || d.retrying >= d.maxCalls/2 && !d.waiting(classRetry) {
+			d.makeWay()
+			pause = 10 * tick
+		}
+		if d.ticking = d.waiting(classes); !d.ticking {
+			d.allowance = eager
+			d.mu.Unlock()
+			return
+		}
+		d.mu.Unlock()
+	}
+}
+
+// makeWay interrupts the oldest first attempts, as many as hosts wait with others. Retries keep their whole timeout,
+// so a subscriber that is merely slow gets through.
+func (d *dispatcher) makeWay() {
+	wanted := d.ready[classConsent].len() + d.ready[classSmall].len() + d.ready[classBulk].len()
+	for e := d.workers.Front(); e != nil && wanted > 0; e = e.Next() {
+		w := e.Value.(*worker)
+		if time.Since(w.started) < patience {
+			return
+		}
+		if w.class != classRetry {
+			w.cancel()
+			wanted--
+		}
+	}
+}
+
+func (d *dispatcher) empty() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.queued == 0 && d.workers.Len() == 0
+}
+
+// prune forgets the hosts that there is nothing to remember of.
+func (d *dispatcher) prune() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := d.now()
+	for host, l := range d.lanes {
+		if l.atRest(now) {
+			delete(d.lanes, host)
+		}
+	}
+}
+
+// close waits for the calls that remain, which fail at once as life has ended.
+func (d *dispatcher) close() {
+	d.mu.Lock()
+	d.closed = true
+	d.mu.Unlock()
+	d.running.Wait()
+}

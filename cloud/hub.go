@@ -1,0 +1,211 @@
+package cloud
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	defaultHubLease = 10 * 24 * time.Hour
+	maxHubLease     = 30 * 24 * time.Hour
+	// verifyTries makes about nine hours of retries, past the six that PuSH 0.3 gives as its example.
+	verifyTries = 21
+	// transientTries is for WebSub, which defines no retry: only a callback that gave no answer is asked again.
+	transientTries = 4
+)
+
+// A hubRequest is a subscription or unsubscription that awaits consent. It is the data of a TaskVerify.
+type hubRequest struct {
+	Caller   Caller        `json:"caller"`
+	Mode     Mode          `json:"mode"`
+	Topic    string        `json:"topic"`
+	Callback string        `json:"callback"`
+	Protocol Protocol      `json:"protocol"`
+	Hub      string        `json:"hub"`
+	Secret   []byte        `json:"secret,omitempty"` // bytes, as JSON would mend what is not UTF-8
+	Token    []byte        `json:"token,omitempty"`
+	Lease    time.Duration `json:"lease"`
+	Noted    int64         `json:"noted,omitempty"` // the feed's version when the request came
+	Failures int           `json:"failures,omitempty"`
+	Recheck  bool          `json:"recheck,omitempty"` // PuSH 0.3's repeat of a verification that passed
+}
+
+func (h hubRequest) intent() Intent {
+	return Intent{
+		Subscription: Subscription{Topic: h.Topic, Callback: h.Callback, Protocol: h.Protocol, Secret: string(h.Secret), Hub: h.Hub},
+		Mode:         h.Mode, Lease: h.Lease, Token: string(h.Token),
+	}
+}
+
+// Request stores a request to subscribe or unsubscribe, and verifies it later. Nothing changes unless the callback
+// confirms it. An Invalid error's message begins with the name of what is wrong: "topic" or "callback".
+func (c *Cloud) Request(ctx context.Context, from Caller, in Intent) error {
+	h, err := c.newHubRequest(ctx, from, in)
+	if err == nil {
+		t := Task{Kind: TaskVerify, Key: c.requestKey(in.Subscription), Data: encode(h), Due: c.Now()}
+		if err = c.enqueue(context.WithoutCancel(ctx), c.verifications, t); err == nil {
+			return nil // logged once it is verified
+		}
+		err = c.storeFailed(err)
+	}
+	c.logSubscription(ctx, string(in.Mode), from, in.Subscription, err)
+	return err
+}
+
+// Confirm is Request with the verification done before it returns: PuSH 0.3's synchronous mode.
+func (c *Cloud) Confirm(ctx context.Context, from Caller, in Intent) error {
+	h, err := c.newHubRequest(ctx, from, in)
+	if err == nil {
+		err = c.verify(ctx, h, c.requestKey(in.Subscription), false)
+	}
+	c.logSubscription(ctx, string(in.Mode), from, in.Subscription, err)
+	return err
+}
+
+func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubRequest, error) {
+	h := hubRequest{
+		Caller: from, Mode: in.Mode, Topic: strings.TrimSpace(in.Topic), Callback: strings.TrimSpace(in.Callback), Protocol: in.Protocol,
+		Hub: in.Hub, Secret: []byte(in.Secret), Token: []byte(in.Token), Lease: min(in.Lease, maxHubLease),
+	}
+	if h.Lease <= 0 {
+		h.Lease = defaultHubLease
+	}
+	for _, field := range [...]struct{ name, url string }{{"topic", h.Topic}, {"callback", h.Callback}} {
+		if _, err := ParseURL(field.url); err != nil {
+			return h, Errorf(Invalid, "%s %v", field.name, err)
+		} else if !utf8.ValidString(field.url) {
+			return h, Errorf(Invalid, "%s is not UTF-8", field.name)
+		}
+	}
+	if err := c.cfg.Fetcher.Permits(h.Callback); err != nil {
+		return h, Errorf(Invalid, "callback can't be called: %v", err)
+	}
+	if h.Mode != Subscribe {
+		return h, nil
+	}
+	url, err := c.admit("topic", h.Topic)
+	if err == nil {
+		var f Feed
+		f, err = c.feed(ctx, url)
+		h.Noted = f.Version
+	}
+	// WebSub's answer may not depend on validation (section 5.1.2), so it hears of a refusal by a denial. PuSH 0.3 has none.
+	if err != nil && (h.Protocol == PuSH || AsError(err).Code == Busy) {
+		return h, err
+	}
+	return h, nil
+}
+
+// requestKey sorts after the keys of all earlier requests for the same subscription.
+func (c *Cloud) requestKey(s Subscription) string {
+	sum := sha256.Sum256([]byte(strings.TrimSpace(s.Callback) + "\n" + strings.TrimSpace(s.Topic)))
+	for {
+		last := c.requestID.Load()
+		if id := max(last+1, c.Now().UnixNano()); c.requestID.CompareAndSwap(last, id) {
+			return fmt.Sprintf("%s-%016x", hex.EncodeToString(sum[:16]), id)
+		}
+	}
+}
+
+// verify tests a request's consent, and carries it out.
+func (c *Cloud) verify(ctx context.Context, h hubRequest, key string, stored bool) error {
+	in, start := h.intent(), time.Now()
+	in.Challenge = rand.Text()
+	wishes := make([]wish, 1)
+	if h.Mode == Subscribe {
+		wishes[0] = c.wishFor(ctx, "topic", in.Subscription)
+		wishes[0].Noted = min(wishes[0].Noted, h.Noted)
+		c.awaitBaselines(ctx, wishes, start.Add(testAfter))
+		if err := wishes[0].err; err != nil && AsError(err).Code != Unreadable {
+			return err
+		} else if err != nil && AsFailure(err).Cause == CauseBlocked {
+			return &Error{Code: Forbidden, Message: err.Error(), Err: err}
+		}
+		wishes[0].err = nil // unreadable just now, perhaps
+	}
+	asked := c.Now() // the lease runs from here (WebSub section 5.3)
+	if err := c.consent(ctx, h.Caller, in, time.Now().Add(consentLimit)); err != nil {
+		return err
+	}
+	a := answerTo(key, stored)
+	if h.Mode == Unsubscribe {
+		return c.unsubscribe(ctx, in.Subscription, a)
+	}
+	if h.Protocol == PuSH {
+		h.Recheck, h.Failures, h.Noted = true, 0, 1<<62
+		a.Put = &Task{Kind: TaskVerify, Key: key, Data: encode(h), Due: asked.Add(max(h.Lease-min(h.Lease/4, 12*time.Hour), minRecheck))}
+	}
+	if err := c.grant(ctx, h.Caller, wishes, asked.Add(h.Lease), a); err != nil {
+		return err
+	}
+	return wishes[0].err
+}
+
+// minRecheck keeps a lease of a second from having the hub call a callback every second, for ever.
+const minRecheck = 30 * time.Second
+
+func answerTo(key string, stored bool) Answer {
+	first, _, _ := strings.Cut(key, "-")
+	return Answer{FirstKey: first, Key: key, Stored: stored}
+}
+
+func (c *Cloud) unsubscribe(ctx context.Context, s Subscription, a Answer) error {
+	url, _ := ParseURL(s.Topic) // valid since the request came
+	if err := c.store.Unsubscribe(context.WithoutCancel(ctx), url, s.Key(), a); err != nil {
+		return c.storeFailed(err)
+	}
+	return nil
+}
+
+// verifyStored verifies a stored request, and decides what follows a failure.
+func (c *Cloud) verifyStored(t Task) {
+	h, ok := decode[hubRequest](c, t)
+	if !ok {
+		return
+	}
+	err := c.verify(c.life, h, t.Key, true)
+	if err != nil && c.life.Err() != nil {
+		return // the next start claims it again
+	}
+	what := string(h.Mode)
+	if h.Recheck {
+		what = "re-verification"
+	}
+	in := h.intent()
+	c.logSubscription(c.life, what, h.Caller, in.Subscription, err)
+	if err == nil {
+		return
+	}
+	refusal := AsError(err)
+	if refusal.Code != Busy {
+		h.Failures++
+	}
+	switch {
+	case refusal.Code == Busy, refusal.Code == NoConsent && h.mayRetry(AsFailure(err)):
+		t.Data = encode(h)
+		c.putBack(t, c.Now().Add(max(backoff(max(1, h.Failures)), min(AsFailure(err).RetryAfter, time.Hour))))
+	case h.Recheck:
+		c.persist(func(ctx context.Context) error { return c.unsubscribe(ctx, in.Subscription, answerTo(t.Key, true)) })
+	case refusal.Code != NoConsent && h.Protocol == WebSub:
+		in.Mode, in.Reason = Denied, "the subscription was denied, because "+refusal.Message
+		_ = c.consent(c.life, h.Caller, in, time.Now().Add(consentLimit)) // it needs no answer
+		fallthrough
+	default:
+		c.dropTask(t)
+	}
+}
+
+func (h hubRequest) mayRetry(f *Failure) bool {
+	if h.Protocol == PuSH {
+		// Only a 404 is a refusal (PuSH 0.3 section 6.2.1).
+		return f.Status != http.StatusNotFound && f.Status != http.StatusGone && f.Cause != CauseBlocked && h.Failures < verifyTries
+	}
+	return f.Status == 0 && f.Cause != CauseRejected && f.Cause != CauseBlocked && h.Failures < transientTries
+}

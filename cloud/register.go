@@ -1,0 +1,256 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A registration is answered within ten seconds: these count from its start.
+const (
+	testAfter    = 3 * time.Second // the consent test starts even if feeds are still being read
+	consentLimit = 9 * time.Second
+	maxProcedure = 256
+)
+
+// A Registration is an rssCloud request to be notified.
+type Registration struct {
+	Caller    Caller
+	Callback  string
+	Protocol  Protocol
+	Procedure string
+	Challenge bool     // test consent by a challenge, in place of a notification
+	Feeds     []string // as spelled
+}
+
+// Register tests the callback's consent once, and subscribes it to each of the feeds that can be read. refusals has
+// an element for each feed, nil if it was registered; err refuses them all.
+func (c *Cloud) Register(ctx context.Context, r Registration) (refusals []error, err error) {
+	refusals, err = c.register(ctx, r)
+	sub := Subscription{Topic: cmp.Or(r.Feeds...), Callback: r.Callback, Protocol: r.Protocol}
+	refused := 0
+	for _, refusal := range refusals {
+		if refusal != nil {
+			refused++
+		}
+	}
+	var counts []slog.Attr
+	if len(r.Feeds) > 1 {
+		counts = []slog.Attr{slog.Int("feeds", len(r.Feeds)), slog.Int("refused", refused)}
+	}
+	c.logSubscription(ctx, "registration", r.Caller, sub, cmp.Or(err, cmp.Or(refusals...)), counts...)
+	return refusals, err
+}
+
+func (c *Cloud) register(ctx context.Context, r Registration) ([]error, error) {
+	if len(r.Feeds) == 0 || len(r.Feeds) > MaxURLs {
+		return nil, Errorf(Invalid, "a registration must name from 1 to %d feeds, and this names %d", MaxURLs, len(r.Feeds))
+	}
+	if len(r.Procedure) > maxProcedure {
+		return nil, Errorf(Invalid, "notifyProcedure is longer than %d bytes", maxProcedure)
+	}
+	if _, err := ParseURL(r.Callback); err != nil {
+		return nil, Errorf(Invalid, "callback %v", err)
+	}
+	start := time.Now()
+	wishes := make([]wish, len(r.Feeds))
+	for i, topic := range r.Feeds {
+		wishes[i] = c.wishFor(ctx, "url", Subscription{Topic: topic, Callback: r.Callback, Protocol: r.Protocol, Procedure: r.Procedure})
+		if err := wishes[i].err; err != nil && AsError(err).Code == Busy {
+			return nil, err
+		}
+	}
+	c.awaitBaselines(ctx, wishes, start.Add(testAfter))
+	if i := slices.IndexFunc(wishes, func(w wish) bool { return w.err == nil }); i >= 0 {
+		intent := Intent{Subscription: wishes[i].Subscription, Mode: Subscribe, Lease: c.cfg.Lease}
+		if r.Challenge {
+			intent.Challenge = rand.Text()
+		}
+		if err := c.consent(ctx, r.Caller, intent, start.Add(consentLimit)); err != nil {
+			return nil, err
+		}
+		c.awaitBaselines(ctx, wishes, start.Add(consentLimit))
+		if err := c.grant(ctx, r.Caller, wishes, c.Now().Add(c.cfg.Lease), Answer{}); err != nil {
+			return nil, err
+		}
+	}
+	refusals := make([]error, len(wishes))
+	for i, w := range wishes {
+		if refusals[i] = w.err; w.err != nil && AsError(w.err).Code == Busy {
+			return nil, w.err
+		}
+	}
+	return refusals, nil
+}
+
+// A wish is a subscription on its way to being granted.
+type wish struct {
+	Lease
+	baseline *round // until it has ended
+	err      error
+}
+
+// wishFor notes the version of a subscription's feed, and starts the baseline of one that has none.
+func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wish) {
+	s.Topic = strings.TrimSpace(s.Topic)
+	w.Subscription = s
+	if w.FeedURL, w.err = c.admit(name, s.Topic); w.err != nil {
+		return w
+	}
+	w.Alias = feedAlias(w.FeedURL)
+	f, err := c.feed(ctx, w.FeedURL)
+	if w.Noted, w.err = f.Version, err; err == nil && len(f.Digest) == 0 {
+		w.baseline = c.check(w.FeedURL, request{baseline: true})
+	}
+	return w
+}
+
+// awaitBaselines notes the results of the baselines that end before the deadline.
+func (c *Cloud) awaitBaselines(ctx context.Context, wishes []wish, deadline time.Time) {
+	if !slices.ContainsFunc(wishes, func(w wish) bool { return w.baseline != nil }) {
+		return
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	for i := range wishes {
+		w := &wishes[i]
+		if w.baseline == nil {
+			continue
+		}
+		select {
+		case <-w.baseline.done:
+		case <-ctx.Done():
+		}
+		select {
+		case <-w.baseline.done:
+			if w.err = w.baseline.err; w.baseline.outcome == Deferred {
+				// Not waited for: without a baseline, the first ping merely counts as a change.
+				t := Task{Kind: TaskBaseline, Key: w.FeedURL, Due: c.Now().Add(w.baseline.later)}
+				c.spawn(func() { c.persist(func(ctx context.Context) error { return c.store.PutTask(ctx, t) }) })
+			}
+			w.baseline = nil
+		default:
+		}
+	}
+}
+
+func (c *Cloud) takeStoredBaseline(t Task) {
+	r := c.check(t.Key, request{baseline: true})
+	if <-r.done; r.outcome == Deferred {
+		c.putBack(t, c.Now().Add(r.later))
+	} else if c.life.Err() == nil {
+		c.dropTask(t)
+	}
+}
+
+// A consentTest is a call to Sender.Verify that waits for its host's turn like any other.
+type consentTest struct {
+	sender   Sender
+	intent   Intent
+	deadline time.Time
+	result   chan error
+}
+
+func (t *consentTest) host() string   { return hostOf(t.intent.Callback) }
+func (t *consentTest) done(err error) { t.result <- err }
+
+func (t *consentTest) make(ctx context.Context) error {
+	if time.Now().After(t.deadline) {
+		return errTestTooLate
+	}
+	return t.sender.Verify(ctx, t.intent)
+}
+
+var errTestTooLate = Failf(CauseTimeout, "it timed out before its answer was complete")
+
+// consent asks the callback to confirm an intent. Its errors are NoConsent, with the Failure beneath.
+func (c *Cloud) consent(ctx context.Context, from Caller, in Intent, deadline time.Time) error {
+	test := &consentTest{sender: c.cfg.Senders[in.Protocol], intent: in, deadline: deadline, result: make(chan error, 1)}
+	c.dispatcher.submit(classConsent, test)
+	timer := time.NewTimer(time.Until(deadline))
+	defer timer.Stop()
+	var err error
+	select {
+	case err = <-test.result:
+	case <-timer.C:
+		err = errTestTooLate
+	case <-ctx.Done():
+		err = Failf(CauseInternal, "the caller did not wait for the test")
+	}
+	if err == nil {
+		return nil
+	}
+	return noConsent(from, in.Callback, AsFailure(err))
+}
+
+func noConsent(from Caller, callback string, f *Failure) *Error {
+	why := f.Detail
+	if from.Proxied && strings.Trim(hostName(callback), "[]") == from.Addr.String() {
+		// Advising --allow-net here would let every stranger behind the proxy reach the proxy's machine.
+		if f.Cause == CauseBlocked {
+			why = "its address is not public"
+		}
+		why += "; the call seems to have come through a proxy, whose X-Forwarded-For is believed only if the cloud's --trusted-proxy names it"
+	}
+	return &Error{Code: NoConsent, Message: "the cloud called " + Origin(callback) + ", and " + why, Err: f}
+}
+
+func hostName(url string) string {
+	host := hostOf(url)
+	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
+		return host[:i]
+	}
+	return host
+}
+
+// grant stores the wishes that stand, and marks those that a limit refuses.
+func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires time.Time, a Answer) error {
+	g := Grant{Now: c.Now(), Expires: expires, Caller: from.Network().String(), Answer: a}
+	if !from.Unlimited {
+		g.MaxFeeds = c.cfg.MaxFeedsPerCaller
+	}
+	var standing []*wish
+	for i := range wishes {
+		if w := &wishes[i]; w.err == nil {
+			standing, g.Leases = append(standing, w), append(g.Leases, w.Lease)
+		}
+	}
+	if len(standing) == 0 {
+		return nil
+	}
+	// Rounded up, so that most subscriptions find the feed's own times late enough already.
+	until := expires.Add(2 * grace).Truncate(grace)
+	switch standing[0].Protocol { //nolint:exhaustive // thin protocols need nothing stored
+	case PuSH:
+		g.BodyUntil, g.EntriesUntil = until, until
+	case WebSub:
+		g.BodyUntil = until
+	}
+	refused, err := c.store.Subscribe(context.WithoutCancel(ctx), g)
+	if err != nil {
+		return c.storeFailed(err)
+	}
+	for i, w := range standing {
+		if refused[i] {
+			w.err = Errorf(Limited, "this address already follows %d feeds that nobody else did, which is the limit unless the cloud's --unlimited includes it", g.MaxFeeds)
+		}
+	}
+	return nil
+}
+
+// logSubscription names only the callback's origin: its path and query can be secrets.
+func (c *Cloud) logSubscription(ctx context.Context, what string, from Caller, s Subscription, refusal error, more ...slog.Attr) {
+	attrs := append(make([]slog.Attr, 0, 8),
+		slog.String("from", from.Addr.String()), slog.String("feed", loggable(s.Topic)),
+		slog.String("callback", Origin(s.Callback[:min(len(s.Callback), MaxURL)])), slog.String("protocol", s.Protocol.String()))
+	attrs = append(attrs, more...)
+	if refusal != nil {
+		c.log.LogAttrs(ctx, slog.LevelWarn, what+" refused", append(attrs, slog.String("why", refusal.Error()))...)
+		return
+	}
+	c.log.LogAttrs(ctx, slog.LevelInfo, what, attrs...)
+}

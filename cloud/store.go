@@ -1,0 +1,247 @@
+package cloud
+
+import (
+	"context"
+	"time"
+
+	"rsscloud/discovery/feed"
+)
+
+// A Store keeps everything that must survive a crash. A method that writes returns once its change is on disk, whole
+// or not at all. Work is claimed from the store, and stays claimed until it is settled or the process ends.
+type Store interface {
+	FeedStore
+	SubscriptionStore
+	DeliveryStore
+	TaskStore
+
+	// Idle reports whether no work is claimed or due.
+	Idle(ctx context.Context, now time.Time) (bool, error)
+	// Sweep deletes what is past its retention, in steps too short to hold up other writes, and reports whether the
+	// data is still over its size limit.
+	Sweep(ctx context.Context, r Retention) (full bool, err error)
+}
+
+// Retention says what a sweep keeps. A zero time keeps everything of its kind.
+type Retention struct {
+	Now           time.Time
+	Subscriptions time.Time // those that expired before this go
+	History       time.Time // as do older records, events, and feeds that nobody has wanted or pinged since
+	Contents      time.Time // the bodies and entries that were wanted only until before this
+	Entries       time.Time // and older entries in any case
+	// LongestWait is the furthest ahead that a retry or a look is ever due. One due later was dated by a wrong clock.
+	LongestWait time.Duration
+	MaxBytes    int64 // past this, bodies go, and then history
+}
+
+// A FeedStore keeps feeds and what checks found.
+type FeedStore interface {
+	// Feed returns the feed at a canonical URL. One that is unknown has only its URL set.
+	Feed(ctx context.Context, url string) (Feed, error)
+	// Aliases returns the wanted feeds, other than except, that an alias reaches: the most subscribed first.
+	Aliases(ctx context.Context, a Alias, except string, limit int) ([]string, error)
+	// RecordCheck saves a check with all that it causes. It returns the fan-out that it started and claimed, if any:
+	// a change that finds one running waits for it to finish.
+	RecordCheck(ctx context.Context, c *Check) (*FanOut, error)
+	// Body returns the body of the feed's present version, in memory from alloc. It has no Bytes if none is stored.
+	Body(ctx context.Context, feedID int64, alloc func(size int) ([]byte, error)) (Body, error)
+	// KeepBody has the feed's bodies stored until at least the given time.
+	KeepBody(ctx context.Context, feedID int64, until time.Time) error
+	// Entries returns what one version added or changed, as Check.Entries gave it, or nil if that is not stored.
+	Entries(ctx context.Context, feedID, version int64) ([]byte, error)
+	// History returns a feed's newest records, newest first.
+	History(ctx context.Context, feedID int64, limit int) ([]Record, error)
+
+	// ListingTime returns when the page was last searched for a link to the feed.
+	ListingTime(ctx context.Context, feedID int64, page string) (time.Time, error)
+	// RecordListing saves whether the page lists the feed. A feed is listed while any page does.
+	RecordListing(ctx context.Context, feedID int64, page string, listed bool, now time.Time) error
+	// WeblogChanges returns the weblogs that changed since a time, newest first; unless all, only the listed.
+	WeblogChanges(ctx context.Context, since time.Time, all bool, limit int) ([]WeblogChange, error)
+}
+
+// A Feed is a URL that the cloud watches.
+type Feed struct {
+	ID      int64 // zero if the cloud does not know it
+	URL     string
+	Version int64 // the number of changes seen
+	Snapshot
+	Wanted, Listed bool
+	// Until these times, a change's body and its new entries are stored with it.
+	BodyUntil, EntriesUntil time.Time
+	ListingTime             time.Time // when its host's root page was last to be searched
+}
+
+// A Snapshot is what is remembered of a feed's present version, to compare the next fetch with.
+type Snapshot struct {
+	Digest       []byte // empty while the feed has no baseline
+	Kind         feed.Kind
+	EntryDigests []byte    // eight bytes for each entry
+	AsOf         time.Time // when the origin made this copy
+	AliasSum     int64     // of its aliases, to tell when they change
+}
+
+// A Check is one fetch of a feed and all that follows from it.
+type Check struct {
+	Feed   Feed // as it was before
+	Record Record
+	// Snapshot, if set, replaces the feed's, provided that the feed still has the version that was read. The version
+	// rises if Record.Outcome is Changed.
+	Snapshot *Snapshot
+	Title    string
+	Aliases  []Alias // if set, they replace the feed's
+	Body     *Body   // to store for the resulting version
+	Entries  []byte  // likewise, if not nil
+	Weblog   *Weblog // that announced the feed's latest change; Site is canonical
+	// ListingTime, if set, replaces the feed's.
+	ListingTime time.Time
+	Put         []Task
+	DropLook    bool
+}
+
+// A Body is a version of a feed as its publisher served it.
+type Body struct {
+	Bytes       []byte
+	ContentType string
+	Kind        feed.Kind
+	Version     int64
+	At          time.Time
+}
+
+// A SubscriptionStore keeps subscriptions.
+type SubscriptionStore interface {
+	// Subscribe adds or renews subscriptions. A renewal makes what is owed due, and a new subscription is owed a
+	// notification if its feed is past the noted version. It reports, for each, whether MaxFeeds refused it.
+	Subscribe(ctx context.Context, g Grant) (refused []bool, err error)
+	// Unsubscribe removes a subscription, if it exists.
+	Unsubscribe(ctx context.Context, feedURL string, key int64, a Answer) error
+}
+
+// A Grant is the subscriptions that one consent allows.
+type Grant struct {
+	Leases       []Lease
+	Now, Expires time.Time
+	// For fat subscriptions, the least that the feed's fields of these names must be.
+	BodyUntil, EntriesUntil time.Time
+	Caller                  string // the network that the feeds made wanted are counted against
+	MaxFeeds                int    // for that network; zero is no limit
+	Answer
+}
+
+// A Lease is one subscription of a Grant.
+type Lease struct {
+	Subscription
+	FeedURL string
+	Alias   Alias // by which its twins reach the feed, even before it has been read
+	Noted   int64 // the feed's version before the consent test
+}
+
+// An Answer ties a change of subscription to the hub request that it answers. The requests for one subscription
+// are TaskVerify tasks whose keys rise, and answering one drops it and all earlier ones.
+type Answer struct {
+	FirstKey, Key string
+	// Stored says that the request is in the store. If it no longer is, a later one has overtaken it, and nothing changes.
+	Stored bool
+	Put    *Task // takes the request's place
+}
+
+// A DeliveryStore keeps the notifications that are owed.
+type DeliveryStore interface {
+	// ClaimFanOuts claims the fan-outs that nobody is walking.
+	ClaimFanOuts(ctx context.Context, limit int) ([]FanOut, error)
+	// Chunk returns up to limit subscriptions of a feed with keys after the given one, in order.
+	Chunk(ctx context.Context, feedID, after int64, limit int) ([]Subscriber, error)
+	// ClaimOwed claims the notifications that are due, and says when the next is, or zero.
+	ClaimOwed(ctx context.Context, now time.Time, limit int) (owed []Owed, next time.Time, err error)
+	// Settle saves the results in order, then the progress. It returns the fan-outs, claimed, of the changes that
+	// were waiting for one that finished.
+	Settle(ctx context.Context, s Settlement) ([]FanOut, error)
+}
+
+// A FanOut tells a feed's subscribers of the changes that took it from one version to another.
+type FanOut struct {
+	FeedID             int64
+	FeedURL            string
+	From, To           int64
+	After              int64 // every subscription up to this key was told or is owed
+	Told, Failed, Open int
+	Started            time.Time
+}
+
+// A Subscriber is a stored subscription.
+type Subscriber struct {
+	Subscription // an empty Topic stands for the feed's canonical URL
+	Key          int64
+	Expires      time.Time
+	// Has is the version that it has, if it is owed a notification. Otherwise it has at least that one, and that of
+	// every finished fan-out: telling it in the usual way writes nothing.
+	Has  int64
+	Owed bool
+}
+
+// Owed is a notification that a fan-out could not deliver.
+type Owed struct {
+	Subscriber
+	FeedID   int64
+	FeedURL  string
+	Needs    int64 // the feed's version when this was claimed
+	Attempts int
+}
+
+// A Settlement is what became of some notifications.
+type Settlement struct {
+	Now      time.Time
+	Results  []Result
+	Progress []Progress
+	Records  []FeedRecord
+}
+
+// A Result is the state of one subscription after an attempt. If the feed is past Has, a notification stays owed.
+type Result struct {
+	FeedID, Key int64
+	Has         int64
+	Attempts    int
+	Due         time.Time
+	Earliest    time.Time // from when a new change may bring Due forward
+	Open        bool      // the attempt is still running, and keeps its claim
+	Gone        bool      // the subscription ends
+}
+
+// Progress moves a fan-out past one chunk.
+type Progress struct {
+	FanOut
+	Since    int64 // the After of before
+	Hasten   bool  // some subscribers in the chunk were already owed a notification
+	Finished bool
+}
+
+// TaskKind is a kind of background work. The numbers are stored.
+type TaskKind uint8
+
+// The kinds of task.
+const (
+	TaskLook     TaskKind = 1 // a stored ping or a second look; the key is the feed's URL
+	TaskBaseline TaskKind = 2 // a baseline that had to wait for its origin; likewise
+	TaskVerify   TaskKind = 3 // a hub request that awaits consent, or PuSH 0.3's next re-verification
+	TaskListing  TaskKind = 4 // a page to search for a link to a feed
+)
+
+// A Task is background work that must survive a crash.
+type Task struct {
+	Kind    TaskKind
+	Key     string
+	Data    []byte // JSON, private to its kind
+	Due     time.Time
+	Claimed bool
+}
+
+// A TaskStore keeps tasks.
+type TaskStore interface {
+	// PutTask adds a task, or replaces the one with its kind and key.
+	PutTask(ctx context.Context, t Task) error
+	// UpdateTask replaces a task only if it still exists.
+	UpdateTask(ctx context.Context, t Task) error
+	DropTask(ctx context.Context, kind TaskKind, key string) error
+	// ClaimTasks claims the tasks of a kind that are due, and says when the next is, or zero.
+	ClaimTasks(ctx context.Context, kind TaskKind, now time.Time, limit int) (tasks []Task, next time.Time, err error)
+}
