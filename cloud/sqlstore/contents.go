@@ -1,0 +1,126 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/discovery/feed"
+)
+
+// pieceSize keeps each write of a large body short. The first piece is written last, with its check, and is the
+// only way to the others.
+const pieceSize = 256 << 10
+
+// The parts of a version that can be stored.
+const (
+	bodyPart    = 0
+	entriesPart = 1
+)
+
+type part struct {
+	id int
+	cloud.Body
+}
+
+func feedKind(stored int64) feed.Kind { return feed.Kind(stored) } //nolint:gosec // written from a Kind
+
+// writeLaterPieces writes all but the first piece of what a check stores, and returns the parts to complete.
+func (s *Store) writeLaterPieces(c *cloud.Check) (parts []part, err error) {
+	if c.Entries != nil {
+		parts = append(parts, part{entriesPart, cloud.Body{Bytes: c.Entries, Version: c.Record.Version, At: c.Record.At}})
+	}
+	if c.Body != nil {
+		var whole bool
+		if c.Body.Version == c.Feed.Version {
+			// Someone may be reading a stored copy of this version, whose bytes can differ.
+			_, err = s.read.row(`SELECT coalesce(sum(length(bytes)) >= max(size), 0) FROM contents
+				WHERE feed_id = ? AND part = 0 AND version = ?`, args{c.Feed.ID, c.Body.Version}, &whole)
+		}
+		if !whole {
+			parts = append(parts, part{bodyPart, *c.Body})
+		}
+	}
+	for _, p := range parts {
+		for piece := 1; err == nil && piece*pieceSize < len(p.Bytes); piece++ {
+			err = s.write(func(tx *session) error { return p.put(tx, c.Feed.ID, piece) })
+		}
+	}
+	return parts, err
+}
+
+func (p part) put(tx *session, feedID int64, piece int) error {
+	bytes := p.Bytes[piece*pieceSize:]
+	return tx.exec(`INSERT INTO contents (feed_id, part, version, piece, at, size, kind, content_type, bytes)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (feed_id, part, version, piece) DO UPDATE SET
+		at = excluded.at, size = excluded.size, kind = excluded.kind, content_type = excluded.content_type, bytes = excluded.bytes`,
+		feedID, p.id, p.Version, piece, ms(p.At), len(p.Bytes), int64(p.Kind), p.ContentType, bytes[:min(len(bytes), pieceSize)])
+}
+
+func (p part) complete(tx *session, feedID int64) error {
+	if p.id == bodyPart {
+		// Before the insert, which then reuses the pages.
+		if err := tx.exec(`DELETE FROM contents WHERE feed_id = ? AND part = 0 AND version < ? AND piece = 0`, feedID, p.Version); err != nil {
+			return err
+		}
+	}
+	return p.put(tx, feedID, 0)
+}
+
+// dropOldBodies deletes the later pieces of a feed's earlier bodies. What it misses, a sweep finds.
+func (s *Store) dropOldBodies(feedID, version int64) {
+	var id int64
+	ids, _ := collect(s.read, &id, `SELECT id FROM contents WHERE feed_id = ? AND part = 0 AND version < ?`, args{feedID, version}, &id)
+	_ = s.dropContents(context.Background(), ids)
+}
+
+// Body returns the body of the feed's present version.
+func (s *Store) Body(_ context.Context, feedID int64, alloc func(size int) ([]byte, error)) (cloud.Body, error) {
+	var version int64
+	if _, err := s.read.row(`SELECT version FROM feeds WHERE id = ?`, args{feedID}, &version); err != nil {
+		return cloud.Body{}, err
+	}
+	return s.readPart(feedID, bodyPart, version, alloc)
+}
+
+// Entries returns what one version added or changed.
+func (s *Store) Entries(_ context.Context, feedID, version int64) ([]byte, error) {
+	entries, err := s.readPart(feedID, entriesPart, version, func(size int) ([]byte, error) { return make([]byte, size), nil })
+	return entries.Bytes, err
+}
+
+// readPart returns no Bytes unless every piece is there.
+func (s *Store) readPart(feedID int64, id int, version int64, alloc func(size int) ([]byte, error)) (cloud.Body, error) {
+	body := cloud.Body{Version: version}
+	var size, kind int64
+	found, err := s.read.row(`SELECT at, size, kind, content_type FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = 0`,
+		args{feedID, id, version}, when(&body.At), &size, &kind, &body.ContentType)
+	if !found || err != nil {
+		return body, err
+	}
+	bytes, err := alloc(int(size))
+	for piece := 0; err == nil && piece*pieceSize < len(bytes); piece++ {
+		var raw sql.RawBytes
+		found = false
+		err = s.read.rows(`SELECT bytes FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = ? AND size = ?`,
+			args{feedID, id, version, piece, size}, func() { found = copy(bytes[piece*pieceSize:], raw) > 0 }, &raw)
+		if !found {
+			return body, err
+		}
+	}
+	if err == nil {
+		body.Bytes, body.Kind = bytes, feedKind(kind)
+	}
+	return body, err
+}
+
+// KeepBody has the feed's bodies stored until at least the given time.
+func (s *Store) KeepBody(_ context.Context, feedID int64, until time.Time) error {
+	return s.write(func(tx *session) error { return keepContent(tx, feedID, until, time.Time{}) })
+}
+
+func keepContent(tx *session, feedID int64, body, entries time.Time) error {
+	return tx.exec(`UPDATE feeds SET body_until = CASE WHEN ?2 > body_until THEN ?2 ELSE body_until END,
+		entries_until = CASE WHEN ?3 > entries_until THEN ?3 ELSE entries_until END WHERE id = ?1`, feedID, ms(body), ms(entries))
+}

@@ -1,0 +1,124 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"rsscloud/cloud"
+)
+
+// leasesAtOnce keeps a registration of many feeds from holding up other writes.
+const leasesAtOnce = 125
+
+// Subscribe adds or renews subscriptions.
+func (s *Store) Subscribe(_ context.Context, g cloud.Grant) ([]bool, error) {
+	refused := make([]bool, len(g.Leases))
+	first := 0
+	for leases := range slices.Chunk(g.Leases, leasesAtOnce) {
+		err := s.write(func(tx *session) error {
+			if current, err := isCurrent(tx, g.Answer); !current {
+				return err
+			}
+			for i, l := range leases {
+				granted, err := subscribe(tx, g, l)
+				if err != nil {
+					return fmt.Errorf("subscribe: %w", err)
+				}
+				refused[first+i] = !granted
+			}
+			if refused[first] {
+				return nil // the request stays, for its denial
+			}
+			return answer(tx, g.Answer)
+		})
+		if err != nil {
+			return nil, err
+		}
+		first += len(leases)
+	}
+	return refused, nil
+}
+
+func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err error) {
+	var id, version, subscribers, bodyUntil, entriesUntil int64
+	known, err := tx.row(`SELECT id, version, subscribers, body_until, entries_until FROM feeds WHERE url = ?`,
+		args{l.FeedURL}, &id, &version, &subscribers, &bodyUntil, &entriesUntil)
+	if err != nil {
+		return false, err
+	}
+	if subscribers == 0 {
+		counted, err := tx.change(`INSERT INTO callers (network, feeds) VALUES (?1, 1)
+			ON CONFLICT (network) DO UPDATE SET feeds = callers.feeds + 1 WHERE ?2 = 0 OR callers.feeds < ?2`, g.Caller, g.MaxFeeds)
+		if counted == 0 {
+			return false, err
+		}
+		if !known {
+			if id, err = feedID(tx, l.FeedURL, g.Now); err != nil {
+				return false, err
+			}
+		}
+		if err := tx.exec(`UPDATE feeds SET wanted_by = ? WHERE id = ?`, g.Caller, id); err != nil {
+			return false, err
+		}
+		if err := addAliases(tx, id, l.Alias); err != nil {
+			return false, err
+		}
+	}
+	if ms(g.BodyUntil) > bodyUntil || ms(g.EntriesUntil) > entriesUntil {
+		if err := keepContent(tx, id, g.BodyUntil, g.EntriesUntil); err != nil {
+			return false, err
+		}
+	}
+	topic := l.Topic
+	if topic == l.FeedURL {
+		topic = ""
+	}
+	return true, tx.exec(`INSERT INTO subscriptions (feed_id, key, expires, has, due, protocol, callback, topic, procedure, hub, secret)
+		VALUES (?1, ?2, ?3, ?4, CASE WHEN ?5 > ?4 THEN ?6 END, ?7, ?8, ?9, ?10, ?11, ?12)
+		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?7, procedure = ?10, hub = ?11, secret = ?12,
+			due = CASE WHEN subscriptions.due IS NOT NULL THEN ?6 END, attempts = 0`,
+		id, l.Key(), ms(g.Expires), min(l.Noted, version), version, ms(g.Now),
+		int64(l.Protocol), l.Callback, topic, l.Procedure, l.Hub, blob(l.Secret))
+}
+
+// blob stores an empty string as NULL, which is cheaper to read.
+func blob(s string) []byte {
+	if s == "" {
+		return nil
+	}
+	return []byte(s)
+}
+
+// Unsubscribe removes a subscription.
+func (s *Store) Unsubscribe(_ context.Context, feedURL string, key int64, a cloud.Answer) error {
+	return s.write(func(tx *session) error {
+		if current, err := isCurrent(tx, a); !current {
+			return err
+		}
+		if err := tx.exec(`DELETE FROM subscriptions WHERE feed_id = (SELECT id FROM feeds WHERE url = ?) AND key = ?`, feedURL, key); err != nil {
+			return err
+		}
+		return answer(tx, a)
+	})
+}
+
+// isCurrent reports false for a stored request that a later one has overtaken.
+func isCurrent(tx *session, a cloud.Answer) (bool, error) {
+	if !a.Stored {
+		return true, nil
+	}
+	var one int64
+	return tx.row(`SELECT 1 FROM tasks WHERE kind = ? AND key = ?`, args{int64(cloud.TaskVerify), a.Key}, &one)
+}
+
+func answer(tx *session, a cloud.Answer) error {
+	if a.Key == "" {
+		return nil
+	}
+	err := tx.exec(`DELETE FROM tasks WHERE kind = ? AND key BETWEEN ? AND ?`, int64(cloud.TaskVerify), a.FirstKey, a.Key)
+	if err != nil || a.Put == nil {
+		return err
+	}
+	return putTask(tx, *a.Put)
+}

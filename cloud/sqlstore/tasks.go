@@ -1,0 +1,50 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"rsscloud/cloud"
+)
+
+// PutTask adds or replaces a task.
+func (s *Store) PutTask(_ context.Context, t cloud.Task) error {
+	return s.write(func(tx *session) error { return putTask(tx, t) })
+}
+
+func putTask(tx *session, t cloud.Task) error {
+	return tx.exec(`INSERT INTO tasks (kind, key, due, claimed, data) VALUES (?1, ?2, ?3, ?4, ?5)
+		ON CONFLICT (kind, key) DO UPDATE SET due = ?3, claimed = ?4, data = ?5`, int64(t.Kind), t.Key, ms(t.Due), t.Claimed, t.Data)
+}
+
+// UpdateTask replaces a task if it still exists.
+func (s *Store) UpdateTask(_ context.Context, t cloud.Task) error {
+	return s.write(func(tx *session) error {
+		return tx.exec(`UPDATE tasks SET due = ?, claimed = ?, data = ? WHERE kind = ? AND key = ?`, ms(t.Due), t.Claimed, t.Data, int64(t.Kind), t.Key)
+	})
+}
+
+// DropTask deletes a task.
+func (s *Store) DropTask(_ context.Context, kind cloud.TaskKind, key string) error {
+	return s.write(func(tx *session) error { return dropTask(tx, kind, key) })
+}
+
+func dropTask(tx *session, kind cloud.TaskKind, key string) error {
+	return tx.exec(`DELETE FROM tasks WHERE kind = ? AND key = ?`, int64(kind), key)
+}
+
+// ClaimTasks claims the tasks of a kind that are due.
+func (s *Store) ClaimTasks(_ context.Context, kind cloud.TaskKind, now time.Time, limit int) (tasks []cloud.Task, next time.Time, err error) {
+	next, err = s.claim(now, `SELECT min(due) FROM tasks WHERE kind = ? AND claimed = 0`, args{int64(kind)}, func(tx *session) (err error) {
+		t := cloud.Task{Kind: kind, Claimed: true}
+		tasks, err = collect(tx, &t, `UPDATE tasks SET claimed = 1 WHERE kind = ?1
+			AND key IN (SELECT key FROM tasks WHERE kind = ?1 AND claimed = 0 AND due <= ?2 ORDER BY due LIMIT ?3)
+			RETURNING key, due, data`, args{int64(kind), ms(now), limit}, &t.Key, when(&t.Due), &t.Data)
+		return err
+	})
+	if err != nil {
+		return nil, next, fmt.Errorf("claim tasks: %w", err)
+	}
+	return tasks, next, nil
+}

@@ -1,0 +1,145 @@
+-- Times are Unix milliseconds, and 0 is "never yet".
+
+-- +goose Up
+CREATE TABLE feeds (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT, -- never reused, so no feed inherits another's history
+    url           TEXT    NOT NULL UNIQUE,
+    version       INTEGER NOT NULL DEFAULT 0,
+    subscribers   INTEGER NOT NULL DEFAULT 0,
+    wanted_by     TEXT    NOT NULL DEFAULT '',       -- the network of its first subscriber
+    listed        INTEGER NOT NULL DEFAULT 0,
+    listing_at    INTEGER NOT NULL DEFAULT 0,
+    body_until    INTEGER NOT NULL DEFAULT 0,
+    entries_until INTEGER NOT NULL DEFAULT 0,
+    touched_at    INTEGER NOT NULL,
+    changed_at    INTEGER NOT NULL DEFAULT 0,
+    kind          INTEGER NOT NULL DEFAULT 0,
+    as_of         INTEGER NOT NULL DEFAULT 0,
+    alias_sum     INTEGER NOT NULL DEFAULT 0,
+    title         TEXT    NOT NULL DEFAULT '',
+    digest        BLOB,
+    entry_digests BLOB
+) STRICT;
+
+CREATE TABLE aliases (
+    alias   INTEGER NOT NULL,
+    feed_id INTEGER NOT NULL,
+    PRIMARY KEY (alias, feed_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX aliases_by_feed ON aliases (feed_id);
+
+-- A notification is owed to a subscription while its due is set.
+CREATE TABLE subscriptions (
+    feed_id   INTEGER NOT NULL,
+    key       INTEGER NOT NULL,
+    expires   INTEGER NOT NULL,
+    has       INTEGER NOT NULL,
+    due       INTEGER,
+    earliest  INTEGER NOT NULL DEFAULT 0,
+    attempts  INTEGER NOT NULL DEFAULT 0,
+    claimed   INTEGER NOT NULL DEFAULT 0,
+    protocol  INTEGER NOT NULL,
+    callback  TEXT    NOT NULL,
+    topic     TEXT    NOT NULL, -- empty where it is spelled as the feed's url
+    procedure TEXT    NOT NULL,
+    hub       TEXT    NOT NULL,
+    secret    BLOB,
+    PRIMARY KEY (feed_id, key)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX subscriptions_owed ON subscriptions (claimed, due) WHERE due IS NOT NULL;
+
+-- How many feeds each network has made wanted.
+CREATE TABLE callers (
+    network TEXT    PRIMARY KEY,
+    feeds   INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- +goose StatementBegin
+CREATE TRIGGER subscription_added AFTER INSERT ON subscriptions BEGIN
+    UPDATE feeds SET subscribers = subscribers + 1 WHERE id = NEW.feed_id;
+END;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE TRIGGER subscription_removed AFTER DELETE ON subscriptions BEGIN
+    UPDATE feeds SET subscribers = subscribers - 1 WHERE id = OLD.feed_id;
+    UPDATE callers SET feeds = feeds - 1
+    WHERE network = (SELECT wanted_by FROM feeds WHERE id = OLD.feed_id AND subscribers = 0);
+END;
+-- +goose StatementEnd
+
+-- A feed's running fan-out. Changes past to_version wait for it to finish.
+CREATE TABLE fanouts (
+    feed_id      INTEGER PRIMARY KEY,
+    from_version INTEGER NOT NULL,
+    to_version   INTEGER NOT NULL,
+    after_key    INTEGER NOT NULL DEFAULT 0,
+    told         INTEGER NOT NULL DEFAULT 0,
+    failed       INTEGER NOT NULL DEFAULT 0,
+    open         INTEGER NOT NULL DEFAULT 0,
+    started_at   INTEGER NOT NULL,
+    claimed      INTEGER NOT NULL DEFAULT 1
+) STRICT;
+
+-- The newest event is never deleted, so ids only rise.
+CREATE TABLE events (
+    id      INTEGER PRIMARY KEY,
+    feed_id INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    at      INTEGER NOT NULL
+) STRICT;
+
+-- Bodies (part 0) and each version's new entries (part 1), in pieces.
+CREATE TABLE contents (
+    id           INTEGER PRIMARY KEY,
+    feed_id      INTEGER NOT NULL,
+    part         INTEGER NOT NULL,
+    version      INTEGER NOT NULL,
+    piece        INTEGER NOT NULL,
+    at           INTEGER NOT NULL,
+    size         INTEGER NOT NULL, -- of all pieces together
+    kind         INTEGER NOT NULL,
+    content_type TEXT    NOT NULL,
+    bytes        BLOB,
+    UNIQUE (feed_id, part, version, piece)
+) STRICT;
+
+CREATE TABLE history (
+    id      INTEGER PRIMARY KEY,
+    feed_id INTEGER NOT NULL,
+    at      INTEGER NOT NULL,
+    kind    TEXT    NOT NULL,
+    outcome TEXT    NOT NULL,
+    version INTEGER NOT NULL,
+    told    INTEGER NOT NULL,
+    failed  INTEGER NOT NULL,
+    open    INTEGER NOT NULL,
+    micros  INTEGER NOT NULL,
+    cause   TEXT    NOT NULL,
+    status  INTEGER NOT NULL,
+    detail  TEXT    NOT NULL,
+    next_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX history_by_feed ON history (feed_id);
+
+-- Whether a page links to a feed; and, if a weblog ping named the page, the weblog's latest change.
+CREATE TABLE listings (
+    feed_id     INTEGER NOT NULL,
+    page        TEXT    NOT NULL,
+    listed      INTEGER NOT NULL DEFAULT 0,
+    searched_at INTEGER NOT NULL DEFAULT 0,
+    name        TEXT    NOT NULL DEFAULT '',
+    changed_at  INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (feed_id, page)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX listings_by_change ON listings (changed_at) WHERE changed_at > 0;
+
+CREATE TABLE tasks (
+    kind    INTEGER NOT NULL,
+    key     TEXT    NOT NULL,
+    due     INTEGER NOT NULL,
+    claimed INTEGER NOT NULL,
+    data    BLOB,
+    PRIMARY KEY (kind, key)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX tasks_due ON tasks (kind, claimed, due);

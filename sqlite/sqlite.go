@@ -1,0 +1,139 @@
+// Package sqlite keeps a cloud's data in one SQLite file.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/mattn/go-sqlite3"
+	"github.com/pressly/goose/v3"
+
+	"rsscloud/cloud/sqlstore"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const (
+	// applicationID marks the file as ours: "rssC".
+	applicationID = 0x72737343
+	readers       = 4
+)
+
+// A DB is an open data file, which no other DB can open until it is closed.
+type DB struct {
+	*sqlstore.Store
+	writer, readers *sql.DB
+	lock            *flock.Flock
+}
+
+// Open opens or creates the file at path, brings its schema up to date, and frees the claims of the last run.
+func Open(ctx context.Context, path string) (_ *DB, err error) {
+	// The file holds subscribers' secrets. SQLite gives its journal the same mode.
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	db := &DB{lock: flock.New(path + ".lock")}
+	if locked, err := db.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("%s is in use by another rsscloud", path)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+		}
+	}()
+	db.writer = connect(path, 1, `PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192;
+		PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432`)
+	db.readers = connect(path, readers, `PRAGMA query_only = ON; PRAGMA cache_size = -512`)
+	if err := migrate(ctx, db.writer); err != nil {
+		return nil, err
+	}
+	db.Store, err = sqlstore.Open(ctx, db.writer, db.readers, sqlstore.Dialect{
+		Begin: "BEGIN IMMEDIATE",
+		Size:  "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+	})
+	return db, err
+}
+
+// Close waits for the writes under way, and closes the file.
+func (db *DB) Close() error {
+	if db.Store != nil {
+		db.Store.Close()
+	}
+	return errors.Join(db.readers.Close(), db.writer.Close(), db.lock.Unlock())
+}
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	var id, tables int
+	err := db.QueryRowContext(ctx, `SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id`).Scan(&id, &tables)
+	if err != nil {
+		return err
+	}
+	if id != applicationID && tables > 0 {
+		return errors.New("it is another program's database")
+	}
+	var mode string
+	if err := db.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
+		return err
+	} else if mode != "wal" {
+		return errors.New("its file system does not support SQLite's write-ahead log")
+	}
+	if _, err := db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
+		return err
+	}
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	current, latest, err := provider.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if current > latest {
+		return fmt.Errorf("a newer rsscloud wrote it (format %d; this one reads up to %d)", current, latest)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// A connector runs its pragmas on every connection: run once on a pool, they would reach only one.
+type connector struct{ dsn, pragmas string }
+
+func connect(path string, connections int, pragmas string) *sql.DB {
+	// database/sql gives a connection to one goroutine at a time, so SQLite need not lock it.
+	dsn := "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?mode=rw&_mutex=no&_busy_timeout=5000"
+	db := sql.OpenDB(connector{dsn, pragmas})
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db
+}
+
+func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Driver().Open(c.dsn) }
+
+func (c connector) Driver() driver.Driver {
+	return &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
+		_, err := conn.Exec(c.pragmas, nil)
+		return err
+	}}
+}
