@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"bytes"
-	"net/http"
 	"strings"
 
 	"golang.org/x/net/html"
@@ -49,7 +48,7 @@ func mediaType(contentType string) string {
 func isHTML(s Source) bool {
 	media := mediaType(s.ContentType)
 	if media == "" {
-		media = mediaType(http.DetectContentType(s.Body))
+		return bytes.HasPrefix(bytes.TrimLeft(s.Body, "\uFEFF \t\r\n"), []byte("<"))
 	}
 	return media == "text/html" || media == "application/xhtml+xml"
 }

@@ -12,16 +12,16 @@ import (
 
 // decode returns body in UTF-8, without copying one that already is. RFC 7303 section 3.2 gives the order: byte
 // order mark, Content-Type, XML declaration, UTF-8.
-func decode(body []byte, contentType string) []byte {
-	if text, ok := bytes.CutPrefix(body, []byte("\uFEFF")); ok {
-		return text
+func decode(body []byte, contentType string) (text []byte, lossy bool) {
+	if text, ok := bytes.CutPrefix(body, []byte(bom)); ok {
+		return text, false
 	}
 	enc, name := encodingOf(body, contentType)
 	if enc == nil || name == "utf-8" {
-		return body
+		return body, false
 	}
-	text, _ := enc.NewDecoder().Bytes(body) // these decoders replace what they can't read, and don't fail
-	return text
+	text, _ = enc.NewDecoder().Bytes(body) // these decoders replace what they can't read, and don't fail
+	return text, bytes.Contains(text, []byte(replacement))
 }
 
 func encodingOf(body []byte, contentType string) (enc encoding.Encoding, name string) {
@@ -41,4 +41,4 @@ func encodingOf(body []byte, contentType string) (enc encoding.Encoding, name st
 	return enc, name
 }
 
-func validString(text []byte) string { return strings.ToValidUTF8(string(text), "\uFFFD") }
+func validString(text []byte) string { return strings.ToValidUTF8(string(text), replacement) }

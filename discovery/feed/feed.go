@@ -49,11 +49,17 @@ type Document struct {
 
 // Scan reads body, which was served as contentType. It takes linear time, never fails and never changes body.
 func Scan(body []byte, contentType string) Document {
-	text := decode(body, contentType)
+	text, lossy := decode(body, contentType)
 	var d Document
 	switch start := findStart(text); start.kind {
 	case RSS, Atom:
 		d = scanXML(text, start)
+		// Under a wrong charset, different bytes decode to the same replacement, which would hide an edit.
+		if lossy {
+			if raw := findStart(body); raw.kind == d.Kind {
+				d.Digest = scanXML(body, raw).Digest
+			}
+		}
 	case JSON:
 		d = scanJSON(text[start.root:])
 	case None:

@@ -78,6 +78,16 @@ func TestCacheFooterIsNoChange(t *testing.T) {
 	}
 }
 
+func TestWrongCharsetHidesNoEdit(t *testing.T) {
+	digest := func(content string) feed.Digest {
+		return feed.Scan([]byte(rss(content)), "text/xml; charset=Shift_JIS").Digest
+	}
+	before := digest("<pubDate>1</pubDate><item>\xfd</item>")
+	if before == digest("<pubDate>1</pubDate><item>\xfe</item>") || before != digest("<pubDate>2</pubDate><item>\xfd</item>") {
+		t.Error("an edit is no change, or a timestamp is one")
+	}
+}
+
 func TestWhatIsNoFeed(t *testing.T) {
 	for _, text := range []string{
 		"", " \n", "words", "Start with a <feed> element.", "\x00\x01\xff<",

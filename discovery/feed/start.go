@@ -16,7 +16,7 @@ type start struct {
 // findStart looks past what servers print before a feed: blank lines, and PHP's warnings as text or HTML. A feed that
 // stands inside another element, such as a sample on a page, does not count.
 func findStart(text []byte) start {
-	if hasPrefix(bytes.TrimSpace(text), "[") {
+	if isJSONArray(text) {
 		return start{}
 	}
 	var s start
@@ -75,10 +75,20 @@ func kindOfRoot(name []byte) Kind {
 	}
 }
 
+// isJSONArray tells an array, whose strings may hold markup, from a warning that starts with a date in brackets.
+func isJSONArray(text []byte) bool {
+	rest, ok := bytes.CutPrefix(bytes.TrimSpace(text), []byte("["))
+	if !ok {
+		return false
+	}
+	rest = bytes.TrimLeft(rest, space+"[")
+	return hasPrefix(rest, "{") || hasPrefix(rest, `"`)
+}
+
 func braceAtLineStart(text []byte) int {
 	at := 0
 	for line := range bytes.Lines(text) {
-		if hasPrefix(bytes.TrimSpace(line), "{") {
+		if hasPrefix(bytes.TrimLeft(line, space+bom), "{") {
 			return at + bytes.IndexByte(line, '{')
 		}
 		at += len(line)

@@ -129,7 +129,7 @@ func (d Document) jsonTags() Tags {
 				URL  string `json:"url"`
 			}
 			err := dec.Decode(&hub)
-			switch ref := (Ref{URL: strings.TrimSpace(hub.URL)}); strings.ToLower(hub.Type) {
+			switch ref := (Ref{URL: strings.TrimSpace(hub.URL)}); strings.ToLower(strings.TrimSpace(hub.Type)) {
 			case "websub", "pubsubhubbub":
 				tags.Hubs = appendTag(tags.Hubs, ref)
 			case "rsscloud":

@@ -5,7 +5,11 @@ import (
 	"html"
 )
 
-const space = " \t\r\n"
+const (
+	space       = " \t\r\n"
+	bom         = "\uFEFF"
+	replacement = "\uFFFD"
+)
 
 // attrs is the text of a tag after its name.
 type attrs []byte

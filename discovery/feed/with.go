@@ -65,7 +65,7 @@ func (d Document) With(entries [][]byte) (body []byte, contentType string) {
 	}
 	body = bytes.Join(append(parts, d.text[at:l.end]), nil)
 	if !utf8.Valid(body) {
-		body = bytes.ToValidUTF8(body, []byte("\uFFFD"))
+		body = bytes.ToValidUTF8(body, []byte(replacement))
 	}
 	return body, contentType
 }
