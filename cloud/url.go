@@ -193,4 +193,4 @@ func loggable(feedURL string) string {
 }
 
 // plainQuery matches queries such as "feed=rss2&cat=7", whose values are too short to be keys.
-var plainQuery = regexp.MustCompile(`^(\w+(=[\w-]{0,7})?(&|$))+$`)
+var plainQuery = regexp.MustCompile(`^(\w{1,12}(=[\w-]{0,7})?(&|$))+$`)

@@ -136,7 +136,7 @@ func (c *Client) follow(ctx context.Context, r Request, objection func(from, to 
 	if err != nil {
 		return nil, cloud.Failf(cloud.CauseBlocked, "its URL is not valid")
 	}
-	deadline := time.Now().Add(c.timeout + timeFor(len(r.Body)))
+	deadline := time.Now().Add(c.timeout)
 	for range maxRedirects + 1 {
 		x, err := c.exchange(ctx, u, r, deadline)
 		if err != nil || !isRedirect(x.res) {

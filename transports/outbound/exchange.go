@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -24,6 +25,7 @@ const (
 	maxHead = 64 << 10
 	// A body up to this size is copied behind the head, so that one TLS record carries both.
 	inlineBody = 2 << 10
+	bodySlice  = 512 << 10
 )
 
 // A wire is the buffers of one request. They are small, as thousands wait at once; large bodies bypass them.
@@ -96,12 +98,7 @@ func (x *exchange) roundTrip(ctx context.Context, body []byte, deadline time.Tim
 	w.in.Reset(&w.head)
 	_ = socket.SetDeadline(deadline) // fails only on a closed socket, as the write then does
 	x.stop = context.AfterFunc(ctx, x.conn.interrupt)
-	var writeErr error
-	if body == nil {
-		_, writeErr = socket.Write(w.out)
-	} else {
-		_, writeErr = (&net.Buffers{w.out, body}).WriteTo(socket)
-	}
+	writeErr := send(socket, w.out, body, deadline)
 	// Read even after a failed write: a server that refuses a large body says why, and then hangs up.
 	for {
 		var err error
@@ -116,6 +113,26 @@ func (x *exchange) roundTrip(ctx context.Context, body []byte, deadline time.Tim
 			return nil
 		}
 	}
+}
+
+// send writes a request. A large body earns its time slice by slice, so a subscriber that has stopped reading does
+// not hold it in memory for long.
+func send(socket net.Conn, head, body []byte, deadline time.Time) error {
+	if body == nil {
+		_, err := socket.Write(head)
+		return err
+	}
+	for slice := range slices.Chunk(body, bodySlice) {
+		if len(body) > bodySlice {
+			deadline = deadline.Add(timeFor(len(slice)))
+			_ = socket.SetDeadline(deadline)
+		}
+		if _, err := (&net.Buffers{head, slice}).WriteTo(socket); err != nil {
+			return err
+		}
+		head = nil
+	}
+	return nil
 }
 
 func (c *Client) appendHead(b []byte, u *url.URL, host string, r Request) ([]byte, error) {

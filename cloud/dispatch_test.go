@@ -1,0 +1,161 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// A fakeHost takes its time over each call. These tests run on synctest's clock.
+type fakeHost struct {
+	name string
+	time time.Duration
+	err  error
+
+	mu                       sync.Mutex
+	made, active, peak, told int
+	failed                   map[Cause]int
+	last                     time.Time
+}
+
+func (h *fakeHost) host() string { return h.name }
+
+func (h *fakeHost) make(ctx context.Context) error {
+	h.mu.Lock()
+	h.made++
+	h.active++
+	h.peak = max(h.peak, h.active)
+	err := h.err
+	h.mu.Unlock()
+	if !sleep(ctx, h.time) {
+		err = Failf(CauseTimeout, "interrupted")
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.active--
+	return err
+}
+
+func (h *fakeHost) done(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.last = time.Now(); err == nil {
+		h.told++
+		return
+	}
+	if h.failed == nil {
+		h.failed = map[Cause]int{}
+	}
+	h.failed[AsFailure(err).Cause]++
+}
+
+func (h *fakeHost) calls(n int) (calls []call) {
+	for range n {
+		calls = append(calls, h)
+	}
+	return calls
+}
+
+func withDispatcher(t *testing.T, maxCalls int, test func(t *testing.T, d *dispatcher, finish func())) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDispatcher(t.Context(), maxCalls, time.Now)
+		test(t, d, d.running.Wait)
+	})
+}
+
+func TestHostGetsBoundedConnectionsAndHoldsUpNoOther(t *testing.T) {
+	withDispatcher(t, 4096, func(t *testing.T, d *dispatcher, finish func()) {
+		start, slow, quick := time.Now(), &fakeHost{name: "slow", time: 50 * time.Millisecond}, &fakeHost{name: "quick"}
+		d.submit(classBulk, append(slow.calls(6400), quick.calls(10)...)...)
+		finish()
+		if slow.told != 6400 || slow.peak != hostCalls || slow.last.Sub(start) > 5100*time.Millisecond {
+			t.Errorf("slow host: told %d, %d at once, in %v", slow.told, slow.peak, slow.last.Sub(start))
+		}
+		if quick.told != 10 || quick.last.Sub(start) > 5*tick {
+			t.Errorf("quick host: told %d in %v", quick.told, quick.last.Sub(start))
+		}
+	})
+}
+
+func TestSmallFanOutPassesAHugeOneAtTheSameHost(t *testing.T) {
+	withDispatcher(t, 4096, func(t *testing.T, d *dispatcher, finish func()) {
+		start, huge, small := time.Now(), &fakeHost{name: "a", time: 50 * time.Millisecond}, &fakeHost{name: "a"}
+		d.submit(classBulk, huge.calls(6400)...)
+		time.Sleep(time.Second)
+		d.submit(classSmall, small)
+		finish()
+		if took := small.last.Sub(start) - time.Second; took > 50*time.Millisecond {
+			t.Errorf("it took %v", took)
+		}
+	})
+}
+
+func TestDeadHostIsProbedByOneCall(t *testing.T) {
+	withDispatcher(t, 4096, func(t *testing.T, d *dispatcher, finish func()) {
+		h := &fakeHost{name: "dead", time: 5 * time.Second, err: Failf(CauseUnreachable, "no connection")}
+		for round, wantMade := range []int{hostCalls, hostCalls + 1, hostCalls + 2} {
+			d.submit(classRetry, h.calls(5000)...)
+			finish()
+			if h.made != wantMade || h.failed[CauseUnreachable] != 5000*(round+1) {
+				t.Fatalf("round %d: %d calls made and %v failed; want %d made", round, h.made, h.failed, wantMade)
+			}
+			time.Sleep(maxProbePause)
+		}
+		h.err, h.time = nil, time.Millisecond
+		d.submit(classRetry, h.calls(5000)...)
+		finish()
+		if h.told != 5000 {
+			t.Errorf("once it was back, %d were told", h.told)
+		}
+	})
+}
+
+func TestHangingCallsGiveWayWhenSocketsRunOut(t *testing.T) {
+	withDispatcher(t, 100, func(t *testing.T, d *dispatcher, finish func()) {
+		for i := range 100 {
+			d.submit(classBulk, &fakeHost{name: fmt.Sprint(i), time: time.Minute})
+		}
+		time.Sleep(100 * time.Millisecond)
+		start, healthy := time.Now(), &fakeHost{name: "healthy", time: time.Millisecond}
+		d.submit(classBulk, healthy.calls(50)...)
+		finish()
+		if healthy.told != 50 || healthy.last.Sub(start) > patience {
+			t.Errorf("told %d in %v", healthy.told, healthy.last.Sub(start))
+		}
+	})
+}
+
+func TestRetriesKeepTheirTimeAndLeaveHalfTheSockets(t *testing.T) {
+	withDispatcher(t, 100, func(t *testing.T, d *dispatcher, finish func()) {
+		var retried [200]fakeHost
+		for i := range retried {
+			retried[i].name, retried[i].time = fmt.Sprint(i), 9*time.Second
+			d.submit(classRetry, &retried[i])
+		}
+		time.Sleep(2 * time.Second)
+		start, healthy := time.Now(), &fakeHost{name: "healthy", time: time.Millisecond}
+		d.submit(classBulk, healthy.calls(500)...)
+		finish()
+		told := 0
+		for i := range retried {
+			told += retried[i].told
+		}
+		if told != 200 || healthy.last.Sub(start) > 50*time.Millisecond {
+			t.Errorf("%d retries got through, and the healthy took %v", told, healthy.last.Sub(start))
+		}
+	})
+}
+
+func TestBacklogWaitsInTheStore(t *testing.T) {
+	withDispatcher(t, 4096, func(t *testing.T, d *dispatcher, finish func()) {
+		h := &fakeHost{name: "a", time: time.Millisecond}
+		d.submit(classBulk, h.calls(maxBacklog+500)...)
+		finish()
+		if h.told != maxBacklog || h.failed[CauseBacklog] != 500 {
+			t.Errorf("told %d, failed %v", h.told, h.failed)
+		}
+	})
+}
