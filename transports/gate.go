@@ -1,0 +1,109 @@
+package transports
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+)
+
+const (
+	maxBody     = 1 << 20
+	bodyTimeout = 10 * time.Second
+	// replyTimeout ends a call whose caller does not read the reply. It is well past the core's longest wait.
+	replyTimeout = time.Minute
+)
+
+// A gate applies the limits to the routes that answer at once, and logs what is refused before it reaches the core.
+type gate struct {
+	config      Config
+	bodyTimeout time.Duration
+	allowances  allowances
+	// Downloads have a room of their own, so that a crowd of readers can't keep pings out.
+	calls, downloads room
+}
+
+func newGate(config Config) *gate {
+	return &gate{config: config, bodyTimeout: bodyTimeout, allowances: newAllowances()}
+}
+
+func (g *gate) guard(rt route) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if rt.public {
+			w.Header().Set("Access-Control-Allow-Origin", "*")
+			w.Header().Set("Access-Control-Expose-Headers", "ETag, Retry-After")
+		}
+		call := inbound.Call{Request: r, Caller: identify(r, g.config.TrustedProxies, g.config.Unlimited)}
+		if err := g.serve(w, rt, call); err != nil {
+			g.logRefusal(rt, call, err)
+			rt.refuse(w, r, err)
+		}
+	})
+}
+
+func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
+	r, now := call.Request, time.Now()
+	// The deadlines come first, because net/http reads the rest of a refused body before it replies. It clears them
+	// itself when the body and the reply end. They fail only where there is no connection to be slow.
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(now.Add(replyTimeout))
+	if r.ContentLength != 0 {
+		_ = control.SetReadDeadline(now.Add(g.bodyTimeout))
+	}
+	own, err := g.allowances.charge(call.Caller, now)
+	if err != nil {
+		return err
+	}
+	serve, err := rt.handler(w, r.Method)
+	if err != nil {
+		return err
+	}
+	if call.Body, err = g.readBody(w, r); err != nil {
+		return err
+	}
+	// A call takes its place only now, so that those who trickle their bodies hold none.
+	room := &g.calls
+	if rt.public {
+		room = &g.downloads
+	}
+	if err := room.enter(own); err != nil {
+		return err
+	}
+	defer room.leave(own)
+	return serve(w, call)
+}
+
+func (g *gate) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength == 0 {
+		return nil, nil
+	}
+	var body []byte
+	var err error
+	if r.ContentLength <= maxBody {
+		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	}
+	if _, over := errors.AsType[*http.MaxBytesError](err); over || r.ContentLength > maxBody {
+		return nil, inbound.Errorf(http.StatusRequestEntityTooLarge, "the call's body is past the limit of %d MiB", maxBody>>20)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, inbound.Errorf(http.StatusRequestTimeout, "the call's body did not arrive within the limit of %s", g.bodyTimeout)
+	}
+	if err != nil {
+		return nil, inbound.Errorf(http.StatusBadRequest, "the call's body was cut short or wrongly framed")
+	}
+	return body, nil
+}
+
+func (g *gate) logRefusal(rt route, call inbound.Call, err error) {
+	e, level := cloud.AsError(err), slog.LevelWarn
+	attrs := []slog.Attr{slog.String("route", rt.paths[0]), slog.String("from", call.Caller.Addr.String()), slog.String("reason", e.Message)}
+	if e.Code == cloud.Internal {
+		level, attrs = slog.LevelError, append(attrs, slog.Any("err", e.Err))
+	}
+	g.config.Log.LogAttrs(call.Request.Context(), level, "call refused", attrs...)
+}

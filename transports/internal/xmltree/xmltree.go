@@ -1,0 +1,132 @@
+// Package xmltree reads the small documents of XML-RPC and SOAP into a tree of bounded size, and escapes their text.
+package xmltree
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Both limits are several times what the largest real call, a registration of 1,000 URLs, needs.
+const (
+	maxDepth    = 32
+	maxElements = 10_000
+)
+
+// An Element is one XML element. A nil *Element stands for one that is absent, so look-ups can be chained.
+type Element struct {
+	Name     xml.Name
+	Attrs    []xml.Attr
+	Children []*Element
+	text     []byte
+}
+
+// Parse returns the root of a document, which it decodes by its byte order mark or else its XML declaration.
+// Entities that a document declares are never expanded.
+func Parse(document []byte) (*Element, error) {
+	utf8, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), document)
+	if err != nil {
+		return nil, err
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(utf8))
+	decoder.CharsetReader = charset.NewReaderLabel
+	if !bytes.Equal(utf8, document) {
+		// A byte order mark outranks the declaration (RFC 7303, section 3.2).
+		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	}
+	return build(decoder)
+}
+
+func build(decoder *xml.Decoder) (*Element, error) {
+	open := make([]*Element, 1, maxDepth+1)
+	open[0] = &Element{}
+	for elements := 0; ; {
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			return nil, errors.New("there is no XML element")
+		}
+		if err != nil {
+			return nil, err
+		}
+		current := open[len(open)-1]
+		switch token := token.(type) {
+		case xml.StartElement:
+			if len(open) > maxDepth {
+				return nil, fmt.Errorf("elements are nested more than %d deep", maxDepth)
+			}
+			if elements++; elements > maxElements {
+				return nil, fmt.Errorf("there are more than %d elements", maxElements)
+			}
+			child := &Element{Name: token.Name, Attrs: token.Attr}
+			current.Children = append(current.Children, child)
+			open = append(open, child)
+		case xml.CharData:
+			if len(current.Children) == 0 {
+				current.text = append(current.text, token...)
+			}
+		case xml.EndElement:
+			if open = open[:len(open)-1]; len(open) == 1 {
+				return current, nil
+			}
+		}
+	}
+}
+
+// Is reports whether the element has this local name, in any letter case.
+func (e *Element) Is(name string) bool { return e != nil && strings.EqualFold(e.Name.Local, name) }
+
+// Child returns the first child with this local name.
+func (e *Element) Child(name string) *Element {
+	for _, child := range e.All() {
+		if child.Is(name) {
+			return child
+		}
+	}
+	return nil
+}
+
+// First returns the first child.
+func (e *Element) First() *Element {
+	if len(e.All()) == 0 {
+		return nil
+	}
+	return e.Children[0]
+}
+
+// All returns the children.
+func (e *Element) All() []*Element {
+	if e == nil {
+		return nil
+	}
+	return e.Children
+}
+
+// Text returns the text of an element that has no children, without the white space around it.
+func (e *Element) Text() string {
+	if e == nil || len(e.Children) > 0 {
+		return ""
+	}
+	return string(bytes.TrimSpace(e.text))
+}
+
+// Escape makes s safe as XML text or as an attribute in double quotes.
+func Escape(s string) string {
+	special := func(r rune) bool {
+		return r < ' ' || r > '~' || r == '<' || r == '>' || r == '&' || r == '"'
+	}
+	if !strings.ContainsFunc(s, special) {
+		return s
+	}
+	var escaped strings.Builder
+	_ = xml.EscapeText(&escaped, []byte(s)) // a Builder never fails
+	// An apostrophe is harmless between double quotes, and the messages that people read are full of them.
+	return strings.ReplaceAll(escaped.String(), "&#39;", "'")
+}

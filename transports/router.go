@@ -1,0 +1,137 @@
+// Package transports routes HTTP requests to the protocols' handlers, through the limits that they all share.
+package transports
+
+import (
+	"cmp"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gorilla/mux"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/rest"
+	"rsscloud/transports/rsscloud"
+	"rsscloud/transports/soap"
+	"rsscloud/transports/web"
+	"rsscloud/transports/weblogs"
+	"rsscloud/transports/websub"
+	"rsscloud/transports/xmlrpc"
+)
+
+// Config is what the router needs.
+type Config struct {
+	Cloud          *cloud.Cloud
+	PublicURL      string         // without a final slash; it may have a path
+	TrustedProxies []netip.Prefix // only these peers' X-Forwarded-For is believed
+	Unlimited      []netip.Prefix // callers exempt from the limits for each address
+	Log            *slog.Logger   // nil logs nothing
+}
+
+// A route is one endpoint. Its paths match in any letter case, with or without a final slash.
+type route struct {
+	paths     []string
+	get, post inbound.Serve
+	refuse    inbound.Refuse
+	usage     string // what a caller who used the wrong method should post
+	public    bool   // it changes nothing, so pages on any origin may read it
+}
+
+// NewRouter returns the handler of all the cloud's routes.
+func NewRouter(config Config) http.Handler {
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	gate := newGate(config)
+	// Cleaning a path redirects, and few of our callers would repeat a POST.
+	router := mux.NewRouter().SkipClean(true)
+	for _, route := range routes(config) {
+		router.MatcherFunc(route.matches).Handler(gate.guard(route))
+	}
+	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inbound.RefuseText(w, r, cloud.Errorf(cloud.NotFound, "there is no such route; %s/ lists them", config.PublicURL))
+	})
+	return withoutPrefix(config.PublicURL, router)
+}
+
+// routes lists the busiest first, since they are tried in order.
+func routes(config Config) []route {
+	service := rsscloud.NewService(config.Cloud)
+	forms, rpc, envelopes := rest.NewHandler(service), xmlrpc.NewHandler(service), soap.NewHandler(service, config.PublicURL)
+	hub, lists, pages := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud), web.NewHandler(config.Cloud, config.PublicURL)
+	return []route{
+		{paths: []string{"/ping", "/rsscloud/ping"}, post: forms.Ping, refuse: rest.RefusePing, usage: "a form with url"},
+		{
+			paths: []string{"/pleaseNotify", "/rsscloud/pleaseNotify"}, post: forms.PleaseNotify, refuse: rest.RefuseRegistration,
+			usage: "a form with port, path, protocol and url1",
+		},
+		{
+			paths: []string{"/websub", "/hub"}, post: hub.Serve, refuse: inbound.RefuseText,
+			usage: "a form with hub.mode=subscribe, hub.topic and hub.callback, or with hub.mode=publish and hub.url",
+		},
+		{
+			paths: []string{"/RPC2"}, post: rpc.Serve, refuse: xmlrpc.Refuse,
+			usage: "an XML-RPC call to rssCloud.pleaseNotify, rssCloud.ping or weblogUpdates.ping",
+		},
+		{paths: []string{"/soap"}, get: envelopes.WSDL, post: envelopes.Serve, refuse: soap.Refuse, usage: "a SOAP 1.1 call, as /soap?wsdl describes"},
+		{paths: []string{"/copy"}, get: pages.Copy, refuse: inbound.RefuseText, public: true},
+		{paths: []string{"/pingSiteForm"}, get: forms.PingSite, post: forms.PingSite, refuse: rest.RefusePing, usage: "a form with name and url"},
+		{paths: []string{"/weblogUpdates"}, post: envelopes.ServeWeblogs, refuse: soap.Refuse, usage: "a SOAP ping with weblogname and weblogurl"},
+		{paths: []string{"/changes.xml"}, get: lists.Changes, refuse: inbound.RefuseText, public: true},
+		{paths: []string{"/shortChanges.xml"}, get: lists.ShortChanges, refuse: inbound.RefuseText, public: true},
+		{paths: []string{"/api/feed"}, get: pages.History, refuse: web.RefuseJSON, public: true},
+		{paths: []string{"/"}, get: pages.Front, refuse: inbound.RefuseText, public: true},
+	}
+}
+
+// matches compares strings, where mux's own path matcher would run a regular expression for each route.
+func (rt route) matches(r *http.Request, _ *mux.RouteMatch) bool {
+	path := cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/")
+	return slices.ContainsFunc(rt.paths, func(own string) bool { return len(own) == len(path) && strings.EqualFold(own, path) })
+}
+
+// handler returns what serves a method, or the refusal that says what to use instead.
+func (rt route) handler(w http.ResponseWriter, method string) (inbound.Serve, error) {
+	switch {
+	case method == http.MethodPost && rt.post != nil:
+		return rt.post, nil
+	case (method == http.MethodGet || method == http.MethodHead) && rt.get != nil:
+		return rt.get, nil
+	case method == http.MethodOptions && rt.public:
+		return preflight, nil
+	case rt.post == nil:
+		w.Header().Set("Allow", "GET, HEAD, OPTIONS")
+		return nil, inbound.Errorf(http.StatusMethodNotAllowed, "%s takes GET; the front page lists the routes that take POST", rt.paths[0])
+	case rt.get == nil:
+		w.Header().Set("Allow", "POST")
+	default:
+		w.Header().Set("Allow", "GET, HEAD, POST")
+	}
+	return nil, inbound.Errorf(http.StatusMethodNotAllowed, "%s takes a POST of %s", rt.paths[0], rt.usage)
+}
+
+// preflight lets a page on another origin make a conditional GET.
+func preflight(w http.ResponseWriter, _ inbound.Call) error {
+	w.Header().Set("Access-Control-Allow-Headers", "*")
+	w.Header().Set("Access-Control-Max-Age", "86400")
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// withoutPrefix serves the routes under the public URL's path too, since some proxies strip it and others don't.
+func withoutPrefix(publicURL string, next http.Handler) http.Handler {
+	public, err := url.Parse(publicURL)
+	if err != nil || public.Path == "" {
+		return next
+	}
+	stripped := http.StripPrefix(public.Path, next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, public.Path+"/") {
+			stripped.ServeHTTP(w, r)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+}

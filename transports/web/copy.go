@@ -1,0 +1,106 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+)
+
+const (
+	packedBytes = 16 << 20 // of memory for compressed copies
+
+	// A reader holds the copy in memory while it downloads, so it gets this long plus the time that the slowest needs.
+	downloadGrace  = 10 * time.Second
+	slowestPerByte = time.Second / (100 << 10)
+)
+
+// Copy serves the cloud's copy of a wanted feed.
+func (h *Handler) Copy(w http.ResponseWriter, call inbound.Call) error {
+	form, err := call.Form()
+	if err != nil {
+		return err
+	}
+	url, err := feedURL(form)
+	if err != nil {
+		return err
+	}
+	return h.cloud.Copy(call.Request.Context(), url, func(c cloud.Copy) {
+		h.packer.serve(w, call.Request, url, c, h.cloud.Now())
+	})
+}
+
+// A packer compresses each version of a feed once, for the whole crowd that a notification brings.
+type packer struct{ cache *otter.Cache[version, []byte] }
+
+type version struct{ url, tag string }
+
+func newPacker() packer {
+	return packer{otter.Must(&otter.Options[version, []byte]{
+		MaximumWeight: packedBytes,
+		Weigher:       func(v version, packed []byte) uint32 { return uint32(min(len(v.url)+cap(packed), packedBytes) + 256) },
+	})}
+}
+
+func (p packer) serve(w http.ResponseWriter, r *http.Request, url string, c cloud.Copy, now time.Time) {
+	header := w.Header()
+	// These are a stranger's bytes under our name.
+	header.Set("Content-Security-Policy", "sandbox")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("X-Robots-Tag", "noindex")
+	header.Set("Cache-Control", "no-cache")
+	header.Set("Vary", "Accept-Encoding")
+	// The tag is weak because it stands for both the plain and the compressed bytes.
+	header.Set("ETag", `W/"`+c.Tag+`"`)
+	// A date counts whole seconds, so until its second is over it could also be that of the next version.
+	dated := !c.Changed.IsZero() && now.Unix() > c.Changed.Unix()
+	if dated {
+		header.Set("Last-Modified", c.Changed.UTC().Format(http.TimeFormat))
+	}
+	if isCurrent(r, c, dated) {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	body := c.Body
+	if inbound.Preferred(r.Header["Accept-Encoding"], "gzip", "identity") == "gzip" {
+		if packed, err := p.pack(r.Context(), version{url, c.Tag}, body); err == nil {
+			body = packed
+			header.Set("Content-Encoding", "gzip")
+		}
+	}
+	header.Set("Content-Type", cmp.Or(c.ContentType, "application/octet-stream"))
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(downloadGrace + time.Duration(len(body))*slowestPerByte))
+	_, _ = w.Write(body) // a reader that has left can be told nothing
+}
+
+// isCurrent reports whether the reader already has this version (RFC 9110, section 13.2.2).
+func isCurrent(r *http.Request, c cloud.Copy, dated bool) bool {
+	if tags := strings.Join(r.Header["If-None-Match"], ","); tags != "" {
+		return tags == "*" || strings.Contains(tags, `"`+c.Tag+`"`)
+	}
+	// Only our own date counts. A later one may be the origin's, or the reader's clock, and says nothing of this copy.
+	since, err := http.ParseTime(r.Header.Get("If-Modified-Since"))
+	return dated && err == nil && since.Unix() == c.Changed.Unix()
+}
+
+func (p packer) pack(ctx context.Context, v version, body []byte) ([]byte, error) {
+	return p.cache.Get(ctx, v, otter.LoaderFunc[version, []byte](func(context.Context, version) ([]byte, error) {
+		var packed bytes.Buffer
+		writer := gzip.NewWriter(&packed)
+		if _, err := writer.Write(body); err != nil {
+			return nil, err
+		}
+		err := writer.Close()
+		return packed.Bytes(), err
+	}))
+}

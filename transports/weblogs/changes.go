@@ -1,0 +1,52 @@
+// Package weblogs serves weblogs.com's lists of the weblogs that changed lately.
+package weblogs
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/xmltree"
+)
+
+// A Handler serves the lists.
+type Handler struct{ cloud *cloud.Cloud }
+
+// NewHandler returns the lists of c.
+func NewHandler(c *cloud.Cloud) *Handler { return &Handler{cloud: c} }
+
+// Changes lists the last hour.
+func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
+	return h.list(w, call, time.Hour)
+}
+
+// ShortChanges lists the last five minutes.
+func (h *Handler) ShortChanges(w http.ResponseWriter, call inbound.Call) error {
+	return h.list(w, call, 5*time.Minute)
+}
+
+func (h *Handler) list(w http.ResponseWriter, call inbound.Call, within time.Duration) error {
+	changes, err := h.cloud.WeblogChanges(call.Request.Context(), within)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Cache-Control", "no-cache")
+	inbound.Reply(w, http.StatusOK, inbound.XML, encode(changes, h.cloud.Now()))
+	return nil
+}
+
+// encode writes the list. Its count is not the number of weblogs but a serial number, for which the time will do.
+func encode(changes []cloud.WeblogChange, now time.Time) string {
+	var out strings.Builder
+	out.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n")
+	fmt.Fprintf(&out, "<weblogUpdates version=\"2\" updated=\"%s\" count=\"%d\">\n", now.UTC().Format(http.TimeFormat), now.Unix())
+	for _, change := range changes {
+		fmt.Fprintf(&out, "  <weblog name=\"%s\" url=\"%s\" rssUrl=\"%s\" when=\"%d\"/>\n", xmltree.Escape(change.Name),
+			xmltree.Escape(change.Site), xmltree.Escape(change.Feed), max(now.Unix()-change.At.Unix(), 0))
+	}
+	out.WriteString("</weblogUpdates>\n")
+	return out.String()
+}

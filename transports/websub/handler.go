@@ -1,0 +1,83 @@
+// Package websub is the hub: WebSub, and PubSubHubbub 0.3 and 0.4.
+package websub
+
+import (
+	"net/http"
+	"strings"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+)
+
+// A Handler serves the hub.
+type Handler struct{ cloud *cloud.Cloud }
+
+// NewHandler returns the hub of c.
+func NewHandler(c *cloud.Cloud) *Handler { return &Handler{cloud: c} }
+
+// Serve answers a request to subscribe, unsubscribe or publish.
+func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
+	form, err := call.Form()
+	if err != nil {
+		return err
+	}
+	switch mode := cloud.Mode(strings.ToLower(form.Get("hub.mode"))); mode {
+	case cloud.Subscribe, cloud.Unsubscribe:
+		return h.subscribe(w, call, form, mode)
+	case "publish":
+		return h.publish(w, call, form)
+	case "":
+		return invalid("hub.mode is missing; post a form in which it is subscribe, unsubscribe or publish")
+	default:
+		return invalid("hub.mode must be subscribe, unsubscribe or publish, not %q", inbound.Clip(string(mode)))
+	}
+}
+
+func (h *Handler) subscribe(w http.ResponseWriter, call inbound.Call, form inbound.Form, mode cloud.Mode) error {
+	intent, sync, err := readIntent(form, mode)
+	if err != nil {
+		return err
+	}
+	intent.Hub = call.Request.URL.Path
+	ask, status := h.cloud.Request, http.StatusAccepted
+	if sync {
+		ask, status = h.cloud.Confirm, http.StatusNoContent
+	}
+	if err := ask(call.Request.Context(), call.Caller, intent); err != nil {
+		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.topic"))
+		return nil
+	}
+	w.WriteHeader(status)
+	return nil
+}
+
+func (h *Handler) publish(w http.ResponseWriter, call inbound.Call, form inbound.Form) error {
+	urls, err := readPublished(form)
+	if err != nil {
+		return err
+	}
+	// The ping of an unreadable feed is kept, and PHP's publisher library takes nothing but 204 for success.
+	err = h.cloud.Ping(call.Request.Context(), call.Caller, urls...)
+	if err != nil && cloud.AsError(err).Code != cloud.Unreadable {
+		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.url"))
+		return nil
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// nameParameter makes one of the core's refusals name the parameter at fault; feed is the one that held the feed's URL.
+func nameParameter(err error, feed string) error {
+	e := *cloud.AsError(err)
+	switch subject, _, _ := strings.Cut(e.Message, " "); {
+	case subject == "topic", subject == "callback", subject == "url":
+		e.Message = "hub." + e.Message
+	case e.Code == cloud.NoConsent:
+		e.Message = "hub.callback did not confirm: " + e.Message
+	case e.Code == cloud.Invalid, e.Code == cloud.Forbidden:
+		e.Message = feed + " is refused: " + e.Message
+	}
+	return &e
+}
+
+func invalid(format string, args ...any) error { return cloud.Errorf(cloud.Invalid, format, args...) }

@@ -1,0 +1,71 @@
+package websub
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/uri"
+	"rsscloud/transports/outbound"
+)
+
+// A Sender verifies and notifies WebSub and PuSH subscribers. It follows no redirect (WebSub, sections 5.3.1 and 7).
+type Sender struct {
+	client    *outbound.Client
+	publicURL string
+}
+
+var _ cloud.Sender = (*Sender)(nil)
+
+// NewSender returns a Sender for the cloud at publicURL, which has no final slash.
+func NewSender(client *outbound.Client, publicURL string) *Sender {
+	return &Sender{client: client, publicURL: uri.Escape(publicURL)}
+}
+
+// Verify asks the callback to echo the challenge (WebSub, section 5.3), or tells it of a denial (section 5.2).
+func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
+	query := "hub.mode=" + string(in.Mode) + "&hub.topic=" + url.QueryEscape(in.Topic)
+	if in.Mode == cloud.Denied {
+		return s.client.Challenge(ctx, in.Callback, query+"&hub.reason="+url.QueryEscape(in.Reason), "", false)
+	}
+	query += "&hub.challenge=" + url.QueryEscape(in.Challenge)
+	if in.Mode == cloud.Subscribe {
+		query += "&hub.lease_seconds=" + strconv.FormatInt(int64(in.Lease/time.Second), 10)
+	}
+	if in.Token != "" {
+		query += "&hub.verify_token=" + url.QueryEscape(in.Token)
+	}
+	return s.client.Challenge(ctx, in.Callback, query, in.Challenge, false)
+}
+
+// Send posts the content (WebSub, section 7). Only the answer's status counts.
+func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
+	links := "<" + s.publicURL + uri.Escape(n.Hub) + `>; rel="hub", <` + uri.Escape(n.Topic) + `>; rel="self"`
+	header := append(make([]outbound.Header, 0, 3),
+		outbound.Header{Name: "Content-Type", Value: cmp.Or(n.ContentType, "application/octet-stream")},
+		outbound.Header{Name: "Link", Value: links})
+	if n.Secret != "" {
+		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: Signature(n.Protocol, n.Secret, n.Body)})
+	}
+	_, err := s.client.Call(ctx, outbound.Request{Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body})
+	return err
+}
+
+// Signature is the X-Hub-Signature of a body: SHA-1 for PuSH 0.3, which knows no other, and SHA-256 for WebSub.
+func Signature(protocol cloud.Protocol, secret string, body []byte) string {
+	method, hash := "sha256=", sha256.New
+	if protocol == cloud.PuSH {
+		method, hash = "sha1=", sha1.New
+	}
+	mac := hmac.New(hash, []byte(secret))
+	mac.Write(body)
+	return method + hex.EncodeToString(mac.Sum(nil))
+}

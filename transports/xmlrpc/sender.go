@@ -1,0 +1,29 @@
+package xmlrpc
+
+import (
+	"rsscloud/cloud"
+	"rsscloud/transports/outbound"
+	"rsscloud/transports/rsscloud"
+)
+
+// A Sender notifies subscribers by calling their procedure with the feed's URL.
+type Sender struct{ *rsscloud.RPCSender }
+
+var _ cloud.Sender = (*Sender)(nil)
+
+// NewSender returns a Sender for the cloud at publicURL, which has no final slash.
+func NewSender(client *outbound.Client, publicURL string) *Sender {
+	codec := rsscloud.Codec{Name: "XML-RPC", Encode: notification, Decode: answer}
+	return &Sender{rsscloud.NewRPCSender(client, publicURL, codec)}
+}
+
+func notification(sub cloud.Subscription) (rsscloud.Message, error) {
+	body, err := EncodeCall(sub.Procedure, sub.Topic)
+	// The specification asks for exactly this type, and some servers compare it whole.
+	return rsscloud.Message{Body: body, ContentType: "text/xml"}, err
+}
+
+func answer(reply []byte) (string, error) {
+	value, err := DecodeResponse(reply)
+	return value.String(), err
+}
