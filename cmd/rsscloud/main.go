@@ -1,0 +1,39 @@
+// Rsscloud is a notification cloud for feeds: publishers ping it, and it tells their subscribers.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Serve   serveCmd   `cmd:"" help:"Run the cloud."`
+	Version versionCmd `cmd:"" help:"Print the version."`
+}
+
+// A console is where a command writes: results to Out, progress and logs to Err.
+type console struct{ Out, Err io.Writer }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	command := kong.Parse(new(commands),
+		kong.Name("rsscloud"),
+		kong.Description("A notification cloud for feeds: rssCloud, WebSub and PubSubHubbub."),
+		kong.DefaultEnvars("RSSCLOUD"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(console{Out: os.Stdout, Err: os.Stderr}),
+	)
+	command.FatalIfErrorf(command.Run())
+}

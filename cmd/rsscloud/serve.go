@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"html"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/server"
+	"rsscloud/transports/outbound"
+)
+
+// stopGrace is how long calls and notifications under way get at a stop. What is cut short is sent at the next start.
+const stopGrace = 5 * time.Second
+
+type serveCmd struct {
+	Listen       string        `default:"127.0.0.1:5337" help:"Address to serve on."`
+	Data         string        `default:"rsscloud.db" help:"The SQLite file."`
+	PublicURL    string        `placeholder:"URL" help:"Base URL in Link headers, the WSDL and the tags (default: from --listen)."`
+	CloudPort    uint16        `placeholder:"PORT" help:"Port in the <cloud> tag (default: the public URL's; 80 if that is https)."`
+	AllowNet     []network     `placeholder:"CIDR" help:"A network that may be fetched and called back though it is not public."`
+	Unlimited    []network     `placeholder:"CIDR" help:"Callers exempt from the limits for each address."`
+	Local        bool          `help:"Both of those for loopback, to try it on one machine."`
+	Topics       []string      `placeholder:"PREFIX" help:"Serve only the feeds whose URLs start with this."`
+	TrustedProxy []network     `placeholder:"CIDR" help:"A peer whose X-Forwarded-For is believed."`
+	Lease        time.Duration `default:"24h" help:"Life of an rssCloud registration."`
+	ListAll      bool          `help:"List every feed, for a private installation."`
+	Retention    time.Duration `default:"168h" help:"How long history and events are kept."`
+	MaxFeed      size          `default:"64MiB" help:"Largest feed, unpacked."`
+	MaxData      size          `default:"20GB" help:"Database size past which bodies and history go, and then new feeds are refused."`
+}
+
+// Validate is called by kong, before Run.
+func (s *serveCmd) Validate() error {
+	host, _, err := net.SplitHostPort(s.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:5337 or :5337, and not %q", s.Listen)
+	}
+	if s.Local && !isLoopback(host) {
+		return errors.New("--local would let anyone who can reach --listen call this machine's own services; listen on 127.0.0.1, or use --allow-net")
+	}
+	if s.PublicURL != "" {
+		canonical, err := cloud.ParseURL(s.PublicURL)
+		if err != nil {
+			return fmt.Errorf("--public-url %w", err)
+		}
+		if strings.ContainsAny(s.PublicURL, "?#@") {
+			return errors.New("--public-url takes a scheme, a host and perhaps a path, such as https://cloud.example.org")
+		}
+		if u, _ := url.Parse(canonical); s.Local && !isLoopback(u.Hostname()) {
+			return errors.New("--local would let anyone who can reach --public-url call this machine's own services; use --allow-net")
+		}
+		s.PublicURL = canonical
+	}
+	for i, prefix := range s.Topics {
+		if s.Topics[i], err = cloud.ParseURL(prefix); err != nil {
+			return fmt.Errorf("--topics %q %w", prefix, err)
+		}
+	}
+	if s.Lease < time.Second || s.Retention < time.Second {
+		return errors.New("--lease and --retention take a duration of a second or more, such as 24h")
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+}
+
+func (s *serveCmd) Run(ctx context.Context, c console) error {
+	tuneRuntime()
+	allow, unlimited := prefixes(s.AllowNet), prefixes(s.Unlimited)
+	if s.Local {
+		allow, unlimited = append(allow, server.Loopback()...), append(unlimited, server.Loopback()...)
+	}
+	log := slog.New(slog.NewTextHandler(c.Err, nil))
+	srv, err := server.Start(ctx, server.Config{
+		Listen: s.Listen, Data: s.Data, PublicURL: s.PublicURL, Log: log,
+		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited,
+		Outbound: outbound.Config{Allow: allow},
+		Cloud: cloud.Config{
+			Lease: s.Lease, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,
+			MaxFeed: int64(s.MaxFeed), MaxData: int64(s.MaxData),
+		},
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(c.Out, s.greeting(srv))
+	select {
+	case <-ctx.Done():
+		log.Info("stopping")
+	case err = <-srv.Failed():
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	defer cancel()
+	return errors.Join(err, srv.Close(ctx))
+}
+
+func (s *serveCmd) greeting(srv *server.Server) string {
+	u, _ := url.Parse(srv.URL)
+	port := cmp.Or(u.Port(), "80")
+	if u.Scheme == "https" {
+		port = "80" // River5 and FeedLand register over plain HTTP
+	}
+	if s.CloudPort != 0 {
+		port = strconv.Itoa(int(s.CloudPort))
+	}
+	hint := "Feeds and readers must be at public addresses. To try it on this machine alone, add --local."
+	if s.Local {
+		hint = "--local is on: feeds and readers on this machine are allowed."
+	}
+	return fmt.Sprintf(`rsscloud is listening on %[1]s, with its data in %[2]s.
+
+Paste these into your feed's <channel>:
+
+  <cloud domain="%[4]s" port="%[5]s" path="%[6]s/pleaseNotify" registerProcedure="" protocol="http-post"/>
+  <source:cloud xmlns:source="https://source.scripting.com/">%[7]s/pleaseNotify</source:cloud>
+  <atom:link xmlns:atom="http://www.w3.org/2005/Atom" rel="hub" href="%[7]s/websub"/>
+
+After each change:  curl --data-urlencode url=YOUR_FEED %[3]s/ping
+WordPress's ping list takes %[3]s/RPC2
+
+%[8]s
+
+`, srv.Addr, s.Data, srv.URL, html.EscapeString(u.Hostname()), port, html.EscapeString(u.EscapedPath()), html.EscapeString(srv.URL), hint)
+}

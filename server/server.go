@@ -1,0 +1,133 @@
+// Package server wires the core to its store and its transports, and serves it. The commands and the tests start
+// their clouds here.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"rsscloud/cloud"
+	"rsscloud/sqlite"
+	"rsscloud/transports"
+	"rsscloud/transports/outbound"
+	"rsscloud/transports/rest"
+	"rsscloud/transports/soap"
+	"rsscloud/transports/websub"
+	"rsscloud/transports/xmlrpc"
+)
+
+// Config sets up a Server. Listen and Data are required.
+type Config struct {
+	Listen    string
+	Data      string // the SQLite file
+	PublicURL string // by default, that of Listen
+	Log       *slog.Logger
+
+	TrustedProxies, Unlimited []netip.Prefix
+
+	// The Server fills in Cloud's ports, log and spool folder, and both budgets of sockets.
+	Cloud    cloud.Config
+	Outbound outbound.Config
+}
+
+// Loopback returns the networks of this machine alone.
+func Loopback() []netip.Prefix {
+	return []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+}
+
+// A Server is a running cloud.
+type Server struct {
+	Cloud *cloud.Cloud
+	Addr  net.Addr // that it listens on
+	URL   string   // its public URL, without a final slash
+
+	db     *sqlite.DB
+	client *outbound.Client
+	http   *http.Server
+	failed chan error
+}
+
+// Start opens the data, resumes the work in it, and serves until Close.
+func Start(ctx context.Context, cfg Config) (*Server, error) {
+	log := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	db, err := sqlite.Open(ctx, cfg.Data)
+	if err != nil {
+		return nil, fmt.Errorf("--data: %w", err)
+	}
+	// net/http's own timeouts find dead peers, so keep-alive probes would only cost system calls.
+	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--listen: %w", err), db.Close())
+	}
+	s := &Server{Addr: listener.Addr(), db: db, failed: make(chan error, 1)}
+	s.URL = strings.TrimSuffix(cmp.Or(cfg.PublicURL, localURL(listener.Addr())), "/")
+
+	incoming, outgoing := socketBudgets(fileLimit())
+	cfg.Outbound.Sockets = outgoing
+	cfg.Outbound.UserAgent = "rsscloud (+" + s.URL + "/)"
+	s.client = outbound.New(cfg.Outbound)
+
+	hub := websub.NewSender(s.client, s.URL)
+	core := cfg.Cloud
+	core.Store, core.Fetcher, core.Log = db, s.client, log
+	core.Sockets, core.SpoolDir = cmp.Or(core.Sockets, outgoing), filepath.Dir(cfg.Data)
+	core.Senders = map[cloud.Protocol]cloud.Sender{
+		cloud.REST:   rest.NewSender(s.client, s.URL),
+		cloud.XMLRPC: xmlrpc.NewSender(s.client, s.URL),
+		cloud.SOAP:   soap.NewSender(s.client, s.URL),
+		cloud.WebSub: hub,
+		cloud.PuSH:   hub,
+	}
+	s.Cloud = cloud.Start(core)
+
+	s.http = &http.Server{
+		Handler: transports.NewRouter(transports.Config{
+			Cloud: s.Cloud, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
+		}),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       75 * time.Second,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	go func() { s.failed <- s.http.Serve(netutil.LimitListener(listener, incoming)) }()
+	return s, nil
+}
+
+// Failed delivers the error that stopped the Server from accepting connections.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Close stops taking calls, and gives the calls and notifications under way until ctx ends.
+func (s *Server) Close(ctx context.Context) error {
+	if s.http.Shutdown(ctx) != nil {
+		s.http.Close()
+	}
+	s.Cloud.Close(ctx)
+	s.client.Close()
+	return s.db.Close()
+}
+
+func localURL(addr net.Addr) string {
+	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprint("http://localhost:", tcp.Port)
+	}
+	return "http://" + addr.String()
+}
+
+// socketBudgets shares out the process's files, so that neither callers nor subscribers can leave the database none.
+func socketBudgets(files int) (incoming, outgoing int) {
+	const reserved = 128 // the database, spooled feeds, name lookups
+	spare := max(files-reserved, 64)
+	outgoing = min(spare*2/3, cloud.DefaultSockets)
+	return spare - outgoing, outgoing
+}
