@@ -1,35 +1,28 @@
 package transports
 
 import (
-	"errors"
-	"io"
 	"log/slog"
 	"net/http"
-	"os"
 	"time"
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/inbound"
 )
 
-const (
-	maxBody     = 1 << 20
-	bodyTimeout = 10 * time.Second
-	// replyTimeout ends a call whose caller does not read the reply. It is well past the core's longest wait.
-	replyTimeout = time.Minute
-)
+// replyTimeout ends a call whose caller does not read the reply. It is well past the core's longest wait.
+const replyTimeout = time.Minute
 
 // A gate applies the limits to the routes that answer at once, and logs what is refused before it reaches the core.
 type gate struct {
-	config      Config
-	bodyTimeout time.Duration
-	allowances  allowances
+	config     Config
+	allowances allowances
+	bodies     bodyReader
 	// Downloads have a room of their own, so that a crowd of readers can't keep pings out.
 	calls, downloads room
 }
 
 func newGate(config Config) *gate {
-	return &gate{config: config, bodyTimeout: bodyTimeout, allowances: newAllowances()}
+	return &gate{config: config, allowances: newAllowances(), bodies: bodyReader{timeout: bodyTimeout}}
 }
 
 func (g *gate) guard(rt route) http.Handler {
@@ -53,7 +46,7 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	control := http.NewResponseController(w)
 	_ = control.SetWriteDeadline(now.Add(replyTimeout))
 	if r.ContentLength != 0 {
-		_ = control.SetReadDeadline(now.Add(g.bodyTimeout))
+		_ = control.SetReadDeadline(now.Add(g.bodies.timeout))
 	}
 	own, err := g.allowances.charge(call.Caller, now)
 	if err != nil {
@@ -63,7 +56,7 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	if call.Body, err = g.readBody(w, r); err != nil {
+	if call.Body, err = g.bodies.read(w, r); err != nil {
 		return err
 	}
 	// A call takes its place only now, so that those who trickle their bodies hold none.
@@ -76,27 +69,6 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	}
 	defer room.leave(own)
 	return serve(w, call)
-}
-
-func (g *gate) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength == 0 {
-		return nil, nil
-	}
-	var body []byte
-	var err error
-	if r.ContentLength <= maxBody {
-		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over || r.ContentLength > maxBody {
-		return nil, inbound.Errorf(http.StatusRequestEntityTooLarge, "the call's body is past the limit of %d MiB", maxBody>>20)
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, inbound.Errorf(http.StatusRequestTimeout, "the call's body did not arrive within the limit of %s", g.bodyTimeout)
-	}
-	if err != nil {
-		return nil, inbound.Errorf(http.StatusBadRequest, "the call's body was cut short or wrongly framed")
-	}
-	return body, nil
 }
 
 func (g *gate) logRefusal(rt route, call inbound.Call, err error) {

@@ -122,9 +122,31 @@ func TestBodyLimit(t *testing.T) {
 	}
 }
 
+func TestUnfinishedLargeBodiesKeepOutOnlyTheirKind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := guarded(newGate(Config{Log: slog.New(slog.DiscardHandler)}), accept)
+		large := func() io.Reader { return bytes.NewReader(make([]byte, smallBody+1)) }
+		var ends []io.Closer
+		for range maxLargeBodies {
+			rest, end := io.Pipe()
+			ends = append(ends, end)
+			go post(h, "192.0.2.7:1", "/x", io.MultiReader(large(), rest))
+		}
+		synctest.Wait()
+		small, during := post(h, "192.0.2.7:1", "/x", strings.NewReader("url=x")), post(h, "192.0.2.7:1", "/x", large())
+		for _, end := range ends {
+			_ = end.Close()
+		}
+		synctest.Wait()
+		if after := post(h, "192.0.2.7:1", "/x", large()); small.Code != 200 || during.Code != 503 || after.Code != 200 {
+			t.Errorf("a small call got %d; a large one got %d, and afterwards %d", small.Code, during.Code, after.Code)
+		}
+	})
+}
+
 func TestBodyDeadlineEndsWithTheBody(t *testing.T) {
 	g := newGate(Config{Log: slog.New(slog.DiscardHandler)})
-	g.bodyTimeout = 200 * time.Millisecond
+	g.bodies.timeout = 200 * time.Millisecond
 	started, trickled := make(chan struct{}), make(chan struct{})
 	server := httptest.NewServer(guarded(g, func(_ http.ResponseWriter, call inbound.Call) error {
 		close(started)

@@ -15,7 +15,7 @@ import (
 	"rsscloud/transports/outbound"
 )
 
-// Subscribers give the same few answers again and again, and decoding one costs a third of a whole notification.
+// Subscribers give the same few answers again and again, and decoding one costs a fifth of a whole notification.
 // So each distinct answer is decoded once.
 const (
 	rememberedAnswers = 512

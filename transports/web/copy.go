@@ -26,11 +26,7 @@ const (
 
 // Copy serves the cloud's copy of a wanted feed.
 func (h *Handler) Copy(w http.ResponseWriter, call inbound.Call) error {
-	form, err := call.Form()
-	if err != nil {
-		return err
-	}
-	url, err := feedURL(form)
+	url, _, err := feedQuery(call)
 	if err != nil {
 		return err
 	}

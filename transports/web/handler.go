@@ -40,9 +40,11 @@ func (h *Handler) Front(w http.ResponseWriter, _ inbound.Call) error {
 	return nil
 }
 
-func feedURL(form inbound.Form) (string, error) {
-	if url := form.Get("url"); url != "" {
-		return url, nil
+// feedQuery returns the feed that a call asks about, and all its parameters.
+func feedQuery(call inbound.Call) (url string, form inbound.Form, err error) {
+	form, err = call.Form()
+	if url = form.Get("url"); err == nil && url == "" {
+		err = cloud.Errorf(cloud.Invalid, "url is missing; give the feed's URL, percent-encoded")
 	}
-	return "", cloud.Errorf(cloud.Invalid, "url is missing; give the feed's URL, percent-encoded")
+	return url, form, err
 }

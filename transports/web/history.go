@@ -36,11 +36,7 @@ type record struct {
 
 // History serves a feed's history as JSON, newest first.
 func (h *Handler) History(w http.ResponseWriter, call inbound.Call) error {
-	form, err := call.Form()
-	if err != nil {
-		return err
-	}
-	url, err := feedURL(form)
+	url, form, err := feedQuery(call)
 	if err != nil {
 		return err
 	}
