@@ -1,6 +1,7 @@
 package xmlrpc
 
 import (
+	"html"
 	"net/http"
 	"strings"
 
@@ -79,6 +80,9 @@ func (h *Handler) pingWeblog(w http.ResponseWriter, in inbound.Call, call Call, 
 		return err
 	}
 	weblog := cloud.Weblog{Name: call.Param(0).String(), Site: call.Param(1).String()}
+	if strings.Contains(in.Request.UserAgent(), " -- WordPress/") {
+		weblog.Name = html.UnescapeString(weblog.Name) // its update services send the name as stored, in HTML
+	}
 	result, err := h.service.PingWeblog(in, weblog, feeds...)
 	switch {
 	case err != nil:
