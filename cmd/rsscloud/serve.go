@@ -129,7 +129,7 @@ Paste these into your feed's <channel>:
   <atom:link xmlns:atom="http://www.w3.org/2005/Atom" rel="hub" href="%[7]s/websub"/>
 
 After each change:  curl --data-urlencode url=YOUR_FEED %[3]s/ping
-WordPress's ping list takes %[3]s/RPC2
+WordPress's ping list takes %[3]s/RPC2 (on port 80, 443 or 8080 only; the plugin reaches any)
 
 %[8]s
 
