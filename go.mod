@@ -25,3 +25,5 @@ require (
 	go.uber.org/multierr v1.11.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 )
+
+ignore ./interop/node_modules
