@@ -70,7 +70,7 @@ type Cloud struct {
 
 	mu      sync.Mutex
 	closed  bool
-	running sync.WaitGroup
+	running crew
 	working atomic.Int64 // goroutines started by spawn
 }
 

@@ -19,10 +19,6 @@ const (
 )
 
 const (
-	// eager calls may start in one tick. Few calls at once are cheapest, for the cloud's caches and for subscribers'
-	// connections, so more start only as fast as earlier ones prove slow.
-	eager = 32
-	tick  = time.Millisecond
 	// When every socket is taken, a call older than this gives way to a first attempt, and is retried later.
 	patience = time.Second
 	// Past this many calls waiting in memory, those for hosts with a backlog wait in the store.
@@ -42,7 +38,7 @@ type dispatcher struct {
 	life     context.Context
 	now      func() time.Time
 	maxCalls int
-	running  sync.WaitGroup
+	running  crew
 
 	mu       sync.Mutex
 	lanes    map[string]*lane
@@ -53,11 +49,7 @@ type dispatcher struct {
 	retrying int
 	ticking  bool
 	closed   bool
-
-	epoch     int // counts ticks
-	allowance int // for calls started in this tick and not finished
-	fresh     int
-	finished  int // in this tick
+	pacer    pacer
 }
 
 // A worker is a goroutine that makes one call after another.
@@ -70,11 +62,10 @@ type worker struct {
 	lane    *lane
 	verdict *Failure // in place of the call, as its host is down
 	started time.Time
-	epoch   int
 }
 
 func newDispatcher(life context.Context, maxCalls int, now func() time.Time) *dispatcher {
-	return &dispatcher{life: life, now: now, maxCalls: maxCalls, lanes: map[string]*lane{}, allowance: eager}
+	return &dispatcher{life: life, now: now, maxCalls: maxCalls, lanes: map[string]*lane{}}
 }
 
 func (d *dispatcher) submit(cl class, calls ...call) {
@@ -100,6 +91,9 @@ func (d *dispatcher) submit(cl class, calls ...call) {
 		l.queued++
 		d.queued++
 		d.offer(l)
+	}
+	if !d.ticking {
+		d.pacer.reset()
 	}
 	d.hire()
 	d.mu.Unlock()
@@ -140,7 +134,7 @@ func (d *dispatcher) awaitDrained(ctx context.Context, cl class) {
 func (d *dispatcher) assign(w *worker) bool {
 	for cl := range classes {
 		// Retries are mostly for dead hosts, and must leave sockets for the living.
-		if cl >= classBulk && d.fresh >= d.allowance || cl == classRetry && d.retrying >= d.maxCalls/2 {
+		if cl >= classBulk && !d.pacer.allows() || cl == classRetry && d.retrying >= d.maxCalls/2 {
 			break
 		}
 		for !d.ready[cl].empty() {
@@ -148,10 +142,10 @@ func (d *dispatcher) assign(w *worker) bool {
 			l.inLine[cl] = false
 			can := l.canStart(cl)
 			if can {
-				w.call, w.class, w.lane, w.started, w.epoch = l.calls[cl].pop(), cl, l, time.Now(), d.epoch
+				w.call, w.class, w.lane, w.started = l.calls[cl].pop(), cl, l, time.Now()
 				w.verdict = l.start(cl, d.now)
 				d.queued--
-				d.fresh++
+				d.pacer.start(cl)
 				if cl == classRetry {
 					d.retrying++
 				}
@@ -207,10 +201,7 @@ func (d *dispatcher) work(w *worker) {
 		d.mu.Lock()
 		w.lane.finish(w.verdict == nil, err, time.Since(w.started), d.now)
 		d.offer(w.lane)
-		d.finished++
-		if w.epoch == d.epoch {
-			d.fresh--
-		}
+		d.pacer.finish(w.class)
 		if w.class == classRetry {
 			d.retrying--
 		}
@@ -229,20 +220,15 @@ func (d *dispatcher) work(w *worker) {
 func (d *dispatcher) tick() {
 	for pause := tick; ; {
 		time.Sleep(pause)
+		idle := spareCPU()
 		d.mu.Lock()
-		if d.finished == 0 {
-			d.allowance = min(2*d.allowance, d.maxCalls) // everyone is slow
-		} else {
-			d.allowance = eager
-		}
-		d.epoch, d.fresh, d.finished = d.epoch+1, 0, 0
+		moving := d.pacer.tick(idle)
 		d.hire()
 		if pause = tick; d.workers.Len() >= d.maxCalls || d.retrying >= d.maxCalls/2 && !d.waiting(classRetry) {
 			d.makeWay()
 			pause = 10 * tick
 		}
-		if d.ticking = d.waiting(classes); !d.ticking {
-			d.allowance = eager
+		if d.ticking = moving || d.waiting(classes); !d.ticking {
 			d.mu.Unlock()
 			return
 		}
