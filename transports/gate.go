@@ -73,7 +73,7 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 
 func (g *gate) logRefusal(rt route, call inbound.Call, err error) {
 	e, level := cloud.AsError(err), slog.LevelWarn
-	attrs := []slog.Attr{slog.String("route", rt.paths[0]), slog.String("from", call.Caller.Addr.String()), slog.String("reason", e.Message)}
+	attrs := []slog.Attr{slog.String("route", rt.paths[0]), slog.String("from", call.Caller.Addr.String()), slog.String("why", e.Message)}
 	if e.Code == cloud.Internal {
 		level, attrs = slog.LevelError, append(attrs, slog.Any("err", e.Err))
 	}

@@ -17,6 +17,9 @@ import (
 //go:embed rsscloud.wsdl
 var wsdl string
 
+//go:embed subscriber.wsdl
+var subscriberWSDL string
+
 // A Handler serves SOAP calls and their WSDL.
 type Handler struct {
 	service *rsscloud.Service
@@ -28,9 +31,13 @@ func NewHandler(service *rsscloud.Service, publicURL string) *Handler {
 	return &Handler{service: service, wsdl: strings.ReplaceAll(wsdl, "{publicURL}", xmltree.Escape(publicURL))}
 }
 
-// WSDL describes the service.
-func (h *Handler) WSDL(w http.ResponseWriter, _ inbound.Call) error {
-	inbound.Reply(w, http.StatusOK, inbound.XML, h.wsdl)
+// WSDL describes the cloud or, with ?wsdl=subscriber, what a subscriber serves.
+func (h *Handler) WSDL(w http.ResponseWriter, call inbound.Call) error {
+	description := h.wsdl
+	if strings.EqualFold(call.Request.URL.RawQuery, "wsdl=subscriber") {
+		description = subscriberWSDL
+	}
+	inbound.Reply(w, http.StatusOK, inbound.XML, description)
 	return nil
 }
 

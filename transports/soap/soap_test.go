@@ -12,6 +12,8 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/callbacktest"
+	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/xmltree"
 	"rsscloud/transports/rsscloud"
 )
 
@@ -64,6 +66,19 @@ func TestFaultCodes(t *testing.T) {
 	}
 	if _, err := DecodeCall([]byte(withHeader(`s:mustUnderstand="1" s:actor="urn:proxy"`))); err != nil {
 		t.Errorf("a header for another actor: %v", err)
+	}
+}
+
+func TestWSDLsGiveTheirAddresses(t *testing.T) {
+	for query, want := range map[string]string{"WSDL": "https://hub.example/a&b/soap", "wsdl=subscriber": "http://reader.invalid/notify"} {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/soap?"+query, nil)
+		if err := NewHandler(nil, "https://hub.example/a&b").WSDL(w, inbound.Call{Request: r}); err != nil {
+			t.Fatal(err)
+		}
+		root, err := xmltree.Parse(w.Body.Bytes())
+		if address := root.Child("service").Child("port").Child("address"); address == nil || address.Attrs[0].Value != want {
+			t.Errorf("?%s: got %+v, %v", query, address, err)
+		}
 	}
 }
 
