@@ -229,10 +229,10 @@ func (r *request) nextLook(record Record, d download, failure error) time.Time {
 		}
 	}
 	var next time.Time
-	switch {
-	case record.Cause == CauseInternal:
+	switch record.Cause {
+	case CauseInternal:
 		return now.Add(secondLooks[1]) // our own fault uses up no look
-	case record.Cause == CauseTooLarge:
+	case CauseTooLarge:
 		r.Look = max(r.Look, len(secondLooks)-1) // too costly to repeat soon
 	}
 	if r.Look < len(secondLooks) {

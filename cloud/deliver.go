@@ -3,7 +3,6 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"time"
 )
 
@@ -56,7 +55,7 @@ func (d *delivery) settle(err error, summarised bool) {
 	record := Record{At: now, Kind: RecordNotification, Outcome: Delivered, Version: d.Needs, Told: 1}
 	if err != nil {
 		f := AsFailure(err)
-		result.Has, result.Attempts, result.Gone = d.Has, d.Attempts+1, f.Status == http.StatusGone
+		result.Has, result.Attempts, result.Gone = d.Has, d.Attempts+1, f.Status == statusGone
 		// A notification cut short by a stop is due at the next start.
 		if f.Cause != CauseExpired && d.cloud.life.Err() == nil {
 			asked, pause := min(f.RetryAfter, maxCacheWait), backoff(result.Attempts)

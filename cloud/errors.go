@@ -63,6 +63,13 @@ const (
 	CauseInternal    Cause = "internal"    // the cloud could not make the request
 )
 
+// The HTTP statuses that the core acts on.
+const (
+	statusNotFound        = 404
+	statusGone            = 410
+	statusTooManyRequests = 429
+)
+
 // A Failure is why one outgoing request did not succeed.
 type Failure struct {
 	Cause      Cause

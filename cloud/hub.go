@@ -3,10 +3,8 @@ package cloud
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -105,7 +103,7 @@ func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubR
 
 // requestKey sorts after the keys of all earlier requests for the same subscription.
 func (c *Cloud) requestKey(s Subscription) string {
-	sum := sha256.Sum256([]byte(strings.TrimSpace(s.Callback) + "\n" + strings.TrimSpace(s.Topic)))
+	sum := s.identity()
 	for {
 		last := c.requestID.Load()
 		if id := max(last+1, c.Now().UnixNano()); c.requestID.CompareAndSwap(last, id) {
@@ -205,7 +203,7 @@ func (c *Cloud) verifyStored(t Task) {
 func (h hubRequest) mayRetry(f *Failure) bool {
 	if h.Protocol == PuSH {
 		// Only a 404 is a refusal (PuSH 0.3 section 6.2.1).
-		return f.Status != http.StatusNotFound && f.Status != http.StatusGone && f.Cause != CauseBlocked && h.Failures < verifyTries
+		return f.Status != statusNotFound && f.Status != statusGone && f.Cause != CauseBlocked && h.Failures < verifyTries
 	}
 	return f.Status == 0 && f.Cause != CauseRejected && f.Cause != CauseBlocked && h.Failures < transientTries
 }

@@ -115,7 +115,7 @@ func (c *Cloud) page(url string) (page, error) {
 		p := page{read: c.Now()}
 		d, err := c.fetch(url, smallBody-1)
 		if err != nil {
-			if f := AsFailure(err); f.Cause == CauseBlocked || f.Status/100 == 4 && f.Status != 429 {
+			if f := AsFailure(err); f.Cause == CauseBlocked || f.Status/100 == 4 && f.Status != statusTooManyRequests {
 				return p, nil // not there to be read, so it lists nothing
 			}
 			return p, err

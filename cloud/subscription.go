@@ -40,8 +40,18 @@ type Subscription struct {
 // Key identifies the subscription among those of its feed. It is a hash, so that a fan-out in key order is spread
 // evenly over hosts, and a strong one, so that nobody can make a callback that displaces another.
 func (s Subscription) Key() int64 {
-	sum := sha256.Sum256([]byte(s.Callback + "\n" + s.Topic))
+	sum := s.identity()
 	return int64(binary.BigEndian.Uint64(sum[:])>>2) + 1
+}
+
+// identity tells spellings apart for rssCloud, whose readers look a feed up by the URL that they are sent. The hub
+// must not (WebSub section 5.1.1).
+func (s Subscription) identity() [sha256.Size]byte {
+	if s.Protocol.Fat() {
+		s.Callback, _ = ParseURL(s.Callback)
+		s.Topic, _ = ParseURL(s.Topic)
+	}
+	return sha256.Sum256([]byte(s.Callback + "\n" + s.Topic))
 }
 
 // A Notification is one message to one subscriber.

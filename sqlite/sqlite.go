@@ -59,7 +59,7 @@ func Open(ctx context.Context, path string) (_ *DB, err error) {
 			err = errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 		}
 	}()
-	db.writer = connect(path, 1, `PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192;
+	db.writer = connect(path, 1, `PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096;
 		PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432`)
 	db.readers = connect(path, readers, `PRAGMA query_only = ON; PRAGMA cache_size = -512`)
 	if err := migrate(ctx, db.writer); err != nil {

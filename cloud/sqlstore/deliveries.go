@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"rsscloud/cloud"
@@ -30,7 +31,12 @@ func (r *subscriberRow) subscriber() cloud.Subscriber {
 func (s *Store) Chunk(_ context.Context, feedID, after int64, limit int) (subs []cloud.Subscriber, err error) {
 	var r subscriberRow
 	err = s.read.rows(`SELECT `+subscriberColumns+` FROM subscriptions WHERE feed_id = ? AND key > ? ORDER BY key LIMIT 0 + ?`,
-		args{feedID, after, limit}, func() { subs = append(subs, r.subscriber()) }, r.columns()...)
+		args{feedID, after, limit}, func() {
+			if len(subs) == 16 {
+				subs = slices.Grow(subs, limit-len(subs)) // a feed has a few subscribers, or very many
+			}
+			subs = append(subs, r.subscriber())
+		}, r.columns()...)
 	return subs, err
 }
 

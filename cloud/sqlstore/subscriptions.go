@@ -76,7 +76,7 @@ func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err err
 	}
 	return true, tx.exec(`INSERT INTO subscriptions (feed_id, key, expires, has, due, protocol, callback, topic, procedure, hub, secret)
 		VALUES (?1, ?2, ?3, ?4, CASE WHEN ?5 > ?4 THEN ?6 END, ?7, ?8, ?9, ?10, ?11, ?12)
-		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?7, procedure = ?10, hub = ?11, secret = ?12,
+		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?7, callback = ?8, topic = ?9, procedure = ?10, hub = ?11, secret = ?12,
 			due = CASE WHEN subscriptions.due IS NOT NULL THEN ?6 END, attempts = 0`,
 		id, l.Key(), ms(g.Expires), min(l.Noted, version), version, ms(g.Now),
 		int64(l.Protocol), l.Callback, topic, l.Procedure, l.Hub, blob(l.Secret))

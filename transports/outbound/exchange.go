@@ -102,7 +102,7 @@ func (x *exchange) roundTrip(ctx context.Context, body []byte, deadline time.Tim
 	// Read even after a failed write: a server that refuses a large body says why, and then hangs up.
 	for {
 		var err error
-		if x.res, err = http.ReadResponse(w.in, nil); err != nil {
+		if x.res, err = http.ReadResponse(w.in, nil); err != nil { //nolint:bodyclose // that would read it to its end; Close hangs up instead
 			return errors.Join(writeErr, err)
 		}
 		if x.res.StatusCode/100 != 1 {
@@ -171,11 +171,7 @@ func appendHeader(b []byte, name, value string) []byte {
 // Read reads the answer's body.
 func (x *exchange) Read(p []byte) (int, error) {
 	n, err := x.res.Body.Read(p)
-	switch err { //nolint:errorlint // a Reader's end is io.EOF itself
-	case nil:
-	case io.EOF:
-		x.complete = true
-	default:
+	if x.complete = errors.Is(err, io.EOF); err != nil && !x.complete {
 		err = ioFailure(err)
 	}
 	return n, err
