@@ -60,6 +60,7 @@ type Cloud struct {
 	looks, baselines, verifications, listings *queue
 	loops                                     []*loop
 
+	latest    atomic.Int64 // the latest Unix time that the clock has shown since the last sweep
 	full      atomic.Bool  // the store is over its size limit
 	requestID atomic.Int64 // of the last hub request
 
@@ -152,7 +153,13 @@ func (c *Cloud) Drain(ctx context.Context) error {
 }
 
 // Now is the cloud's time.
-func (c *Cloud) Now() time.Time { return c.cfg.Now() }
+func (c *Cloud) Now() time.Time {
+	now := c.cfg.Now()
+	if now.Unix() > c.latest.Load() {
+		c.latest.Store(now.Unix())
+	}
+	return now
+}
 
 // Lease is the life of an rssCloud registration.
 func (c *Cloud) Lease() time.Duration { return c.cfg.Lease }

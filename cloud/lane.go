@@ -36,10 +36,16 @@ func (l *lane) canStart(cl class) bool {
 func (l *lane) start(cl class, now func() time.Time) *Failure {
 	l.queued--
 	l.active++
-	if l.down != nil && cl != classConsent && now().Before(l.probeAt) {
+	if l.down != nil && cl != classConsent && !l.mayProbe(now()) {
 		return l.down
 	}
 	return nil
+}
+
+// mayProbe also holds if the clock has gone back, which alone puts a probe further off than the longest pause.
+func (l *lane) mayProbe(now time.Time) bool {
+	wait := l.probeAt.Sub(now)
+	return wait <= 0 || wait > maxProbePause
 }
 
 func (l *lane) finish(made bool, err error, took time.Duration, now func() time.Time) {
@@ -73,7 +79,7 @@ func (l *lane) backlogFailure() *Failure {
 }
 
 func (l *lane) atRest(now time.Time) bool {
-	return l.queued == 0 && l.active == 0 && (l.down == nil || now.Sub(l.probeAt) > maxProbePause)
+	return l.queued == 0 && l.active == 0 && (l.down == nil || now.Sub(l.probeAt).Abs() > maxProbePause)
 }
 
 // A fifo is a queue that reuses its memory.

@@ -17,17 +17,24 @@ const (
 func (c *Cloud) Sweep(ctx context.Context) error { return c.sweep(ctx, true) }
 
 func (c *Cloud) sweep(ctx context.Context, byAge bool) error {
-	now := c.Now()
+	latest, now := time.Unix(c.latest.Load(), 0), c.Now()
 	r := Retention{Now: now, LongestWait: maxCacheWait + time.Hour, MaxBytes: c.cfg.MaxData}
+	if latest.Sub(now) > clockSlack {
+		r.LongestWait = 0 // the clock has gone back, so any retry or look may be dated too late
+	}
 	if byAge {
 		r.Subscriptions, r.History = now.Add(-min(grace, c.cfg.Retention)), now.Add(-c.cfg.Retention)
 		r.Contents, r.Entries = now, now.Add(-entriesRetention)
 	}
 	full, err := c.store.Sweep(ctx, r)
-	if err == nil && c.full.Swap(full) != full && full {
+	if err != nil {
+		return err
+	}
+	c.latest.CompareAndSwap(latest.Unix(), now.Unix())
+	if c.full.Swap(full) != full && full {
 		c.log.Warn("the database is at its limit (--max-data): new feeds are refused", "bytes", c.cfg.MaxData)
 	}
-	return err
+	return nil
 }
 
 // newSweeper sweeps at a steady pace in real time, first soon after the start.
