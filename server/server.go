@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -100,8 +101,30 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
+	keepAliveUpTo(s.http, incoming/2)
 	go func() { s.failed <- s.http.Serve(netutil.LimitListener(listener, incoming)) }()
 	return s, nil
+}
+
+// keepAliveUpTo has the server close connections after their replies while more than so many are open. Callers that
+// never come back could otherwise fill the listener's limit with idle ones, and keep everyone else waiting.
+func keepAliveUpTo(server *http.Server, connections int) {
+	var open atomic.Int64
+	server.ConnState = func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			open.Add(1)
+		case http.StateClosed, http.StateHijacked:
+			open.Add(-1)
+		}
+	}
+	next := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if open.Load() > int64(connections) {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // Failed delivers the error that stopped the Server from accepting connections.
