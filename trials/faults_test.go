@@ -1,0 +1,120 @@
+//go:build linux
+
+package trials
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	kills = flag.Int("kills", 15, "how often TestFaults kills the cloud")
+	seed  = flag.Uint64("seed", 1, "the seed of TestFaults' choices")
+)
+
+// runFaults plays blogs against a program that is killed again and again. wait is for what is owed at the end.
+func runFaults(t *testing.T, program string, kills int, wait time.Duration) *tally {
+	w, dice := newWorld(t), rand.New(rand.NewPCG(*seed, 0))
+	result := &tally{breaches: map[breach][]string{}}
+	result.faulty.Store(true)
+	origins, hosts := w.newHosts(16), w.newHosts(12)
+	s := setup{program: program, flags: []string{"--lease", shortLease.String()}}
+	p := w.start(s)
+
+	ctx, stop := context.WithCancel(t.Context())
+	var players sync.WaitGroup
+	defer players.Wait()
+	defer stop()
+	blogs := make([]*blog, 48)
+	for i := range blogs {
+		blogs[i] = w.newBlog(result, origins[i%len(origins)], hosts, dice)
+		players.Go(func() { blogs[i].play(ctx) })
+	}
+	outages := split(dice)
+	players.Go(func() {
+		for pause(ctx, upTo(outages, 400*time.Millisecond)) {
+			h := hosts[outages.IntN(len(hosts))]
+			h.become([...]state{hanging, refusing}[outages.IntN(2)])
+			pause(ctx, upTo(outages, 500*time.Millisecond))
+			h.become(up)
+		}
+	})
+
+	for i := range kills {
+		// Most lives are short. Some end during recovery, and some outlast a slow origin.
+		life := upTo(dice, 400*time.Millisecond)
+		switch i % 8 {
+		case 3:
+			life = time.Second + upTo(dice, time.Second)
+		case 5:
+			life = upTo(dice, 10*time.Millisecond)
+		}
+		// However slow the machine, the kills must have work to interrupt.
+		eventually(t, "the cloud acknowledges pings", func() bool { return result.pings.Load() > int64(min(i, 50)) })
+		time.Sleep(life)
+		p.kill()
+		p = w.start(s)
+	}
+	result.faulty.Store(false)
+	stop()
+	players.Wait()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 2*wait+patience)
+	defer cancel()
+	for _, b := range blogs {
+		players.Go(func() { b.reckon(ctx, wait) })
+	}
+	players.Wait()
+	p.kill()
+	result.mu.Lock()
+	defer result.mu.Unlock()
+	t.Logf("seed %d, %d kills\n%s", *seed, kills, result)
+	return result
+}
+
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	result := runFaults(t, "", *kills, patience)
+	for kind, cases := range result.breaches {
+		t.Errorf("%s:\n%s", kind, strings.Join(cases[:min(len(cases), 10)], "\n"))
+	}
+}
+
+// The harness is worth only what it can catch. This breaks the commit of a change so that its fan-out is in memory
+// alone: such a cloud tells everyone, until it is killed.
+func TestFaultsCatchABrokenCommit(t *testing.T) {
+	t.Parallel()
+	broken := buildPatched(t, "cloud/sqlstore/feeds.go", "	return &cloud.FanOut{",
+		"	if err := tx.exec(`DELETE FROM fanouts WHERE feed_id = ?`, id); err != nil {\n		return nil, err\n	}\n	return &cloud.FanOut{")
+	if result := runFaults(t, broken, 12, 2*time.Second); len(result.breaches[lost]) == 0 {
+		t.Error("the harness saw no loss in a cloud that does not store its fan-outs")
+	}
+}
+
+// buildPatched builds the program with one piece of a source file replaced, and leaves the file as it is.
+func buildPatched(t *testing.T, file, old, replacement string) string {
+	path, err := filepath.Abs(filepath.Join("..", file))
+	must(t, err)
+	source, err := os.ReadFile(path)
+	must(t, err)
+	if n := strings.Count(string(source), old); n != 1 {
+		t.Fatalf("the patch no longer applies: %s has %q %d times, want once", file, old, n)
+	}
+	dir := t.TempDir()
+	patched, overlay := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json")
+	must(t, os.WriteFile(patched, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
+	replace, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: patched}})
+	must(t, err)
+	must(t, os.WriteFile(overlay, replace, 0o600))
+	program, err := build(dir, "-overlay", overlay)
+	must(t, err)
+	return program
+}
