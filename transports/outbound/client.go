@@ -58,7 +58,10 @@ func New(cfg Config) *Client {
 }
 
 // Close closes the idle connections, and the others as their requests end.
-func (c *Client) Close() { c.pool.close() }
+func (c *Client) Close() {
+	c.pool.close()
+	c.dialer.names.StopAllGoroutines()
+}
 
 // A Header is one line of a request's head.
 type Header struct{ Name, Value string }
