@@ -40,11 +40,13 @@ func (c *Cloud) walk(f FanOut, pinned *content) {
 	var saving sync.WaitGroup
 	progress := f
 	for after, last := f.After, false; !last; {
-		var subs []Subscriber
-		c.persist(func(ctx context.Context) (err error) {
-			subs, err = c.store.Chunk(ctx, f.FeedID, after, chunkSize)
-			return err
-		})
+		subs := f.All
+		if subs == nil {
+			c.persist(func(ctx context.Context) (err error) {
+				subs, err = c.store.Chunk(ctx, f.FeedID, after, chunkSize)
+				return err
+			})
+		}
 		if c.life.Err() != nil {
 			break
 		}

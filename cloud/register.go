@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // A registration is answered within ten seconds: these count from its start.
@@ -50,8 +51,8 @@ func (c *Cloud) register(ctx context.Context, r Registration) ([]error, error) {
 	if len(r.Feeds) == 0 || len(r.Feeds) > MaxURLs {
 		return nil, Errorf(Invalid, "a registration must name from 1 to %d feeds, and this names %d", MaxURLs, len(r.Feeds))
 	}
-	if len(r.Procedure) > maxProcedure {
-		return nil, Errorf(Invalid, "notifyProcedure is longer than %d bytes", maxProcedure)
+	if len(r.Procedure) > maxProcedure || strings.ContainsFunc(r.Procedure+r.Callback, unicode.IsControl) {
+		return nil, Errorf(Invalid, "notifyProcedure is longer than %d bytes, or it or the path holds a control character", maxProcedure)
 	}
 	if _, err := ParseURL(r.Callback); err != nil {
 		return nil, Errorf(Invalid, "callback %v", err)

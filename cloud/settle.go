@@ -8,7 +8,7 @@ import (
 
 const (
 	// settleDelay lets results gather into one commit. Nobody waits for them: a crash merely repeats their work.
-	settleDelay = 10 * time.Millisecond
+	settleDelay = 50 * time.Millisecond
 	settleBatch = 256
 )
 

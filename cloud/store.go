@@ -166,6 +166,7 @@ type FanOut struct {
 	After              int64 // every subscription up to this key was told or is owed
 	Told, Failed, Open int
 	Started            time.Time
+	All                []Subscriber // if they are few, the store may give them here, and need not be asked
 }
 
 // A Subscriber is a stored subscription.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/net/idna"
@@ -26,9 +27,9 @@ func ParseURL(raw string) (string, error) {
 	case len(raw) > MaxURL:
 		return "", errors.New("is longer than " + strconv.Itoa(MaxURL) + " bytes")
 	}
-	raw, _, _ = strings.Cut(raw, "#")
+	raw, fragment, _ := strings.Cut(raw, "#")
 	u, err := url.Parse(raw)
-	if err != nil {
+	if err != nil || strings.ContainsFunc(fragment, unicode.IsControl) {
 		return "", errors.New("is not a valid URL")
 	}
 	if u.Scheme != "http" && u.Scheme != "https" {
@@ -123,7 +124,7 @@ func normalEscapes(s string) string {
 // splitURL cuts a valid absolute URL into its host with the port, and all that follows the host.
 func splitURL(u string) (host, rest string) {
 	_, host, _ = strings.Cut(u, "://")
-	if i := strings.IndexAny(host, "/?#"); i >= 0 {
+	if i := strings.IndexFunc(host, func(r rune) bool { return r == '/' || r == '?' || r == '#' }); i >= 0 {
 		host, rest = host[:i], host[i:]
 	}
 	return host[strings.LastIndexByte(host, '@')+1:], rest

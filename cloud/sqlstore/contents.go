@@ -3,7 +3,11 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"slices"
+	"sync"
 	"time"
+
+	"github.com/klauspost/compress/s2"
 
 	"rsscloud/cloud"
 	"rsscloud/discovery/feed"
@@ -22,40 +26,54 @@ const (
 type part struct {
 	id int
 	cloud.Body
+	first []byte // its first piece, packed
 }
+
+// pack compresses a piece. Feeds shrink severalfold, for less time than it takes to write and sync what is saved.
+func (p part) pack(piece int) []byte {
+	bytes := p.Bytes[piece*pieceSize:]
+	bytes = bytes[:min(len(bytes), pieceSize)]
+	scratch := packing.Get().(*[]byte)
+	defer packing.Put(scratch)
+	*scratch = s2.Encode((*scratch)[:cap(*scratch)], bytes)
+	return slices.Clone(*scratch)
+}
+
+var packing = sync.Pool{New: func() any { return new([]byte) }}
 
 func feedKind(stored int64) feed.Kind { return feed.Kind(stored) } //nolint:gosec // written from a Kind
 
 // writeLaterPieces writes all but the first piece of what a check stores, and returns the parts to complete.
 func (s *Store) writeLaterPieces(c *cloud.Check) (parts []part, err error) {
 	if c.Entries != nil {
-		parts = append(parts, part{entriesPart, cloud.Body{Bytes: c.Entries, Version: c.Record.Version, At: c.Record.At}})
+		parts = append(parts, part{id: entriesPart, Body: cloud.Body{Bytes: c.Entries, Version: c.Record.Version, At: c.Record.At}})
 	}
 	if c.Body != nil {
 		var whole bool
 		if c.Body.Version == c.Feed.Version {
 			// Someone may be reading a stored copy of this version, whose bytes can differ.
-			_, err = s.read.row(`SELECT coalesce(sum(length(bytes)) >= max(size), 0) FROM contents
-				WHERE feed_id = ? AND part = 0 AND version = ?`, args{c.Feed.ID, c.Body.Version}, &whole)
+			_, err = s.read.row(`SELECT coalesce(count(*) * ? >= max(size), 0) FROM contents
+				WHERE feed_id = ? AND part = 0 AND version = ?`, args{pieceSize, c.Feed.ID, c.Body.Version}, &whole)
 		}
 		if !whole {
-			parts = append(parts, part{bodyPart, *c.Body})
+			parts = append(parts, part{id: bodyPart, Body: *c.Body})
 		}
 	}
-	for _, p := range parts {
+	for i, p := range parts {
+		parts[i].first = p.pack(0)
 		for piece := 1; err == nil && piece*pieceSize < len(p.Bytes); piece++ {
-			err = s.write(func(tx *session) error { return p.put(tx, c.Feed.ID, piece) })
+			packed := p.pack(piece)
+			err = s.write(func(tx *session) error { return p.put(tx, c.Feed.ID, piece, packed) })
 		}
 	}
 	return parts, err
 }
 
-func (p part) put(tx *session, feedID int64, piece int) error {
-	bytes := p.Bytes[piece*pieceSize:]
+func (p part) put(tx *session, feedID int64, piece int, packed []byte) error {
 	return tx.exec(`INSERT INTO contents (feed_id, part, version, piece, at, size, kind, content_type, bytes)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (feed_id, part, version, piece) DO UPDATE SET
 		at = excluded.at, size = excluded.size, kind = excluded.kind, content_type = excluded.content_type, bytes = excluded.bytes`,
-		feedID, p.id, p.Version, piece, ms(p.At), len(p.Bytes), int64(p.Kind), p.ContentType, bytes[:min(len(bytes), pieceSize)])
+		feedID, p.id, p.Version, piece, ms(p.At), len(p.Bytes), int64(p.Kind), p.ContentType, packed)
 }
 
 func (p part) complete(tx *session, feedID int64) error {
@@ -65,7 +83,7 @@ func (p part) complete(tx *session, feedID int64) error {
 			return err
 		}
 	}
-	return p.put(tx, feedID, 0)
+	return p.put(tx, feedID, 0, p.first)
 }
 
 // dropOldBodies deletes the later pieces of a feed's earlier bodies. What it misses, a sweep finds.
@@ -104,7 +122,7 @@ func (s *Store) readPart(feedID int64, id int, version int64, alloc func(size in
 		var raw sql.RawBytes
 		found = false
 		err = s.read.rows(`SELECT bytes FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = ? AND size = ?`,
-			args{feedID, id, version, piece, size}, func() { found = copy(bytes[piece*pieceSize:], raw) > 0 }, &raw)
+			args{feedID, id, version, piece, size}, func() { found = unpack(bytes[piece*pieceSize:], raw) }, &raw)
 		if !found {
 			return body, err
 		}
@@ -113,6 +131,16 @@ func (s *Store) readPart(feedID int64, id int, version int64, alloc func(size in
 		body.Bytes, body.Kind = bytes, feedKind(kind)
 	}
 	return body, err
+}
+
+// unpack fills the start of rest with a piece, and reports whether that was whole.
+func unpack(rest, packed []byte) bool {
+	size := min(len(rest), pieceSize)
+	if n, err := s2.DecodedLen(packed); err != nil || n != size {
+		return false
+	}
+	_, err := s2.Decode(rest[:size], packed)
+	return err == nil
 }
 
 // KeepBody has the feed's bodies stored until at least the given time.

@@ -4,36 +4,48 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"rsscloud/cloud"
 )
 
-// A subscriberRow scans subscriberColumns. database/sql fills int64s and strings without reflection.
+// A subscriberRow scans subscriberColumns. Reading them is a tenth of a notification's cost, and each column adds to
+// it, so the small ones share a column. database/sql fills int64s and strings without reflection.
 type subscriberRow struct {
-	cloud.Subscriber
-	protocol, owed int64
-	secret         []byte
+	key, expires, has, flags int64
+	texts                    string
 }
 
-const subscriberColumns = `key, expires, has, due IS NOT NULL, protocol, callback, topic, procedure, hub, secret`
+// No text but the secret, which comes last, can hold a newline.
+const subscriberColumns = `key, expires, has, protocol * 2 + (due IS NOT NULL),
+	concat_ws(char(10), callback, topic, procedure, hub, secret)`
 
-func (r *subscriberRow) columns() []any {
-	return []any{&r.Key, when(&r.Expires), &r.Has, &r.owed, &r.protocol, &r.Callback, &r.Topic, &r.Procedure, &r.Hub, &r.secret}
-}
+func (r *subscriberRow) columns() []any { return []any{&r.key, &r.expires, &r.has, &r.flags, &r.texts} }
 
 func (r *subscriberRow) subscriber() cloud.Subscriber {
-	r.Protocol, r.Owed, r.Secret = cloud.Protocol(r.protocol), r.owed != 0, string(r.secret) //nolint:gosec // written from a Protocol
-	return r.Subscriber
+	s := cloud.Subscriber{Key: r.key, Expires: time.UnixMilli(r.expires), Has: r.has, Owed: r.flags%2 == 1}
+	s.Protocol, s.Secret = cloud.Protocol(r.flags/2), r.texts //nolint:gosec // written from a Protocol
+	for _, text := range [...]*string{&s.Callback, &s.Topic, &s.Procedure, &s.Hub} {
+		*text, s.Secret, _ = strings.Cut(s.Secret, "\n")
+	}
+	return s
 }
 
+// few subscribers are read with the commit that starts their fan-out, while their page is at hand.
+const few = 16
+
 // Chunk returns a range of a feed's subscriptions.
-func (s *Store) Chunk(_ context.Context, feedID, after int64, limit int) (subs []cloud.Subscriber, err error) {
+func (s *Store) Chunk(_ context.Context, feedID, after int64, limit int) ([]cloud.Subscriber, error) {
+	return chunk(s.read, feedID, after, limit)
+}
+
+func chunk(s *session, feedID, after int64, limit int) (subs []cloud.Subscriber, err error) {
 	var r subscriberRow
-	err = s.read.rows(`SELECT `+subscriberColumns+` FROM subscriptions WHERE feed_id = ? AND key > ? ORDER BY key LIMIT 0 + ?`,
+	err = s.rows(`SELECT `+subscriberColumns+` FROM subscriptions WHERE feed_id = ? AND key > ? ORDER BY key LIMIT 0 + ?`,
 		args{feedID, after, limit}, func() {
-			if len(subs) == 16 {
-				subs = slices.Grow(subs, limit-len(subs)) // a feed has a few subscribers, or very many
+			if len(subs) == few {
+				subs = slices.Grow(subs, limit-few) // a feed has a few subscribers, or very many
 			}
 			subs = append(subs, r.subscriber())
 		}, r.columns()...)

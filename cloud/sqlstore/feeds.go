@@ -124,7 +124,11 @@ func announce(tx *session, id int64, c *cloud.Check) (*cloud.FanOut, error) {
 	if started == 0 {
 		return nil, err
 	}
-	return &cloud.FanOut{FeedID: id, FeedURL: c.Feed.URL, From: c.Feed.Version, To: c.Record.Version, Started: c.Record.At}, nil
+	f := &cloud.FanOut{FeedID: id, FeedURL: c.Feed.URL, From: c.Feed.Version, To: c.Record.Version, Started: c.Record.At}
+	if f.All, err = chunk(tx, id, 0, few); len(f.All) == few {
+		f.All = nil
+	}
+	return f, err
 }
 
 func saveCheckTasks(tx *session, c *cloud.Check) error {

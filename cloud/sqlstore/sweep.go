@@ -170,10 +170,10 @@ func (s *Store) sweepContents(ctx context.Context, r cloud.Retention) error {
 }
 
 func (s *Store) dropContents(ctx context.Context, ids []int64) error {
-	for few := range slices.Chunk(ids, piecesAtOnce) {
+	for some := range slices.Chunk(ids, piecesAtOnce) {
 		err := s.step(ctx, func(tx *session) (err error) {
-			for i := 0; err == nil && i < len(few); i++ {
-				err = tx.exec(`DELETE FROM contents WHERE id = ?`, few[i])
+			for i := 0; err == nil && i < len(some); i++ {
+				err = tx.exec(`DELETE FROM contents WHERE id = ?`, some[i])
 			}
 			return err
 		})

@@ -100,7 +100,7 @@ CREATE TABLE contents (
     size         INTEGER NOT NULL, -- of all pieces together
     kind         INTEGER NOT NULL,
     content_type TEXT    NOT NULL,
-    bytes        BLOB,
+    bytes        BLOB,             -- an S2 block
     UNIQUE (feed_id, part, version, piece)
 ) STRICT;
 

@@ -1,7 +1,6 @@
 package outbound
 
 import (
-	"container/list"
 	"context"
 	"crypto/tls"
 	"net"
@@ -11,18 +10,28 @@ import (
 )
 
 const (
-	// idleLife is shorter than the time for which NATs and load balancers remember a silent connection.
-	idleLife = 30 * time.Second
+	// Idle connections are looked over at this interval, and closed at the fourth: sooner than NATs and load
+	// balancers forget a silent one.
+	idleRound  = 7 * time.Second
+	idleRounds = 4
 	// An idle TLS connection holds tens of kilobytes of buffers, and a plain one none.
 	maxIdleSecure = 512
 )
 
 type conn struct {
 	net.Conn
-	to        endpoint
+	site      *site
 	interrupt func() // ends the read or write in progress
-	idleSince time.Time
-	place     *list.Element // in pool.byAge, while idle
+	// While it is idle:
+	round        int
+	older, newer *conn
+}
+
+// A site is the connections to one endpoint.
+type site struct {
+	endpoint
+	open int
+	idle []*conn // oldest first
 }
 
 // A pool keeps idle connections for as long as the sockets are not needed for others.
@@ -30,39 +39,50 @@ type pool struct {
 	mu      sync.Mutex
 	sockets int // open or being opened
 	limit   int
-	secure  int                  // idle TLS connections
-	idle    map[endpoint][]*conn // oldest first
-	byAge   list.List            // all idle connections, oldest first
-	expiry  *time.Timer          // set while any is idle
+	secure  int // idle TLS connections
+	sites   map[endpoint]*site
+	ring    conn // all idle connections: the oldest is newer than this, and the newest older
+	round   int
+	expiry  *time.Timer // set while any is idle
 	closed  bool
 }
 
-func newPool(limit int) *pool { return &pool{limit: limit, idle: map[endpoint][]*conn{}} }
+func newPool(limit int) *pool {
+	p := &pool{limit: limit, sites: map[endpoint]*site{}}
+	p.ring.older, p.ring.newer = &p.ring, &p.ring
+	return p
+}
 
 // take returns the connection to the endpoint that was used last, or nil.
 func (p *pool) take(to endpoint) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	idle := p.idle[to]
-	if len(idle) == 0 {
+	s := p.sites[to]
+	if s == nil || len(s.idle) == 0 {
 		return nil
 	}
-	c := idle[len(idle)-1]
-	p.unlist(c, len(idle)-1)
-	return c
+	return p.unlist(s, len(s.idle)-1)
 }
 
 func (p *pool) open(ctx context.Context, d *dialer, to endpoint) (*conn, error) {
 	p.mu.Lock()
+	s := p.sites[to]
+	if s == nil {
+		s = &site{endpoint: to}
+		p.sites[to] = s
+	}
+	s.open++
 	p.sockets++
 	p.evict(func(*conn) bool { return p.sockets > p.limit })
 	p.mu.Unlock()
 	socket, err := d.dial(ctx, to)
 	if err != nil {
-		p.forget()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.forget(s)
 		return nil, err
 	}
-	return &conn{Conn: socket, to: to, interrupt: func() { hangUp(socket) }}, nil
+	return &conn{Conn: socket, site: s, interrupt: func() { hangUp(socket) }}, nil
 }
 
 // hangUp closes the socket under any TLS, whose own Close can wait five seconds to say goodbye.
@@ -75,36 +95,40 @@ func hangUp(socket net.Conn) {
 
 func (p *pool) drop(c *conn) {
 	hangUp(c.Conn)
-	p.forget()
-}
-
-func (p *pool) forget() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.forget(c.site)
+}
+
+func (p *pool) forget(s *site) {
 	p.sockets--
+	if s.open--; s.open == 0 {
+		delete(p.sites, s.endpoint)
+	}
 }
 
 func (p *pool) put(c *conn) {
-	c.idleSince = time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle[c.to] = append(p.idle[c.to], c)
-	c.place = p.byAge.PushBack(c)
-	if c.to.secure {
+	c.site.idle = append(c.site.idle, c)
+	c.round, c.older, c.newer = p.round, p.ring.older, &p.ring
+	c.older.newer, c.newer.older = c, c
+	if c.site.secure {
 		p.secure++
 	}
 	p.evict(func(*conn) bool { return p.closed || p.secure > maxIdleSecure })
 	if p.expiry == nil && !p.closed {
-		p.expiry = time.AfterFunc(idleLife/4, p.expire)
+		p.expiry = time.AfterFunc(idleRound, p.expire)
 	}
 }
 
 func (p *pool) expire() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.evict(func(c *conn) bool { return time.Since(c.idleSince) > idleLife*3/4 })
-	if p.byAge.Len() > 0 {
-		p.expiry.Reset(idleLife / 4)
+	p.round++
+	p.evict(func(c *conn) bool { return p.round-c.round >= idleRounds })
+	if p.ring.newer != &p.ring {
+		p.expiry.Reset(idleRound)
 	} else {
 		p.expiry = nil
 	}
@@ -122,23 +146,21 @@ func (p *pool) close() {
 
 // evict closes the oldest idle connection while there is reason to.
 func (p *pool) evict(while func(oldest *conn) bool) {
-	for e := p.byAge.Front(); e != nil && while(e.Value.(*conn)); e = p.byAge.Front() {
-		c := e.Value.(*conn)
-		p.unlist(c, 0)
+	for c := p.ring.newer; c != &p.ring && while(c); c = p.ring.newer {
+		p.unlist(c.site, 0)
 		hangUp(c.Conn)
-		p.sockets--
+		p.forget(c.site)
 	}
 }
 
-// unlist takes c, the i-th idle connection of its endpoint, out of the pool.
-func (p *pool) unlist(c *conn, i int) {
-	if rest := slices.Delete(p.idle[c.to], i, i+1); len(rest) > 0 {
-		p.idle[c.to] = rest
-	} else {
-		delete(p.idle, c.to)
-	}
-	p.byAge.Remove(c.place)
-	if c.to.secure {
+// unlist takes a site's i-th idle connection out of the pool.
+func (p *pool) unlist(s *site, i int) *conn {
+	c := s.idle[i]
+	s.idle = slices.Delete(s.idle, i, i+1)
+	c.older.newer, c.newer.older = c.newer, c.older
+	c.older, c.newer = nil, nil
+	if s.secure {
 		p.secure--
 	}
+	return c
 }
