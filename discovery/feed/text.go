@@ -70,6 +70,14 @@ func appendUnescaped(dst, text []byte) []byte {
 			return append(dst, text...)
 		}
 		dst, text = append(dst, text[:n]...), text[n:]
+		if len(text) > 3 && (text[1] == 'l' || text[1] == 'g') && text[2] == 't' && text[3] == ';' { // fills escaped HTML
+			bracket := byte('<')
+			if text[1] == 'g' {
+				bracket = '>'
+			}
+			dst, text = append(dst, bracket), text[4:]
+			continue
+		}
 		end := 1 + bytes.IndexAny(text[1:], ";&= ")
 		if text[end] == ';' {
 			dst, text = append(dst, html.UnescapeString(string(text[:end+1]))...), text[end+1:]

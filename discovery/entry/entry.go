@@ -1,0 +1,121 @@
+// Package entry gives the entries of RSS 0.9x, 1.0 and 2.0, Atom and JSON Feed one shape, and writes them as Atom. It
+// opens no connection.
+//
+// Titles and names are plain text. Summaries and contents are HTML, as the publisher wrote it: it is not sanitised.
+// Links are absolute.
+package entry
+
+import (
+	"cmp"
+	"time"
+
+	"rsscloud/discovery/feed"
+)
+
+// A Feed is a feed's description, with some of its entries.
+type Feed struct {
+	URL      string    `json:"url"`
+	ID       string    `json:"id"` // an IRI
+	Title    string    `json:"title"`
+	Subtitle string    `json:"subtitle,omitempty"`
+	Link     string    `json:"link,omitempty"` // its home page
+	Language string    `json:"language,omitempty"`
+	Authors  []Person  `json:"authors,omitempty"`
+	Updated  time.Time `json:"updated"` // when the cloud saw it
+	Entries  []Entry   `json:"entries"`
+}
+
+// An Entry is an RSS item, an Atom entry or a JSON Feed item.
+type Entry struct {
+	ID         string      `json:"id"`             // an IRI: the entry's own, or one that is made up the same way each time
+	GUID       string      `json:"guid,omitempty"` // its own id, where that is no IRI
+	Title      string      `json:"title"`
+	Link       string      `json:"link,omitempty"`
+	Summary    string      `json:"summary,omitempty"`
+	Content    string      `json:"content,omitempty"`
+	Base       string      `json:"base,omitempty"` // what relative links in Summary and Content resolve against
+	Language   string      `json:"language,omitempty"`
+	Published  time.Time   `json:"published,omitzero"`
+	Updated    time.Time   `json:"updated"`           // failing that Published, or else when the cloud saw it
+	Authors    []Person    `json:"authors,omitempty"` // the feed's, if it names none
+	Categories []string    `json:"categories,omitempty"`
+	Enclosures []Enclosure `json:"enclosures,omitempty"`
+	Point      *Point      `json:"point,omitempty"`
+}
+
+// A Person is an author.
+type Person struct {
+	Name  string `json:"name"`
+	Email string `json:"email,omitempty"`
+	URL   string `json:"url,omitempty"`
+}
+
+// An Enclosure is a file that comes with an entry.
+type Enclosure struct {
+	URL    string `json:"url"`
+	Type   string `json:"type,omitempty"`
+	Length int64  `json:"length,omitempty"` // in bytes
+}
+
+// A Point is a place in WGS 84 degrees. A line, box or polygon is given as the middle of its bounds.
+type Point struct {
+	Lat float64 `json:"lat"`
+	Lon float64 `json:"lon"`
+}
+
+// Shell returns the feed without its entries, in UTF-8, and cut down to what Normalise reads.
+func Shell(doc feed.Document) []byte {
+	return doc.Head("title", "subtitle", "tagline", "description", "id", "link", "language", "author", "authors",
+		"creator", "managingeditor", "version", "home_page_url")
+}
+
+// Normalise reads entries, the Raw values of a scan, of the feed that shell came from. It gives one Entry for each,
+// however broken. Those that have no date are dated seen.
+func Normalise(feedURL string, kind feed.Kind, shell []byte, raw [][]byte, seen time.Time) Feed {
+	f := Feed{URL: feedURL, Updated: seen.UTC().Truncate(time.Second), Entries: make([]Entry, len(raw))}
+	var read func([]byte) Entry
+	if kind == feed.JSON {
+		read = readJSONFeed(&f, shell)
+	} else {
+		read = readXMLFeed(&f, kind, shell)
+	}
+	f.ID = cmp.Or(asIRI(f.ID), asIRI(feedURL), madeUpID(feedURL))
+	for i, text := range raw {
+		f.Entries[i] = read(text)
+		f.complete(&f.Entries[i])
+	}
+	return f
+}
+
+// complete fills in what an entry lacks.
+func (f *Feed) complete(e *Entry) {
+	if e.Content == "" || e.Content == e.Summary {
+		e.Content, e.Summary = e.Summary, ""
+	}
+	if e.Content == "" {
+		e.Base = ""
+	}
+	if len(e.Authors) == 0 {
+		e.Authors = f.Authors
+	}
+	f.identify(e)
+	e.Updated = cmp.Or(e.Updated, e.Published, f.Updated)
+}
+
+// identify makes up a missing id from the part of the entry that is least likely to be edited.
+func (f *Feed) identify(e *Entry) {
+	switch {
+	case asIRI(e.GUID) != "":
+		e.ID, e.GUID = e.GUID, ""
+	case e.GUID != "": // such as "42", which other feeds use too
+		e.ID = madeUpID(f.URL, e.GUID)
+	case e.Link != "" && e.Link != f.Link:
+		e.ID = e.Link
+	case len(e.Enclosures) > 0:
+		e.ID = madeUpID(f.URL, e.Enclosures[0].URL)
+	case e.Title != "" && !e.Published.IsZero():
+		e.ID = madeUpID(f.URL, e.Title, e.Published.Format(time.RFC3339))
+	default:
+		e.ID = madeUpID(f.URL, e.Title, e.Published.Format(time.RFC3339), e.Content)
+	}
+}

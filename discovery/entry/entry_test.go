@@ -1,0 +1,217 @@
+package entry
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"rsscloud/discovery/feed"
+)
+
+const feedURL = "https://ann.example/blog/feed"
+
+var seen = time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC)
+
+func normalise(body string) Feed {
+	doc := feed.Scan([]byte(body), "")
+	var raw [][]byte
+	for _, e := range doc.Entries {
+		raw = append(raw, e.Raw)
+	}
+	return Normalise(feedURL, doc.Kind, Shell(doc), raw, seen)
+}
+
+func rss(items string) string {
+	return `<rss version="2.0"><channel><title>Ann</title><link>https://ann.example/</link>` + items + `</channel></rss>`
+}
+
+func samples(tb testing.TB) map[string]string {
+	names, _ := filepath.Glob("testdata/*.feed")
+	if len(names) == 0 {
+		tb.Fatal("no samples")
+	}
+	bodies := map[string]string{}
+	for _, name := range names {
+		body, err := os.ReadFile(name)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		bodies[name] = string(body)
+	}
+	return bodies
+}
+
+func TestEveryFormatGivesItsEntries(t *testing.T) {
+	for name, body := range samples(t) {
+		text, err := os.ReadFile(strings.TrimSuffix(name, ".feed") + ".json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var want Feed
+		if err := json.Unmarshal(text, &want); err != nil {
+			t.Fatal(name, err)
+		}
+		if diff := cmp.Diff(want, normalise(body)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestOurAtomReadsBackTheSame(t *testing.T) {
+	for name, body := range samples(t) {
+		want := normalise(body)
+		got := normalise(string(AppendAtom(nil, want, want.Entries...)))
+		for i := range want.Entries {
+			want.Entries[i].GUID = "" // Atom has no place for it
+			if len(want.Entries[i].Authors) == 0 {
+				want.Entries[i].Authors = []Person{{Name: want.Title}}
+			}
+		}
+		if diff := cmp.Diff(want.Entries, got.Entries); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestDatesAsPeopleSpellThem(t *testing.T) {
+	for want, spellings := range map[string][]string{
+		"2024-03-05T14:07:00Z": {
+			"Tue, 05 Mar 2024 14:07:00 GMT", "Tue, 5 Mar 24 09:07 EST", "tuesday, 5 MARCH 2024 15:07:00 +01:00",
+			"Fri, 05 Mar 2024 06:07:00 -0800 (PST)", "March 5th, 2024 at 2:07 p.m.", "Tue Mar  5 15:07:00 CET 2024",
+			"Tue Mar 05 2024 19:37:00 GMT+0530", "2024-03-05 14:07", "2024-03-05T16:07+02", "2024/03/05 14:07:00 UT",
+			"2024-03-05T09:07:00.000-0500", "Di, 05 Mär 2024 15:07:00 MEZ", "05.03.2024 14:07", "1709647620",
+			"20240305T140700Z", "Tuesday, 05-Mar-24 14:07:00 Z", "2024-03-05t14:07:00z",
+		},
+		"2024-01-16T00:00:00Z": {"mar, 16 ene 2024", "2024-01-16", "16/01/2024", "1/16/2024", "Jan 16, 2024 12:00 AM"},
+		"0001-01-01T00:00:00Z": {
+			"", "yesterday", "01/02/2024", "31 Feb 2024", "0000-00-00 00:00:00", "Thu, 01 Jan 1970 00:00:00 +0000",
+			"9999-12-31T23:00:00-05:00", "5 Mar 2024 99:00",
+		},
+	} {
+		for _, text := range spellings {
+			if got := dateOf(text).Format(time.RFC3339); got != want {
+				t.Errorf("%q is %s, want %s", text, got, want)
+			}
+		}
+	}
+}
+
+func TestMadeUpIDsSurviveEditsAndTellEntriesApart(t *testing.T) {
+	const date = "<pubDate>5 Mar 2024</pubDate>"
+	seenIDs := map[string]bool{}
+	for _, item := range []string{
+		"<guid>1</guid>", "<guid>2</guid>", "<link>/one</link>", `<enclosure url="a.mp3"/>`,
+		"<link>https://ann.example/</link><title>One</title>" + date, "<link>https://ann.example/</link><title>Two</title>" + date,
+	} {
+		id := func(text string) string {
+			return normalise(rss("<item>" + item + "<description>" + text + "</description></item>")).Entries[0].ID
+		}
+		if id("draft") != id("edited") || seenIDs[id("draft")] {
+			t.Errorf("%s has the ids %s and %s; others have %v", item, id("draft"), id("edited"), seenIDs)
+		}
+		seenIDs[id("draft")] = true
+	}
+}
+
+func TestBrokenEntryLosesNoOther(t *testing.T) {
+	f := normalise(rss("<item><title>One\x00\xff<link>/1</link><description><p>a<br>b</description>" +
+		"<item><title>Two</title><link>javascript:alert(1)</link></item>"))
+	var got []string
+	for _, e := range f.Entries {
+		got = append(got, e.Title, e.Link, e.Content)
+	}
+	want := []string{"One\x00\uFFFD", "https://ann.example/1", "<p>a<br>b", "Two", "", ""}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	checkAtom(t, f)
+}
+
+func TestShellStaysSmall(t *testing.T) {
+	body := rss(strings.Repeat("<category>c</category><link>/l</link><item/>", 150_000))
+	if shell := Shell(feed.Scan([]byte(body), "")); len(shell) > 17<<10 || !strings.Contains(string(shell), "Ann") {
+		t.Errorf("the shell has %d bytes, and starts %.80q", len(shell), shell)
+	}
+}
+
+type atomPart struct {
+	Base    string      `xml:"base,attr"`
+	IDs     []string    `xml:"id"`
+	Titles  []string    `xml:"title"`
+	Updated []time.Time `xml:"updated"`
+	Content []string    `xml:"content"`
+	Authors []struct {
+		Name string `xml:"name"`
+	} `xml:"author"`
+	Links []struct {
+		Rel  string `xml:"rel,attr"`
+		Href string `xml:"href,attr"`
+	} `xml:"link"`
+	Entries []atomPart `xml:"entry"`
+}
+
+// checkAtom holds our Atom to RFC 4287's requirements, with a strict parser.
+func checkAtom(t *testing.T, f Feed) {
+	t.Helper()
+	text := AppendAtom(nil, f, f.Entries...)
+	var root atomPart
+	if err := xml.Unmarshal(text, &root); err != nil || len(root.Entries) != len(f.Entries) || len(root.Authors) == 0 {
+		t.Fatalf("%v, with %d of %d entries: %s", err, len(root.Entries), len(f.Entries), text)
+	}
+	for i, part := range append(root.Entries, root) {
+		if len(part.IDs) != 1 || len(part.Titles) != 1 || len(part.Updated) != 1 {
+			t.Fatalf("want one id, title and date: %s", text)
+		}
+		iris, readable := part.IDs, len(part.Content) == 1 || i == len(root.Entries)
+		for _, l := range part.Links {
+			iris, readable = append(iris, l.Href), readable || l.Rel == "alternate"
+		}
+		for _, iri := range iris {
+			if u, err := url.Parse(iri); err != nil || !u.IsAbs() || strings.ContainsAny(iri, " <>\"\n\uFFFD") {
+				t.Fatalf("%q is no absolute IRI: %s", iri, text)
+			}
+		}
+		if !readable {
+			t.Fatalf("an entry has neither content nor a link: %s", text)
+		}
+	}
+	if _, err := json.Marshal(f); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func FuzzAtomIsValid(f *testing.F) {
+	for _, body := range samples(f) {
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		checkAtom(t, normalise(body))
+		for _, kind := range []feed.Kind{feed.RSS, feed.Atom, feed.JSON} {
+			checkAtom(t, Normalise(feedURL, kind, []byte(body), [][]byte{[]byte(body)}, seen))
+		}
+	})
+}
+
+// BenchmarkEntry takes one entry of 1.5 kB, with its feed's shell, to Atom.
+func BenchmarkEntry(b *testing.B) {
+	doc := feed.Scan([]byte(rss(fmt.Sprintf(`<language>en-US</language><item><title>Tides &amp; ferries</title>
+<link>https://ann.example/2024/tides</link><guid isPermaLink="false">https://ann.example/?p=1</guid>
+<pubDate>Tue, 05 Mar 2024 14:07:00 GMT</pubDate><dc:creator><![CDATA[Ann]]></dc:creator><category>Sea</category>
+<description>%s</description></item>`, strings.Repeat("&lt;p&gt;The tide turned at noon, and the ferry left late.&lt;/p&gt;", 17)))), "")
+	shell, raw := Shell(doc), [][]byte{doc.Entries[0].Raw}
+	b.SetBytes(int64(len(raw[0])))
+	b.ReportAllocs()
+	var out []byte
+	for b.Loop() {
+		f := Normalise(feedURL, doc.Kind, shell, raw, seen)
+		out = AppendAtom(out[:0], f, f.Entries...)
+	}
+}

@@ -1,0 +1,70 @@
+package entry
+
+import (
+	"regexp"
+	"strings"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+var (
+	textToHTML = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\r\n", "<br>\n", "\n", "<br>\n")
+	reference  = regexp.MustCompile(`&(#[0-9]+|#[xX][0-9a-fA-F]+|[a-zA-Z][a-zA-Z0-9]+);`)
+)
+
+// oneLine collapses white space, as a title is shown.
+func oneLine(text string) string {
+	if !strings.ContainsAny(text, "\n\r\t") && !strings.Contains(text, "  ") {
+		return strings.TrimSpace(text)
+	}
+	return strings.Join(strings.Fields(text), " ")
+}
+
+// PlainText returns the words that a browser shows for HTML, on one line.
+func PlainText(markup string) string {
+	if !strings.ContainsAny(markup, "<&") {
+		return oneLine(markup)
+	}
+	var text strings.Builder
+	hidden := false
+	for z := html.NewTokenizer(strings.NewReader(markup)); ; {
+		switch kind := z.Next(); kind {
+		case html.ErrorToken:
+			return oneLine(text.String())
+		case html.TextToken:
+			if !hidden {
+				text.Write(z.Text())
+			}
+		default:
+			name, _ := z.TagName()
+			tag := atom.Lookup(name)
+			hidden = kind == html.StartTagToken && (tag == atom.Script || tag == atom.Style)
+			if breaksWords(tag) {
+				text.WriteByte(' ')
+			}
+		}
+	}
+}
+
+func breaksWords(tag atom.Atom) bool {
+	switch tag {
+	case atom.Br, atom.P, atom.Div, atom.Li, atom.Td, atom.Th, atom.Dt, atom.Dd, atom.Hr, atom.Pre, atom.Blockquote,
+		atom.Figcaption, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		return true
+	default:
+		return false
+	}
+}
+
+// looseText reads an RSS title or name. RSS does not say whether these are text or HTML, and feeds hold both, so
+// only an end tag or a character reference is taken for HTML: "Vec<T> & co" stays as it is.
+func looseText(text string) string {
+	if strings.Contains(text, "</") {
+		return PlainText(text)
+	}
+	if strings.Contains(text, "&") {
+		text = reference.ReplaceAllStringFunc(text, html.UnescapeString)
+	}
+	return oneLine(text)
+}
