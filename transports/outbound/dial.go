@@ -146,7 +146,8 @@ func (d *dialer) resolve(ctx context.Context, name string) ([]netip.Addr, error)
 func connect(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
 	if len(addrs) == 1 {
 		// Idle connections are closed before a keep-alive would be sent.
-		return (&net.Dialer{KeepAlive: -1}).DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(addrs[0], port))
+		// Not DialTCP, which binds first: a bound port serves no other host, even in TIME_WAIT, and they soon run out.
+		return (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", netip.AddrPortFrom(addrs[0], port).String())
 	}
 	type attempt struct {
 		socket net.Conn
