@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
@@ -68,6 +69,9 @@ func Open(ctx context.Context, path string) (_ *DB, err error) {
 	db.Store, err = sqlstore.Open(ctx, db.writer, db.readers, sqlstore.Dialect{
 		Begin: "BEGIN IMMEDIATE",
 		Size:  "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+		// SQLite looks at the value of a bare parameter to plan a query, and then plans it anew at each use, which
+		// costs more than running it. A unary plus hides the value and changes nothing else.
+		Spell: strings.NewReplacer("?", "+?").Replace,
 	})
 	return db, err
 }

@@ -42,7 +42,7 @@ func (s *Store) Chunk(_ context.Context, feedID, after int64, limit int) ([]clou
 
 func chunk(s *session, feedID, after int64, limit int) (subs []cloud.Subscriber, err error) {
 	var r subscriberRow
-	err = s.rows(`SELECT `+subscriberColumns+` FROM subscriptions WHERE feed_id = ? AND key > ? ORDER BY key LIMIT 0 + ?`,
+	err = s.rows(`SELECT `+subscriberColumns+` FROM subscriptions WHERE feed_id = ? AND key > ? ORDER BY key LIMIT ?`,
 		args{feedID, after, limit}, func() {
 			if len(subs) == few {
 				subs = slices.Grow(subs, limit-few) // a feed has a few subscribers, or very many
@@ -61,7 +61,7 @@ func (s *Store) ClaimFanOuts(_ context.Context, limit int) (claimed []cloud.FanO
 	err = s.write(func(tx *session) (err error) {
 		var f cloud.FanOut
 		claimed, err = collect(tx, &f, `UPDATE fanouts SET claimed = 1
-			WHERE feed_id IN (SELECT feed_id FROM fanouts WHERE claimed = 0 LIMIT 0 + ?)
+			WHERE feed_id IN (SELECT feed_id FROM fanouts WHERE claimed = 0 LIMIT ?)
 			RETURNING feed_id, (SELECT url FROM feeds WHERE id = feed_id), from_version, to_version, after_key, told, failed, open, started_at`,
 			args{limit}, &f.FeedID, &f.FeedURL, &f.From, &f.To, &f.After, &f.Told, &f.Failed, &f.Open, when(&f.Started))
 		return err
@@ -79,7 +79,7 @@ func (s *Store) ClaimOwed(_ context.Context, now time.Time, limit int) (owed []c
 		var o cloud.Owed
 		owed = nil
 		err := tx.rows(`SELECT `+subscriberColumns+`, feed_id, url, version, attempts FROM subscriptions JOIN feeds ON id = feed_id
-			WHERE claimed = 0 AND due <= ? ORDER BY due LIMIT 0 + ?`, args{ms(now), limit},
+			WHERE claimed = 0 AND due <= ? ORDER BY due LIMIT ?`, args{ms(now), limit},
 			func() { o.Subscriber = r.subscriber(); owed = append(owed, o) },
 			append(r.columns(), &o.FeedID, &o.FeedURL, &o.Needs, &o.Attempts)...)
 		for i := 0; err == nil && i < len(owed); i++ {

@@ -27,7 +27,7 @@ func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 func (s *Store) Aliases(_ context.Context, a cloud.Alias, except string, limit int) ([]string, error) {
 	var url string
 	return collect(s.read, &url, `SELECT url FROM aliases JOIN feeds ON id = feed_id
-		WHERE alias = ? AND subscribers > 0 AND url <> ? ORDER BY subscribers DESC, id LIMIT 0 + ?`, args{int64(a), except, limit}, &url)
+		WHERE alias = ? AND subscribers > 0 AND url <> ? ORDER BY subscribers DESC, id LIMIT ?`, args{int64(a), except, limit}, &url)
 }
 
 // RecordCheck saves a check together with its event and fan-out, so a crash cannot keep one and lose another.

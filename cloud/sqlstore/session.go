@@ -12,11 +12,12 @@ type args = []any
 // A session runs statements on a connection or a pool, and prepares each only once. They take no context: all are
 // short, and watching one costs a goroutine for each.
 //
-// Limits are written "LIMIT 0 + ?": SQLite plans a statement anew each time that a bare parameter there is bound.
+// Limits are written "LIMIT ?": SQLite plans a statement anew each time that a bare parameter there is bound.
 type session struct {
 	db interface {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
 	}
+	spell      func(query string) string
 	statements sync.Map // of *sql.Stmt, by text
 }
 
@@ -24,7 +25,7 @@ func (s *session) prepare(query string) (*sql.Stmt, error) {
 	if stmt, ok := s.statements.Load(query); ok {
 		return stmt.(*sql.Stmt), nil
 	}
-	stmt, err := s.db.PrepareContext(context.Background(), query)
+	stmt, err := s.db.PrepareContext(context.Background(), s.spell(query))
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 type Dialect struct {
 	Begin string // starts a transaction that will write
 	Size  string // selects the bytes in use
+	// Spell rewrites a statement, whose parameters are written ? or ?1, before it is prepared.
+	Spell func(query string) string
 }
 
 // A Store reads through a pool, and writes through one connection that commits for everyone who is waiting.
@@ -31,8 +33,8 @@ func Open(ctx context.Context, writeDB, readDB *sql.DB, d Dialect) (*Store, erro
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dialect: d, read: &session{db: readDB}}
-	s.start(conn, d.Begin)
+	s := &Store{dialect: d, read: &session{db: readDB, spell: d.Spell}}
+	s.start(conn, d)
 	err = s.write(func(tx *session) error {
 		return tx.execEach(nil,
 			`UPDATE fanouts SET claimed = 0 WHERE claimed = 1`,

@@ -48,7 +48,7 @@ func (s *Store) sweepSubscriptions(ctx context.Context, r cloud.Retention) error
 	for more := true; more; {
 		feed, key := int64(math.MaxInt64), int64(0)
 		var err error
-		if more, err = s.read.row(`SELECT feed_id, key FROM subscriptions WHERE (feed_id, key) > (?, ?) ORDER BY feed_id, key LIMIT 1 OFFSET 0 + ?`,
+		if more, err = s.read.row(`SELECT feed_id, key FROM subscriptions WHERE (feed_id, key) > (?, ?) ORDER BY feed_id, key LIMIT 1 OFFSET ?`,
 			args{afterFeed, afterKey, rowsAtOnce}, &feed, &key); err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (s *Store) eachRange(ctx context.Context, table string, rows int, do func(f
 	for first, more := int64(0), true; more; {
 		last := int64(math.MaxInt64)
 		var err error
-		if more, err = s.read.row(`SELECT id FROM `+table+` WHERE id >= ? ORDER BY id LIMIT 1 OFFSET 0 + ?`, args{first, rows}, &last); err != nil {
+		if more, err = s.read.row(`SELECT id FROM `+table+` WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?`, args{first, rows}, &last); err != nil {
 			return err
 		}
 		if err := cmp.Or(do(first, last), ctx.Err()); err != nil {

@@ -39,7 +39,7 @@ func (s *Store) ClaimTasks(_ context.Context, kind cloud.TaskKind, now time.Time
 	next, err = s.claim(now, `SELECT min(due) FROM tasks WHERE kind = ? AND claimed = 0`, args{int64(kind)}, func(tx *session) (err error) {
 		t := cloud.Task{Kind: kind, Claimed: true}
 		tasks, err = collect(tx, &t, `UPDATE tasks SET claimed = 1 WHERE kind = ?1
-			AND key IN (SELECT key FROM tasks WHERE kind = ?1 AND claimed = 0 AND due <= ?2 ORDER BY due LIMIT 0 + ?3)
+			AND key IN (SELECT key FROM tasks WHERE kind = ?1 AND claimed = 0 AND due <= ?2 ORDER BY due LIMIT ?3)
 			RETURNING key, due, data`, args{int64(kind), ms(now), limit}, &t.Key, when(&t.Due), &t.Data)
 		return err
 	})

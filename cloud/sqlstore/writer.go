@@ -4,12 +4,18 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
 
-// maxTransaction is the work after which a transaction takes no more, so that the first in it do not wait long.
-const maxTransaction = 5 * time.Millisecond
+const (
+	// maxTransaction is the work after which a transaction takes no more, so that the first in it do not wait long.
+	maxTransaction = 5 * time.Millisecond
+	linger         = time.Millisecond
+	maxCompany     = 24
+)
 
 var errClosed = errors.New("the store is closed")
 
@@ -30,8 +36,8 @@ type write struct {
 	result chan error
 }
 
-func (w *writer) start(conn *sql.Conn, begin string) {
-	w.conn, w.tx, w.begin = conn, &session{db: conn}, begin
+func (w *writer) start(conn *sql.Conn, d Dialect) {
+	w.conn, w.tx, w.begin = conn, &session{db: conn, spell: d.Spell}, d.Begin
 	w.writes, w.done = make(chan *write, 1024), make(chan struct{})
 	go w.run()
 }
@@ -52,27 +58,62 @@ func (w *writer) write(steps func(tx *session) error) error {
 
 func (w *writer) run() {
 	defer close(w.done)
-	var batch []*write
-	for first := range w.writes {
-		batch = append(batch[:0], first)
-		err := w.transaction(func() error {
-			for start := time.Now(); ; {
-				if err := batch[len(batch)-1].steps(w.tx); err != nil || len(w.writes) == 0 || time.Since(start) > maxTransaction {
-					return err
-				}
-				batch = append(batch, <-w.writes)
+	var waiting []*write
+	timer := time.NewTimer(linger)
+	for company := 1; ; {
+		if len(waiting) == 0 {
+			first, ok := <-w.writes
+			if !ok {
+				return
 			}
-		})
-		for _, each := range batch {
-			if err != nil && len(batch) > 1 {
-				// One write's fault, or its size on a nearly full disk, is not the others'.
-				each.result <- w.transaction(func() error { return each.steps(w.tx) })
-			} else {
-				each.result <- err
-			}
+			waiting = w.gather(append(waiting, first), company, timer)
+			company = min(len(waiting), maxCompany)
 		}
-		clear(batch)
+		waiting = slices.Delete(waiting, 0, w.commit(waiting))
 	}
+}
+
+// gather adds the writes that are on their way. A commit costs as much as ten writes, and on one core little else
+// runs during it, so writes do not pile up by themselves. It waits briefly for as much company as the last commit
+// had; a write that comes alone is not kept waiting.
+func (w *writer) gather(waiting []*write, company int, timer *time.Timer) []*write {
+	timer.Reset(linger)
+	defer timer.Stop()
+	for late := false; !late && len(waiting) < company; {
+		select {
+		case next, ok := <-w.writes:
+			if late = !ok; ok {
+				waiting = append(waiting, next)
+			}
+		case <-timer.C:
+			late = true
+		}
+	}
+	runtime.Gosched()
+	for range len(w.writes) {
+		waiting = append(waiting, <-w.writes)
+	}
+	return waiting
+}
+
+// commit runs as many of the writes as fit in one transaction, and returns their number.
+func (w *writer) commit(waiting []*write) (n int) {
+	err := w.transaction(func() (err error) {
+		for start := time.Now(); err == nil && n < len(waiting) && (n == 0 || time.Since(start) < maxTransaction); n++ {
+			err = waiting[n].steps(w.tx)
+		}
+		return err
+	})
+	n = max(n, 1)
+	for _, each := range waiting[:n] {
+		if err != nil && n > 1 {
+			// One write's fault, or its size on a nearly full disk, is not the others'.
+			each.result <- w.transaction(func() error { return each.steps(w.tx) })
+		} else {
+			each.result <- err
+		}
+	}
+	return n
 }
 
 func (w *writer) transaction(steps func() error) error {
