@@ -168,6 +168,10 @@ func (c *Cloud) verifyStored(t Task) {
 	if !ok {
 		return
 	}
+	if h.Recheck && c.hasEnded(h.intent().Subscription) {
+		c.dropTask(t) // verifying it would bring back what a 410 ended
+		return
+	}
 	err := c.verify(c.life, h, t.Key, true)
 	if err != nil && c.life.Err() != nil {
 		return // the next start claims it again
@@ -198,6 +202,17 @@ func (c *Cloud) verifyStored(t Task) {
 	default:
 		c.dropTask(t)
 	}
+}
+
+// hasEnded reports whether the store is known to hold the subscription no longer.
+func (c *Cloud) hasEnded(s Subscription) bool {
+	url, _ := ParseURL(s.Topic) // valid since the request came
+	f, err := c.store.Feed(c.life, url)
+	if err != nil {
+		return false
+	}
+	next, err := c.store.Chunk(c.life, f.ID, s.Key()-1, 1)
+	return err == nil && (len(next) == 0 || next[0].Key != s.Key())
 }
 
 func (h hubRequest) mayRetry(f *Failure) bool {
