@@ -245,9 +245,15 @@ func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires t
 
 // logSubscription names only the callback's origin: its path and query can be secrets.
 func (c *Cloud) logSubscription(ctx context.Context, what string, from Caller, s Subscription, refusal error, more ...slog.Attr) {
+	callback := Origin(s.Callback)
+	if refusal != nil {
+		if _, err := ParseURL(s.Callback); err != nil {
+			callback = "(invalid)" // there is no telling where its origin ends
+		}
+	}
 	attrs := append(make([]slog.Attr, 0, 8),
 		slog.String("from", from.Addr.String()), slog.String("feed", loggable(s.Topic)),
-		slog.String("callback", Origin(s.Callback[:min(len(s.Callback), MaxURL)])), slog.String("protocol", s.Protocol.String()))
+		slog.String("callback", callback), slog.String("protocol", s.Protocol.String()))
 	attrs = append(attrs, more...)
 	if refusal != nil {
 		c.log.LogAttrs(ctx, slog.LevelWarn, what+" refused", append(attrs, slog.String("why", refusal.Error()))...)
