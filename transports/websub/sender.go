@@ -55,7 +55,10 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 	if n.Secret != "" {
 		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: Signature(n.Protocol, n.Secret, n.Body)})
 	}
-	_, err := s.client.Call(ctx, outbound.Request{Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body})
+	reply, err := s.client.Call(ctx, outbound.Request{Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body})
+	if reply.Status/100 == 2 {
+		return nil // even if the body broke off
+	}
 	return err
 }
 
