@@ -90,7 +90,7 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	if id != applicationID && tables > 0 {
+	if id != applicationID && (id != 0 || tables > 0) {
 		return errors.New("it is another program's database")
 	}
 	var mode string
@@ -99,8 +99,10 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	} else if mode != "wal" {
 		return errors.New("its file system does not support SQLite's write-ahead log")
 	}
-	if _, err := db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
-		return err
+	if id == 0 {
+		if _, err := db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
+			return err
+		}
 	}
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
