@@ -31,7 +31,7 @@ type Client struct {
 
 // NewClient returns a Client of the cloud at base.
 func NewClient(t testing.TB, base string) *Client {
-	transport := &http.Transport{DialContext: new(net.Dialer).DialContext, DisableCompression: true, MaxIdleConnsPerHost: 16}
+	transport := &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 16, ExpectContinueTimeout: Patience}
 	t.Cleanup(transport.CloseIdleConnections)
 	return &Client{URL: base, t: t, http: &http.Client{Transport: transport, Timeout: Patience}}
 }

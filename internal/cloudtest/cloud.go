@@ -48,7 +48,7 @@ func Start(t testing.TB, options ...func(*server.Config)) *Cloud {
 		Listen: netip.AddrPortFrom(NewAddr(), 0).String(), Data: NewData(t),
 		Log: slog.New(slog.NewTextHandler(c.Log, nil)), Unlimited: server.Loopback(),
 	}
-	c.Config.Cloud.Now = c.clock.now
+	c.Config.Cloud.Now, c.Config.Outbound.Timeout = c.clock.now, Patience // a busy machine is no slow peer
 	c.Config.Outbound.Allow, c.Config.Outbound.Lookup, c.Config.Outbound.TLS = server.Loopback(), c.lookUp, trustMocks()
 	for _, option := range options {
 		option(&c.Config)

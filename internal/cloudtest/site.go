@@ -1,6 +1,7 @@
 package cloudtest
 
 import (
+	"bytes"
 	"io"
 	"log"
 	"math/rand/v2"
@@ -167,6 +168,15 @@ func Header(header ...string) Hook {
 	return func(w http.ResponseWriter, _ *Request) bool {
 		setHeader(w.Header(), header)
 		return false
+	}
+}
+
+// Endless is a Hook whose answer goes on until its caller leaves.
+func Endless(w http.ResponseWriter, _ *Request) bool {
+	for filler := bytes.Repeat([]byte("<item/>\n"), 4096); ; {
+		if _, err := w.Write(filler); err != nil {
+			return true
+		}
 	}
 }
 

@@ -1,0 +1,121 @@
+package server_test
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	ct "rsscloud/internal/cloudtest"
+)
+
+func TestPingReachesEverySpellingUnderItsOwnName(t *testing.T) {
+	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, site, ofOther := start(t), ct.NewSite(t), ct.NewReader(t, p)
+		feed, other := site.Feed("/feed"), site.Feed("/Feed")
+		site.Redirect("/feed/", "/feed")
+		plain, www := c.Name("blog.example.com", site), c.Name("www.blog.example.com", site)
+		readers := map[string]*ct.Reader{}
+		for _, spelling := range []string{strings.ToUpper(plain) + "/feed", plain + "/%66eed", plain + "/feed", plain + "/feed/", www + "/feed"} {
+			readers[spelling] = ct.NewReader(t, p)
+			c.Subscribe(readers[spelling], spelling)
+		}
+		c.Subscribe(ofOther, plain+"/Feed")
+		feed.Post("news")
+		other.Post("news")
+		c.Announce(www + "/feed/")
+		for spelling, r := range readers {
+			equal(t, "feed", r.Want(1).Feed, spelling)
+		}
+		ofOther.Want(0)
+	})
+}
+
+func TestSchemeAndDefaultPortMakeNoDifference(t *testing.T) {
+	t.Parallel()
+	c, plain, r := start(t), siteAtPort(t, 80), ct.NewReader(t, ct.REST)
+	secure := ct.NewSite(t, ct.TLS, ct.At(netip.AddrPortFrom(plain.Addr.Addr(), 443)))
+	c.Name("blog.example.com", plain)
+	feed := secure.Feed("/feed/")
+	plain.Redirect("/feed", "https://blog.example.com/feed/")
+	c.Subscribe(r, "http://blog.example.com/feed")
+	for i, pinged := range []string{"https://blog.example.com/feed/", "HTTP://Blog.Example.com:80/feed", "https://blog.example.com:443/feed/"} {
+		feed.Post(pinged)
+		c.Announce(pinged)
+		equal(t, "feed", r.Want(i+1).Feed, "http://blog.example.com/feed")
+	}
+}
+
+func TestPingReachesAFeedThatRedirectsToIt(t *testing.T) {
+	t.Parallel()
+	c, moved, r := start(t), ct.NewSite(t, ct.TLS), ct.NewReader(t, ct.WebSub)
+	feed, now := moved.Feed("/feed/"), c.Name("new.example.com", moved)+"/feed/"
+	old := ct.NewSite(t).Redirect("/rss.xml", now)
+	c.Subscribe(r, old)
+	feed.Post("news")
+	c.Announce(now)
+	equal(t, "feed", r.Want(1).Feed, old)
+	equal(t, "body", r.Want(1).Text, feed.Body())
+}
+
+func TestSelfLinkPassesOnPingsButNeverContent(t *testing.T) {
+	t.Parallel()
+	for name, nameSelf := range map[string]func(f *ct.Feed, self string){
+		"in the feed": func(f *ct.Feed, self string) { f.SetHead(`<atom:link rel="self" href="` + self + `"/>`) },
+		"in a header": func(f *ct.Feed, self string) { f.OnFetch(ct.Header("Link", "<"+self+`>; rel="self"`)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, origin, ofOrigin := subscribed(t, ct.WebSub)
+			mirror, ofMirror := ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+			nameSelf(mirror, origin.URL)
+			c.Subscribe(ofMirror, mirror.URL)
+
+			c.Publish(origin, "only at the origin")
+			ofMirror.Want(0)
+			c.Publish(mirror, "only at the mirror")
+			ofOrigin.Want(1)
+			ofMirror.Want(1)
+
+			mirror.Post("unannounced")
+			c.Announce(origin.URL)
+			equal(t, "the mirror's body", ofMirror.Want(2).Text, mirror.Body())
+			equal(t, "the origin's body", ofOrigin.Want(1).Text, origin.Body())
+		})
+	}
+}
+
+func TestWeblogPingReachesTheSitesOtherFeeds(t *testing.T) {
+	t.Parallel()
+	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
+	posts, comments, hosted, stranger := site.Feed("/rss.xml"), site.Feed("/comments.xml"), ct.NewFeed(t), ct.NewFeed(t)
+	hosted.SetHead(ct.Element("link", site.URL))
+	c.Subscribe(r, comments.URL, hosted.URL, stranger.URL)
+	for _, feed := range []*ct.Feed{comments, hosted, stranger} {
+		feed.Post("news")
+	}
+	c.Publish(posts, "news")
+	r.Want(0)
+	c.XMLRPC("weblogUpdates.extendedPing", "A blog", site.URL, posts.URL).WantOK()
+	c.Drain()
+	r.Want(2)
+	ct.Contains(t, strings.Join(feedsOf(r.Told()), " "), comments.URL, hosted.URL)
+}
+
+func TestUnlistedFeedCannotBeFoundAsAnAlias(t *testing.T) {
+	t.Parallel()
+	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
+	public, private := site.Feed("/rss.xml"), site.Feed("/members-8f3a61.xml")
+	site.Serve("/", "text/html", page(feedLink(public.URL)))
+	private.SetHead(`<atom:link rel="self" href="` + public.URL + `"/>`)
+	c.Subscribe(r, private.URL)
+	private.Post("news")
+	public.Post("news")
+	shown := c.XMLRPC("weblogUpdates.extendedPing", "A blog", site.URL, public.URL).WantOK().Body
+	c.Drain()
+	c.Advance(time.Minute)
+	r.Want(1)
+	shown += c.Get("/changes.xml").Body + c.Get("/api/feed", "url", public.URL).Body + c.Get("/api/feed", "url", site.URL).Body
+	ct.Contains(t, shown, "rssUrl")
+	ct.Lacks(t, shown, "members")
+}

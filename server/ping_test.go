@@ -1,0 +1,279 @@
+package server_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"rsscloud/cloud"
+	ct "rsscloud/internal/cloudtest"
+)
+
+func TestFormIsReadWhateverItsContentType(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	for i, contentType := range []string{"", "text/plain", "application/x-www-form-urlencoded; charset=UTF-8"} {
+		feed.Post(strconv.Itoa(i))
+		c.Do(http.MethodPost, "/ping", contentType, ct.Form("url", feed.URL)).As(ct.REST).WantOK()
+		c.Drain()
+		r.Want(i + 1)
+	}
+	c.Do(http.MethodPost, "/ping", "", "").As(ct.REST).WantRefusal("missing", "url")
+	equal(t, "lines in the log", c.Log.Count("refused", "/ping", "missing"), 1)
+}
+
+func TestRoutesTakeAnyLetterCaseAndAFinalSlash(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	for i, path := range []string{"/ping/", "/rsscloud/ping", "/rssCloud/Ping/"} {
+		feed.Post(path)
+		c.Post(path, "url", feed.URL).As(ct.REST).WantOK()
+		c.Drain()
+		r.Want(i + 1)
+	}
+}
+
+func TestMalformedCallsAreRefusedInTheirOwnProtocol(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	feed.Post("news")
+	rpc, envelope := ct.MethodCall("rssCloud.ping", feed.URL), ct.Envelope("<ping>"+ct.Element("url", feed.URL)+"</ping>")
+	c.Do(http.MethodPost, "/RPC2", "text/xml", rpc[:len(rpc)-20]).As(ct.XMLRPC).WantRefusal("XML")
+	c.Do(http.MethodPost, "/soap", "text/xml", envelope[:len(envelope)-20]).As(ct.SOAP).WantRefusal("XML")
+	c.XMLRPC("rssCloud.pong", feed.URL).WantRefusal("rssCloud.pong", "not defined")
+	c.SOAP("/soap", "pong", ct.Element("url", feed.URL)).WantRefusal("pong", "not defined")
+	c.Post("/ping", "url1", feed.URL, "url2", "rss.xml").As(ct.REST).WantRefusal("must start with http")
+	c.Drain()
+	r.Want(0)
+}
+
+func TestFeedsOwnTimestampsAreNoChange(t *testing.T) {
+	t.Parallel()
+	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	stamp := func() {
+		c.Skip(time.Second)
+		now := c.Now().UTC().Format(http.TimeFormat)
+		feed.SetHead("<lastBuildDate>" + now + "</lastBuildDate><!-- built " + now + " -->")
+		feed.OnFetch(ct.Header("Last-Modified", now))
+	}
+	stamp()
+	c.Subscribe(r, feed.URL)
+	for range 5 {
+		stamp()
+		c.Announce(feed.URL)
+		last := c.Last(feed.URL, cloud.RecordPing)
+		equal(t, "outcome", last.Outcome, cloud.Unchanged)
+		ct.Contains(t, last.Detail, "timestamps")
+	}
+	r.Want(0)
+	stamp()
+	c.Publish(feed, "news")
+	r.Want(1)
+}
+
+func TestEveryDifferenceInTheItemsIsOneChange(t *testing.T) {
+	t.Parallel()
+	sameGUID := slices.Repeat([]string{ct.Item("same", "again")}, 10)
+	noGUID := func(title string) string { return "<item>" + ct.Element("title", title) + "</item>" }
+	for name, tc := range map[string]struct {
+		before, after string
+		diff          []string
+	}{
+		"one guid for all": {ct.RSS(sameGUID...), ct.RSS(ct.Item("same", "new"), strings.Join(sameGUID, "")), []string{"new"}},
+		"no guids":         {ct.RSS(noGUID("a"), noGUID("b")), ct.RSS(noGUID("new"), noGUID("a"), noGUID("b")), []string{"new"}},
+		"a word corrected": {ct.RSS(ct.Item("1", "a"), ct.Item("2", "tie")), ct.RSS(ct.Item("1", "a"), ct.Item("2", "the")), []string{"the"}},
+		"an item removed":  {ct.RSS(ct.Item("1", "a"), ct.Item("2", "b")), ct.RSS(ct.Item("1", "a")), nil},
+		"a new subtitle":   {ct.RSS("<description>a</description>", ct.Item("1", "a")), ct.RSS("<description>b</description>", ct.Item("1", "a")), nil},
+		"broken XML":       {ct.RSS("<description>a & b</description>"), ct.RSS(ct.Item("1", "new")), []string{"new"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, site := start(t), ct.NewSite(t)
+			feed := site.Serve("/rss.xml", ct.FeedType, tc.before)
+			thin, whole, diff := site.Reader(ct.REST, "/thin"), site.Reader(ct.WebSub, "/whole"), site.Reader(ct.PuSH, "/diff")
+			for _, r := range []*ct.Reader{thin, whole, diff} {
+				c.Subscribe(r, feed)
+			}
+			c.Announce(feed)
+			thin.Want(0)
+			site.Serve("/rss.xml", ct.FeedType, tc.after)
+			c.Announce(feed)
+			c.Advance(time.Hour)
+			thin.Want(1)
+			equal(t, "WebSub's body", whole.Want(1).Text, tc.after)
+			equal(t, "PuSH's entries", ct.Titles(t, diff.Want(1).Text), tc.diff)
+		})
+	}
+}
+
+func TestFeedThatTurnsIntoNoFeedIsAFailedCheck(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.WebSub)
+	for _, body := range []string{"", "<html><body>Back soon</body></html>"} {
+		feed.OnFetch(ct.Answer(http.StatusOK, body, "Content-Type", "text/html"))
+		c.Announce(feed.URL)
+		equal(t, "outcome", c.Last(feed.URL, cloud.RecordPing).Outcome, cloud.NotRead)
+	}
+	feed.OnFetch(nil)
+	c.Announce(feed.URL)
+	r.Want(0)
+}
+
+func TestPingsDuringACheckShareOneMore(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.WebSub)
+	gate := ct.NewGate(t)
+	feed.OnFetch(gate.Hold)
+	c.Ping(ct.REST, feed.URL).WantOK()
+	gate.Await(1)
+	feed.Post("news")
+	together(50, func(i int) {
+		if reply := c.Ping(ct.Protocols()[i%5], feed.URL); !reply.OK {
+			t.Errorf("a ping in a flood was refused: %s", reply.Body)
+		}
+	})
+	equal(t, "fetches at once", gate.Arrived(), 1)
+	gate.Open()
+	c.Drain()
+	equal(t, "checks", gate.Arrived(), 2)
+	equal(t, "body", r.Want(1).Text, feed.Body())
+}
+
+func TestOneChangeIsDeliveredOnceHoweverOftenItIsAskedFor(t *testing.T) {
+	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := subscribed(t, p)
+		c.Subscribe(r, feed.URL)
+		feed.Post("news")
+		together(10, func(i int) { c.Ping(ct.Protocols()[i%5], feed.URL) })
+		c.Drain()
+		c.Restart()
+		for range 6 {
+			c.Advance(time.Hour)
+		}
+		equal(t, "attempts", len(r.Attempts()), 1)
+	})
+}
+
+// wantLooks checks that a feed is fetched once after each pause, never earlier, and then no more.
+func wantLooks(t *testing.T, c *ct.Cloud, feed *ct.Feed, pauses ...time.Duration) {
+	t.Helper()
+	before := feed.Fetches()
+	for i, pause := range pauses {
+		c.Advance(pause - time.Second)
+		equal(t, fmt.Sprint("looks just before the pause of ", pause), feed.Fetches()-before, i)
+		c.Advance(time.Second + time.Millisecond)
+		equal(t, fmt.Sprint("looks after the pause of ", pause), feed.Fetches()-before, i+1)
+	}
+	c.Advance(12 * time.Hour)
+	equal(t, "looks in all", feed.Fetches()-before, len(pauses))
+}
+
+// The pauses that put second looks at 5 s, 30 s, 2 min and 10 min.
+func usualLooks() []time.Duration {
+	return []time.Duration{5 * time.Second, 25 * time.Second, 90 * time.Second, 8 * time.Minute}
+}
+
+func TestSecondLooksFollowTheirSchedule(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		hook   ct.Hook
+		change bool
+		pauses []time.Duration
+	}{
+		"nothing new":          {nil, false, usualLooks()},
+		"unreadable":           {ct.Answer(http.StatusInternalServerError, ""), false, usualLooks()},
+		"cached for an hour":   {ct.Header("Cache-Control", "max-age=3700", "Age", "100"), false, append(usualLooks(), 50*time.Minute+time.Second)},
+		"changed, but old":     {ct.Header("Age", "100"), true, usualLooks()},
+		"changed, and fresh":   {nil, true, nil},
+		"asked to come slower": {ct.Answer(http.StatusTooManyRequests, "", "Retry-After", "60"), false, []time.Duration{time.Minute, time.Minute, 90 * time.Second, 8 * time.Minute}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, feed, _ := subscribed(t, ct.REST)
+			c.Advance(time.Hour)
+			if feed.OnFetch(tc.hook); tc.change {
+				feed.Post("news")
+			}
+			c.Announce(feed.URL)
+			wantLooks(t, c, feed, tc.pauses...)
+		})
+	}
+}
+
+func TestChangeBehindACacheIsFoundByASecondLook(t *testing.T) {
+	t.Parallel()
+	c, feed, thin := subscribed(t, ct.REST)
+	fat := ct.NewReader(t, ct.WebSub)
+	c.Subscribe(fat, feed.URL)
+	stale, until := ct.Answer(http.StatusOK, feed.Body(), "Age", "40"), c.Now().Add(20*time.Second)
+	feed.OnFetch(func(w http.ResponseWriter, r *ct.Request) bool {
+		ct.Contains(t, r.Header.Get("Cache-Control"), "no-cache")
+		return c.Now().Before(until) && stale(w, r)
+	})
+	c.Publish(feed, "news")
+	fat.Want(0)
+	wantLooks(t, c, feed, usualLooks()[:2]...)
+	thin.Want(1)
+	equal(t, "body", fat.Want(1).Text, feed.Body())
+}
+
+func TestOlderCopyFromACacheIsNoChange(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.WebSub)
+	old := feed.Body()
+	c.Publish(feed, "news")
+	feed.OnFetch(ct.Answer(http.StatusOK, old, "Age", "60"))
+	c.Announce(feed.URL)
+	feed.OnFetch(nil)
+	c.Advance(time.Hour)
+	r.Want(1)
+}
+
+func TestSecondLooksSurviveARestart(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	c.Announce(feed.URL)
+	c.Interrupt()
+	feed.Post("late")
+	c.Resume()
+	wantLooks(t, c, feed, usualLooks()[0])
+	r.Want(1)
+}
+
+func TestAnsweredPingSurvivesARestartDuringItsCheck(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.WebSub)
+	feed.Post("news")
+	feed.OnFetch(ct.NewGate(t).Hold)
+	c.Ping(ct.XMLRPC, feed.URL).WantOK()
+	c.Interrupt()
+	feed.OnFetch(nil)
+	c.Resume()
+	c.Advance(5 * time.Second)
+	equal(t, "body", r.Want(1).Text, feed.Body())
+}
+
+func TestFeedThatNobodyWantsGetsOneFetch(t *testing.T) {
+	t.Parallel()
+	c, feed := start(t), ct.NewFeed(t)
+	c.Announce(feed.URL)
+	c.Announce(feed.URL)
+	equal(t, "fetches", feed.Fetches(), 2)
+	wantLooks(t, c, feed)
+}
+
+func TestLargeFeedPingedBeforeAnyoneWantedItIsJudgedWhole(t *testing.T) {
+	t.Parallel()
+	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	feed.SetHead(ct.Element("description", strings.Repeat("long ", 100_000)))
+	c.Announce(feed.URL)
+	c.Subscribe(r, feed.URL)
+	c.Announce(feed.URL)
+	r.Want(0)
+	c.Publish(feed, "news")
+	wantBody(t, r.Want(1), feed.Body())
+}
