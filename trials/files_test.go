@@ -58,7 +58,7 @@ func TestIdleCallersDoNotUseUpFewFiles(t *testing.T) {
 	p := w.start(setup{under: fewFiles})
 	must(t, each(1500, 8, func(int) error {
 		c := w.newCaller(w.addr.Addr())
-		c.client.Timeout = patience / 3                // less than that for which the cloud keeps an idle connection
+		c.client.Timeout = patience / 3 // less than that for which the cloud keeps an idle connection
 		_, err := answerOf(c.client.Get(c.base + "/"))
 		return err
 	}))

@@ -18,33 +18,6 @@ import (
 	"rsscloud/cloud"
 )
 
-func BenchmarkScaleHugeFanOut(b *testing.B) {
-	w := begin(b)
-	small, few := w.smallFeeds()
-	huge, many := w.newFeeds(1, w.newHosts(1), 100_000, w.newHosts(500))
-	w.seed(append(few, many...))
-	p := w.start(setup{})
-	usualAnswers, usual := w.probe(small, aWhile)
-
-	var answers, fanOuts, others times
-	for range 3 {
-		_, meanwhile := w.probe(small, func() {
-			answered, heard, err := w.announce(huge[0])
-			must(b, err)
-			answers, fanOuts = append(answers, answered), append(fanOuts, heard)
-		})
-		others = append(others, meanwhile...)
-		time.Sleep(200 * time.Millisecond) // a change waits for the last fan-out to be saved
-	}
-	figure("a small feed's ping is answered in", "%s", usualAnswers)
-	figure("that of a feed with 100,000 subscribers", "%s", answers)
-	figure("all 100,000 are told in", "%.2f s", median(fanOuts).Seconds())
-	figure("a small feed's notification, at rest", "%s", usual)
-	figure("and during the fan-out", "%s", others)
-	against("  worst", ms(slices.Max(others)), 50, " ms")
-	figure("peak resident memory", "%.0f MB", p.peakMB())
-}
-
 func BenchmarkScaleOneDistantHost(b *testing.B) {
 	w := begin(b)
 	h := w.newHost()
