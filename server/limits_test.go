@@ -157,8 +157,8 @@ func TestEndlessAndExplodingFeedsFailWithoutHarmingOthers(t *testing.T) {
 	}
 }
 
+// Not parallel: it must call faster than the limit, which it barely can beside the other tests.
 func TestCallsFromOneAddressAreLimited(t *testing.T) {
-	t.Parallel()
 	exempt := ownAddr(t)
 	c := start(t, func(cfg *server.Config) { cfg.Unlimited, cfg.TrustedProxies = only(exempt), server.Loopback() })
 	flood := func(from netip.Addr, most int) (calls int, last ct.Reply) {
