@@ -79,7 +79,9 @@ func (c *Cloud) runCheck(r *round) {
 		r.err = c.storeFailed(err)
 		return
 	}
-	r.outcome = check.Record.Outcome
+	if r.outcome = check.Record.Outcome; r.outcome == Changed {
+		c.tail.appended()
+	}
 	if check.Weblog != nil {
 		c.listings.wake()
 	}
@@ -187,8 +189,8 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 	check.Snapshot, check.Title = &snapshot, clip(doc.Title, maxName)
 	if record.Outcome == Changed {
 		record.Version++
-		if f.EntriesUntil.After(now) && !d.cut {
-			check.Entries = packNewEntries(doc.Entries, f.EntryDigests)
+		if c.keepsEntries(f, req, now) && !d.cut {
+			check.Entries = packNewEntries(doc, f.EntryDigests)
 		}
 	}
 	if !d.cut && (req.fill || record.Outcome == Changed && f.BodyUntil.After(now)) {

@@ -55,6 +55,8 @@ type Cloud struct {
 	dispatcher *dispatcher
 	settler    *settler
 	pages      *pages
+	tail       *tail
+	normalised *normalised
 
 	retries                                   *loop
 	looks, baselines, verifications, listings *queue
@@ -63,6 +65,8 @@ type Cloud struct {
 	latest    atomic.Int64 // the latest Unix time that the clock has shown since the last sweep
 	full      atomic.Bool  // the store is over its size limit
 	requestID atomic.Int64 // of the last hub request
+	// firehoseUntil is the time, in Unix milliseconds, until which listed feeds' entries are stored.
+	firehoseUntil atomic.Int64
 
 	life     context.Context // ends when running work must give up
 	giveUp   context.CancelFunc
@@ -100,6 +104,8 @@ func Start(cfg Config) *Cloud {
 	c.dispatcher = newDispatcher(c.life, max(2, cfg.Sockets-fetches), cfg.Now)
 	c.settler = newSettler()
 	c.pages = newPages()
+	c.tail, c.normalised = c.newTail(), newNormalised()
+	_ = c.raiseFirehoseEntries(c.life, time.Time{}) // it logs a fault, and the next follower raises it again
 
 	c.retries = c.newLoop(c.claimOwed)
 	c.looks = c.newQueue(TaskLook, 1024, c.lookAgain)
@@ -111,6 +117,7 @@ func Start(cfg Config) *Cloud {
 	c.newLoop(func(context.Context) (time.Time, error) {
 		clock.compare()
 		c.origins.prune()
+		c.tail.prune()
 		c.dispatcher.prune()
 		return time.Time{}, nil
 	})
@@ -236,7 +243,11 @@ func (c *Cloud) feed(ctx context.Context, url string) (Feed, error) {
 		return f, c.storeFailed(err)
 	}
 	if f.ID == 0 && c.full.Load() {
-		return f, Errorf(Limited, "the cloud's database is at its limit of %d MB (--max-data), and takes no new feeds", c.cfg.MaxData/1e6)
+		return f, c.errFull()
 	}
 	return f, nil
+}
+
+func (c *Cloud) errFull() error {
+	return Errorf(Limited, "the cloud's database is at its limit of %d MB (--max-data), and takes no new feeds", c.cfg.MaxData/1e6)
 }

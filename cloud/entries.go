@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"rsscloud/discovery/entry"
 	"rsscloud/discovery/feed"
 )
 
@@ -23,32 +24,43 @@ func entryDigests(entries []feed.Entry) []byte {
 }
 
 // packNewEntries returns the entries that are not among the known digests, each as its ID, digest, length and text.
-// The result is never nil.
-func packNewEntries(entries []feed.Entry, digests []byte) []byte {
+// Before the first comes the feed's shell in the same form, with its kind for a digest. The result is never nil.
+func packNewEntries(doc feed.Document, digests []byte) []byte {
 	known := make(map[uint64]bool, len(digests)/8)
 	for digest := range slices.Chunk(digests, 8) {
 		known[binary.BigEndian.Uint64(digest)] = true
 	}
 	packed := []byte{}
-	for _, e := range entries {
-		if !known[e.Digest] {
-			packed = binary.BigEndian.AppendUint64(packed, e.ID)
-			packed = binary.BigEndian.AppendUint64(packed, e.Digest)
-			packed = binary.BigEndian.AppendUint32(packed, uint32(len(e.Raw)))
-			packed = append(packed, e.Raw...)
+	for _, e := range doc.Entries {
+		if known[e.Digest] {
+			continue
 		}
+		if len(packed) == 0 {
+			packed = packEntry(packed, feed.Entry{Digest: uint64(doc.Kind), Raw: entry.Shell(doc)})
+		}
+		packed = packEntry(packed, e)
 	}
 	return packed
 }
 
-func unpackEntries(packed []byte) (entries []feed.Entry) {
+func packEntry(packed []byte, e feed.Entry) []byte {
+	packed = binary.BigEndian.AppendUint64(packed, e.ID)
+	packed = binary.BigEndian.AppendUint64(packed, e.Digest)
+	packed = binary.BigEndian.AppendUint32(packed, uint32(len(e.Raw)))
+	return append(packed, e.Raw...)
+}
+
+func unpackEntries(packed []byte) (kind feed.Kind, shell []byte, entries []feed.Entry) {
 	const head = 20
 	for len(packed) >= head {
 		end := min(len(packed), head+int(binary.BigEndian.Uint32(packed[16:])))
 		entries = append(entries, feed.Entry{ID: binary.BigEndian.Uint64(packed), Digest: binary.BigEndian.Uint64(packed[8:]), Raw: packed[head:end]})
 		packed = packed[end:]
 	}
-	return entries
+	if len(entries) == 0 {
+		return feed.None, nil, nil
+	}
+	return feed.Kind(entries[0].Digest), entries[0].Raw, entries[1:]
 }
 
 // diffs are a content's PuSH 0.3 bodies, each built once, by the version that the subscriber has.
@@ -83,7 +95,8 @@ func (c *Cloud) diff(ct *content, has int64) (Body, error) {
 			break
 		}
 		gap = gap || packed == nil
-		versions = append(versions, unpackEntries(packed))
+		_, _, entries := unpackEntries(packed)
+		versions = append(versions, entries)
 	}
 	if gap {
 		versions = append(versions, ds.doc.Entries) // too many is better than too few

@@ -17,7 +17,9 @@ const (
 	// listingDelay keeps the search of a root page out of the way of the call that made the feed known.
 	listingDelay = 2 * time.Second
 	listingTries = 4
-	pageLife     = time.Minute
+	// LateListing is how long before its feed was listed a change may have come, and still reach the firehose.
+	LateListing = time.Hour
+	pageLife    = time.Minute
 )
 
 // A listing asks whether a page makes a feed public. It is the data of a TaskListing.
@@ -88,7 +90,13 @@ func (c *Cloud) searchPage(l listing) error {
 	if err != nil {
 		return err
 	}
-	return c.store.RecordListing(c.life, f.ID, l.Page, p.lists[l.Feed], c.Now())
+	err = c.store.RecordListing(c.life, f.ID, l.Page, p.lists[l.Feed], c.Now())
+	if p.lists[l.Feed] {
+		c.tail.appended()
+	} else if f.Listed {
+		c.tail.forget()
+	}
+	return err
 }
 
 // A page is the URLs that a web page makes public.

@@ -210,10 +210,7 @@ func hostName(url string) string {
 
 // grant stores the wishes that stand, and marks those that a limit refuses.
 func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires time.Time, a Answer) error {
-	g := Grant{Now: c.Now(), Expires: expires, Caller: from.Network().String(), Answer: a}
-	if !from.Unlimited {
-		g.MaxFeeds = c.cfg.MaxFeedsPerCaller
-	}
+	g := Grant{Now: c.Now(), Expires: expires, Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Answer: a}
 	var standing []*wish
 	for i := range wishes {
 		if w := &wishes[i]; w.err == nil {
@@ -237,10 +234,22 @@ func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires t
 	}
 	for i, w := range standing {
 		if refused[i] {
-			w.err = Errorf(Limited, "this address already follows %d feeds that nobody else did, which is the limit unless the cloud's --unlimited includes it", g.MaxFeeds)
+			w.err = errTooManyFeeds(g.MaxFeeds)
 		}
 	}
 	return nil
+}
+
+// maxFeeds is how many feeds a caller's network may make wanted; zero is no limit.
+func (c *Cloud) maxFeeds(from Caller) int {
+	if from.Unlimited {
+		return 0
+	}
+	return c.cfg.MaxFeedsPerCaller
+}
+
+func errTooManyFeeds(limit int) error {
+	return Errorf(Limited, "this address already follows %d feeds that nobody else did, which is the limit unless the cloud's --unlimited includes it", limit)
 }
 
 // logSubscription names only the callback's origin: its path and query can be secrets.

@@ -14,6 +14,7 @@ type Store interface {
 	SubscriptionStore
 	DeliveryStore
 	TaskStore
+	StreamStore
 
 	// Idle reports whether no work is claimed or due.
 	Idle(ctx context.Context, now time.Time) (bool, error)
@@ -27,8 +28,10 @@ type Retention struct {
 	Now           time.Time
 	Subscriptions time.Time // those that expired before this go
 	History       time.Time // as do older records, events, and feeds that nobody has wanted or pinged since
-	Contents      time.Time // the bodies and entries that were wanted only until before this
+	Contents      time.Time // the namings, bodies and entries that were wanted only until before this
+	Firehose      time.Time // but not the entries newer than this
 	Entries       time.Time // and older entries in any case
+	Lists         time.Time // those last used before this
 	// LongestWait is the furthest ahead that a retry or a look is ever due. One due later was dated by a wrong clock.
 	LongestWait time.Duration
 	MaxBytes    int64 // past this, bodies go, and then history

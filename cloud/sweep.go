@@ -25,8 +25,14 @@ func (c *Cloud) sweep(ctx context.Context, byAge bool) error {
 	if byAge {
 		r.Subscriptions, r.History = now.Add(-min(grace, c.cfg.Retention)), now.Add(-c.cfg.Retention)
 		r.Contents, r.Entries = now, now.Add(-entriesRetention)
+		r.Firehose, r.Lists = now.Add(-min(FirehoseEntriesLife, c.cfg.Retention)), now.Add(-ListLife)
+	}
+	if err := c.renewFollowed(ctx); err != nil {
+		r.Contents, r.Lists = time.Time{}, time.Time{} // the rest may make the room that renewing lacked
+		c.log.Error("store failed", "err", err)
 	}
 	full, err := c.store.Sweep(ctx, r)
+	c.tail.forget()
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 	"rsscloud/transports/outbound"
 	"rsscloud/transports/rest"
 	"rsscloud/transports/soap"
+	"rsscloud/transports/stream"
 	"rsscloud/transports/websub"
 	"rsscloud/transports/xmlrpc"
 )
@@ -36,6 +37,7 @@ type Config struct {
 	Log       *slog.Logger
 
 	TrustedProxies, Unlimited []netip.Prefix
+	MaxStreams                int // by default, what the limit of open files allows
 
 	// The Server fills in Cloud's ports, log and spool folder, and both budgets of sockets.
 	Cloud    cloud.Config
@@ -49,9 +51,10 @@ func Loopback() []netip.Prefix {
 
 // A Server is a running cloud.
 type Server struct {
-	Cloud *cloud.Cloud
-	Addr  net.Addr // that it listens on
-	URL   string   // its public URL, without a final slash
+	Cloud   *cloud.Cloud
+	Streams *stream.Handler
+	Addr    net.Addr // that it listens on
+	URL     string   // its public URL, without a final slash
 
 	db     *sqlite.DB
 	client *outbound.Client
@@ -91,24 +94,28 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		cloud.PuSH:   hub,
 	}
 	s.Cloud = cloud.Start(core)
+	// Streams leave a quarter of the incoming sockets to pings and other calls.
+	s.Streams = stream.NewHandler(s.Cloud, s.URL, cmp.Or(cfg.MaxStreams, incoming*3/4))
 
 	s.http = &http.Server{
 		Handler: transports.NewRouter(transports.Config{
-			Cloud: s.Cloud, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
+			Cloud: s.Cloud, Streams: s.Streams, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       75 * time.Second,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	keepAliveUpTo(s.http, incoming/2)
+	// Only once the listener is closed: a browser retries a refused connection, but gives up for good at a 503.
+	s.http.RegisterOnShutdown(s.Streams.Close)
+	keepAliveUpTo(s.http, func() int { return (incoming - s.Streams.Open()) / 2 })
 	go func() { s.failed <- s.http.Serve(netutil.LimitListener(listener, incoming)) }()
 	return s, nil
 }
 
 // keepAliveUpTo has the server close connections after their replies while more than so many are open. Callers that
 // never come back could otherwise fill the listener's limit with idle ones, and keep everyone else waiting.
-func keepAliveUpTo(server *http.Server, connections int) {
+func keepAliveUpTo(server *http.Server, connections func() int) {
 	var open atomic.Int64
 	server.ConnState = func(_ net.Conn, state http.ConnState) {
 		switch state {
@@ -120,7 +127,7 @@ func keepAliveUpTo(server *http.Server, connections int) {
 	}
 	next := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if open.Load() > int64(connections) {
+		if open.Load() > int64(connections()) {
 			w.Header().Set("Connection", "close")
 		}
 		next.ServeHTTP(w, r)
@@ -135,6 +142,7 @@ func (s *Server) Close(ctx context.Context) error {
 	if s.http.Shutdown(ctx) != nil {
 		s.http.Close()
 	}
+	s.Streams.Close()
 	s.Cloud.Close(ctx)
 	s.client.Close()
 	return s.db.Close()

@@ -12,24 +12,28 @@ import (
 // replyTimeout ends a call whose caller does not read the reply. It is well past the core's longest wait.
 const replyTimeout = time.Minute
 
-// A gate applies the limits to the routes that answer at once, and logs what is refused before it reaches the core.
+// A gate applies the limits to the routes, and logs what is refused before it reaches the core.
 type gate struct {
-	config     Config
-	allowances allowances
-	bodies     bodyReader
+	config            Config
+	allowances        allowances
+	bodies, documents bodyReader
 	// Downloads have a room of their own, so that a crowd of readers can't keep pings out.
 	calls, downloads room
 }
 
 func newGate(config Config) *gate {
-	return &gate{config: config, allowances: newAllowances(), bodies: bodyReader{timeout: bodyTimeout}}
+	return &gate{
+		config: config, allowances: newAllowances(),
+		bodies:    bodyReader{timeout: bodyTimeout, maxBytes: maxBody, maxLarge: maxLargeBodies},
+		documents: bodyReader{timeout: documentTimeout, maxBytes: maxDocument, maxLarge: maxLargeDocuments},
+	}
 }
 
 func (g *gate) guard(rt route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if rt.public {
 			w.Header().Set("Access-Control-Allow-Origin", "*")
-			w.Header().Set("Access-Control-Expose-Headers", "ETag, Retry-After")
+			w.Header().Set("Access-Control-Expose-Headers", "ETag, Location, Retry-After")
 		}
 		call := inbound.Call{Request: r, Caller: identify(r, g.config.TrustedProxies, g.config.Unlimited)}
 		if err := g.serve(w, rt, call); err != nil {
@@ -45,8 +49,12 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	// itself when the body and the reply end. They fail only where there is no connection to be slow.
 	control := http.NewResponseController(w)
 	_ = control.SetWriteDeadline(now.Add(replyTimeout))
+	bodies := &g.bodies
+	if rt.document {
+		bodies = &g.documents
+	}
 	if r.ContentLength != 0 {
-		_ = control.SetReadDeadline(now.Add(g.bodies.timeout))
+		_ = control.SetReadDeadline(now.Add(bodies.timeout))
 	}
 	own, err := g.allowances.charge(call.Caller, now)
 	if err != nil {
@@ -56,8 +64,12 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	if call.Body, err = g.bodies.read(w, r); err != nil {
+	if call.Body, err = bodies.read(w, r); err != nil {
 		return err
+	}
+	if rt.stream {
+		call.Body = nil
+		return serve(w, call)
 	}
 	// A call takes its place only now, so that those who trickle their bodies hold none.
 	room := &g.calls

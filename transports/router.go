@@ -17,6 +17,7 @@ import (
 	"rsscloud/transports/rest"
 	"rsscloud/transports/rsscloud"
 	"rsscloud/transports/soap"
+	"rsscloud/transports/stream"
 	"rsscloud/transports/web"
 	"rsscloud/transports/weblogs"
 	"rsscloud/transports/websub"
@@ -26,6 +27,7 @@ import (
 // Config is what the router needs.
 type Config struct {
 	Cloud          *cloud.Cloud
+	Streams        *stream.Handler
 	PublicURL      string         // without a final slash; it may have a path
 	TrustedProxies []netip.Prefix // only these peers' X-Forwarded-For is believed
 	Unlimited      []netip.Prefix // callers exempt from the limits for each address
@@ -33,12 +35,15 @@ type Config struct {
 }
 
 // A route is one endpoint. Its paths match in any letter case, with or without a final slash.
+// One that ends in /* matches any last segment.
 type route struct {
-	paths     []string
-	get, post inbound.Serve
-	refuse    inbound.Refuse
-	usage     string // what a caller who used the wrong method should post
-	public    bool   // it changes nothing, so pages on any origin may read it
+	paths                    []string
+	get, post, patch, delete inbound.Serve
+	refuse                   inbound.Refuse
+	usage                    string // what a caller who used the wrong method should post
+	public                   bool   // it trusts no cookie or network, so pages on any origin may call it
+	stream                   bool   // it stays open, under its handler's own limits
+	document                 bool   // its body may be large
 }
 
 // NewRouter returns the handler of all the cloud's routes.
@@ -61,6 +66,7 @@ func routes(config Config) []route {
 	service := rsscloud.NewService(config.Cloud)
 	forms, rpc, envelopes := rest.NewHandler(service), xmlrpc.NewHandler(service), soap.NewHandler(service, config.PublicURL)
 	hub, lists, pages := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud), web.NewHandler(config.Cloud, config.PublicURL)
+	streams := config.Streams
 	return []route{
 		{paths: []string{"/ping", "/rsscloud/ping"}, post: forms.Ping, refuse: rest.RefusePing, usage: "a form with url"},
 		{
@@ -77,6 +83,13 @@ func routes(config Config) []route {
 		},
 		{paths: []string{"/soap"}, get: envelopes.WSDL, post: envelopes.Serve, refuse: soap.Refuse, usage: "a SOAP 1.1 call, as /soap?wsdl describes"},
 		{paths: []string{"/copy"}, get: pages.Copy, refuse: inbound.RefuseText, public: true},
+		streamRoute("/poll", streams.Poll), streamRoute("/events", streams.Events), streamRoute("/ws", streams.WebSocket),
+		streamRoute("/stream.txt", streams.Text), streamRoute("/atom-stream.xml", streams.Atom), streamRoute("/changes.rss", streams.Changes),
+		{paths: []string{"/lists"}, post: streams.CreateList, refuse: web.RefuseJSON, usage: "OPML, or one URL a line", public: true, document: true},
+		{
+			paths: []string{"/lists/*"}, get: streams.List, patch: streams.EditList, delete: streams.DeleteList,
+			refuse: web.RefuseJSON, public: true, document: true,
+		},
 		{paths: []string{"/pingSiteForm"}, get: forms.PingSite, post: forms.PingSite, refuse: rest.RefusePing, usage: "a form with name and url"},
 		{paths: []string{"/weblogUpdates"}, post: envelopes.ServeWeblogs, refuse: soap.Refuse, usage: "a SOAP ping with weblogname and weblogurl"},
 		{paths: []string{"/changes.xml"}, get: lists.Changes, refuse: inbound.RefuseText, public: true},
@@ -86,10 +99,19 @@ func routes(config Config) []route {
 	}
 }
 
+func streamRoute(path string, serve inbound.Serve) route {
+	return route{paths: []string{path}, get: serve, refuse: web.RefuseJSON, public: true, stream: true}
+}
+
 // matches compares strings, where mux's own path matcher would run a regular expression for each route.
 func (rt route) matches(r *http.Request, _ *mux.RouteMatch) bool {
 	path := cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/")
-	return slices.ContainsFunc(rt.paths, func(own string) bool { return len(own) == len(path) && strings.EqualFold(own, path) })
+	return slices.ContainsFunc(rt.paths, func(own string) bool {
+		if parent, open := strings.CutSuffix(own, "*"); open {
+			return strings.EqualFold(parent, path[:strings.LastIndexByte(path, '/')+1])
+		}
+		return len(own) == len(path) && strings.EqualFold(own, path)
+	})
 }
 
 // handler returns what serves a method, or the refusal that says what to use instead.
@@ -99,8 +121,15 @@ func (rt route) handler(w http.ResponseWriter, method string) (inbound.Serve, er
 		return rt.post, nil
 	case (method == http.MethodGet || method == http.MethodHead) && rt.get != nil:
 		return rt.get, nil
+	case method == http.MethodPatch && rt.patch != nil:
+		return rt.patch, nil
+	case method == http.MethodDelete && rt.delete != nil:
+		return rt.delete, nil
 	case method == http.MethodOptions && rt.public:
 		return preflight, nil
+	case rt.patch != nil:
+		w.Header().Set("Allow", "GET, HEAD, PATCH, DELETE, OPTIONS")
+		return nil, inbound.Errorf(http.StatusMethodNotAllowed, "%s takes GET, PATCH and DELETE", rt.paths[0])
 	case rt.post == nil:
 		w.Header().Set("Allow", "GET, HEAD, OPTIONS")
 		return nil, inbound.Errorf(http.StatusMethodNotAllowed, "%s takes GET; the front page lists the routes that take POST", rt.paths[0])
@@ -112,9 +141,10 @@ func (rt route) handler(w http.ResponseWriter, method string) (inbound.Serve, er
 	return nil, inbound.Errorf(http.StatusMethodNotAllowed, "%s takes a POST of %s", rt.paths[0], rt.usage)
 }
 
-// preflight lets a page on another origin make a conditional GET.
+// preflight lets a page on another origin send any header, and use any method that the route has.
 func preflight(w http.ResponseWriter, _ inbound.Call) error {
 	w.Header().Set("Access-Control-Allow-Headers", "*")
+	w.Header().Set("Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE")
 	w.Header().Set("Access-Control-Max-Age", "86400")
 	w.WriteHeader(http.StatusNoContent)
 	return nil

@@ -14,12 +14,12 @@ var errOvertaken = errors.New("the feed changed or went during its check")
 // Feed returns the feed at a canonical URL.
 func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 	f := cloud.Feed{URL: url}
-	var subscribers, listed, kind int64
-	_, err := s.read.row(`SELECT id, version, subscribers, listed, listing_at, body_until, entries_until,
+	var wanted, listed, kind int64
+	_, err := s.read.row(`SELECT id, version, subscribers + named_until, listed, listing_at, body_until, entries_until,
 		kind, as_of, alias_sum, digest, entry_digests FROM feeds WHERE url = ?`, args{url},
-		&f.ID, &f.Version, &subscribers, &listed, when(&f.ListingTime), when(&f.BodyUntil), when(&f.EntriesUntil),
+		&f.ID, &f.Version, &wanted, &listed, when(&f.ListingTime), when(&f.BodyUntil), when(&f.EntriesUntil),
 		&kind, when(&f.AsOf), &f.AliasSum, &f.Digest, &f.EntryDigests)
-	f.Wanted, f.Listed, f.Kind = subscribers > 0, listed != 0, feedKind(kind)
+	f.Wanted, f.Listed, f.Kind = wanted > 0, listed != 0, feedKind(kind)
 	return f, err
 }
 
@@ -27,7 +27,7 @@ func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 func (s *Store) Aliases(_ context.Context, a cloud.Alias, except string, limit int) ([]string, error) {
 	var url string
 	return collect(s.read, &url, `SELECT url FROM aliases JOIN feeds ON id = feed_id
-		WHERE alias = ? AND subscribers > 0 AND url <> ? ORDER BY subscribers DESC, id LIMIT ?`, args{int64(a), except, limit}, &url)
+		WHERE alias = ? AND (subscribers > 0 OR named_until > 0) AND url <> ? ORDER BY subscribers DESC, id LIMIT ?`, args{int64(a), except, limit}, &url)
 }
 
 // RecordCheck saves a check together with its event and fan-out, so a crash cannot keep one and lose another.
@@ -116,7 +116,9 @@ func addAliases(tx *session, feedID int64, aliases ...cloud.Alias) error {
 
 // announce appends a change to the event log, and starts its fan-out unless one is running or nobody subscribes.
 func announce(tx *session, id int64, c *cloud.Check) (*cloud.FanOut, error) {
-	if err := tx.exec(`INSERT INTO events (feed_id, version, at) VALUES (?, ?, ?)`, id, c.Record.Version, ms(c.Record.At)); err != nil {
+	// The feed may have been listed since its check read it.
+	if err := tx.exec(`INSERT INTO events (feed_id, version, at, listed) VALUES (?1, ?2, ?3, (SELECT listed FROM feeds WHERE id = ?1))`,
+		id, c.Record.Version, ms(c.Record.At)); err != nil {
 		return nil, err
 	}
 	started, err := tx.change(`INSERT INTO fanouts (feed_id, from_version, to_version, started_at)

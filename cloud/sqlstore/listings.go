@@ -27,6 +27,9 @@ func (s *Store) RecordListing(_ context.Context, feedID int64, page string, list
 		err := tx.exec(`INSERT INTO listings (feed_id, page, listed, searched_at) SELECT id, ?2, ?3, ?4 FROM feeds WHERE id = ?1
 			ON CONFLICT (feed_id, page) DO UPDATE SET listed = excluded.listed, searched_at = excluded.searched_at`,
 			feedID, page, listed, ms(now))
+		if err == nil && listed {
+			err = repeatForFirehose(tx, feedID, now)
+		}
 		if err != nil {
 			return err
 		}

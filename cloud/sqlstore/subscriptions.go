@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"rsscloud/cloud"
 )
@@ -41,29 +42,14 @@ func (s *Store) Subscribe(_ context.Context, g cloud.Grant) ([]bool, error) {
 }
 
 func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err error) {
-	var id, version, subscribers, bodyUntil, entriesUntil int64
-	known, err := tx.row(`SELECT id, version, subscribers, body_until, entries_until FROM feeds WHERE url = ?`,
-		args{l.FeedURL}, &id, &version, &subscribers, &bodyUntil, &entriesUntil)
-	if err != nil {
-		return false, err
+	var id, version, wanted, bodyUntil, entriesUntil int64
+	_, err = tx.row(`SELECT id, version, subscribers + named_until, body_until, entries_until FROM feeds WHERE url = ?`,
+		args{l.FeedURL}, &id, &version, &wanted, &bodyUntil, &entriesUntil)
+	if err == nil && wanted == 0 {
+		id, err = want(tx, wanting{id, l.FeedURL, l.Alias, g.Caller, g.MaxFeeds, g.Now})
 	}
-	if subscribers == 0 {
-		counted, err := tx.change(`INSERT INTO callers (network, feeds) VALUES (?1, 1)
-			ON CONFLICT (network) DO UPDATE SET feeds = callers.feeds + 1 WHERE ?2 = 0 OR callers.feeds < ?2`, g.Caller, g.MaxFeeds)
-		if counted == 0 {
-			return false, err
-		}
-		if !known {
-			if id, err = feedID(tx, l.FeedURL, g.Now); err != nil {
-				return false, err
-			}
-		}
-		if err := tx.exec(`UPDATE feeds SET wanted_by = ? WHERE id = ?`, g.Caller, id); err != nil {
-			return false, err
-		}
-		if err := addAliases(tx, id, l.Alias); err != nil {
-			return false, err
-		}
+	if id == 0 || err != nil {
+		return false, err
 	}
 	if ms(g.BodyUntil) > bodyUntil || ms(g.EntriesUntil) > entriesUntil {
 		if err := keepContent(tx, id, g.BodyUntil, g.EntriesUntil); err != nil {
@@ -80,6 +66,34 @@ func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err err
 			due = CASE WHEN subscriptions.due IS NOT NULL THEN ?6 END, attempts = 0`,
 		id, l.Key(), ms(g.Expires), min(l.Noted, version), version, ms(g.Now),
 		int64(l.Protocol), l.Callback, topic, l.Procedure, l.Hub, blob(l.Secret))
+}
+
+// A wanting is the first wish for a feed that nobody wants. Its feedID is zero if the feed is unknown.
+type wanting struct {
+	feedID   int64
+	url      string
+	alias    cloud.Alias
+	caller   string
+	maxFeeds int
+	now      time.Time
+}
+
+// want counts a feed against a caller, and returns its id; or zero, if that is past the caller's limit.
+func want(tx *session, w wanting) (id int64, err error) {
+	counted, err := tx.change(`INSERT INTO callers (network, feeds) VALUES (?1, 1)
+		ON CONFLICT (network) DO UPDATE SET feeds = callers.feeds + 1 WHERE ?2 = 0 OR callers.feeds < ?2`, w.caller, w.maxFeeds)
+	if counted == 0 {
+		return 0, err
+	}
+	if id = w.feedID; id == 0 {
+		if id, err = feedID(tx, w.url, w.now); err != nil {
+			return 0, err
+		}
+	}
+	if err := tx.exec(`UPDATE feeds SET wanted_by = ? WHERE id = ?`, w.caller, id); err != nil {
+		return 0, err
+	}
+	return id, addAliases(tx, id, w.alias)
 }
 
 // blob stores an empty string as NULL, which is cheaper to read.

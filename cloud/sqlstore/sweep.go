@@ -21,8 +21,10 @@ const (
 
 // Sweep walks the tables in short steps. Indexes on the times would make it shorter, and every write longer.
 func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err error) {
-	for _, sweep := range []func(context.Context, cloud.Retention) error{s.sweepSubscriptions, s.sweepLogs, s.sweepFeeds, s.sweepContents} {
-		if err := sweep(ctx, r); err != nil {
+	for _, sweep := range []func(context.Context, cloud.Retention) error{
+		s.sweepLists, s.sweepNamings, s.sweepSubscriptions, s.sweepHistory, s.sweepEvents, s.sweepFeeds, s.sweepContents,
+	} {
+		if err := sweep(ctx, r); err != nil && !errors.Is(err, errReached) {
 			return false, fmt.Errorf("sweep: %w", err)
 		}
 	}
@@ -85,25 +87,19 @@ func (s *Store) sweepSubscriptions(ctx context.Context, r cloud.Retention) error
 // errReached ends a walk that has come to the rows to keep.
 var errReached = errors.New("reached")
 
-func (s *Store) sweepLogs(ctx context.Context, r cloud.Retention) error {
-	for _, table := range []string{"history", "events"} {
-		err := s.eachRange(ctx, table, rowsAtOnce, func(first, last int64) error {
-			var reached bool
-			// Rows that a wrong clock dated in the future are passed over.
-			if _, err := s.read.row(`SELECT EXISTS (SELECT 1 FROM `+table+` WHERE id BETWEEN ? AND ? AND at BETWEEN ? AND ?)`,
-				args{first, last, ms(r.History), ms(r.Now)}, &reached); err != nil {
-				return err
-			}
-			if err := s.trimLog(ctx, table, first, last, ms(r.History)); err != nil || !reached {
-				return err
-			}
-			return errReached
-		})
-		if err != nil && !errors.Is(err, errReached) {
+func (s *Store) sweepHistory(ctx context.Context, r cloud.Retention) error {
+	return s.eachRange(ctx, "history", rowsAtOnce, func(first, last int64) error {
+		var reached bool
+		// Rows that a wrong clock dated in the future are passed over.
+		if _, err := s.read.row(`SELECT EXISTS (SELECT 1 FROM history WHERE id BETWEEN ? AND ? AND at BETWEEN ? AND ?)`,
+			args{first, last, ms(r.History), ms(r.Now)}, &reached); err != nil {
 			return err
 		}
-	}
-	return nil
+		if err := s.trimLog(ctx, "history", first, last, ms(r.History)); err != nil || !reached {
+			return err
+		}
+		return errReached
+	})
 }
 
 // trimLog deletes the rows of a range that are older than a time; but never a log's last, whose id the next must exceed.
@@ -132,7 +128,7 @@ func (s *Store) eachRange(ctx context.Context, table string, rows int, do func(f
 // sweepFeeds forgets the feeds that nobody wants or has pinged lately, and the pages that no ping names any more.
 func (s *Store) sweepFeeds(ctx context.Context, r cloud.Retention) error {
 	const (
-		unused = `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND touched_at < ?3
+		unused = `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND named_until = 0 AND touched_at < ?3
 			AND NOT EXISTS (SELECT 1 FROM fanouts WHERE feed_id = id)`
 		// A page is searched again at each ping, so one that was not, long before the feed's last, is out of use.
 		disused = ` listings WHERE feed_id BETWEEN ?1 AND ?2 AND changed_at < ?3 AND searched_at < ?3
@@ -164,7 +160,7 @@ func (s *Store) sweepContents(ctx context.Context, r cloud.Retention) error {
 		ids, err := collect(s.read, &id, `SELECT c.id FROM contents c LEFT JOIN feeds f ON f.id = feed_id WHERE c.id BETWEEN ?1 AND ?2 AND (
 			f.id IS NULL OR
 			part = 0 AND (c.version < f.version OR body_until < ?3) OR
-			part = 1 AND (at < ?4 OR entries_until < ?3))`, args{first, last, ms(r.Contents), ms(r.Entries)}, &id)
+			part = 1 AND (at < ?4 OR entries_until < ?3 AND at < ?5))`, args{first, last, ms(r.Contents), ms(r.Entries), ms(r.Firehose)}, &id)
 		return cmp.Or(err, s.dropContents(ctx, ids))
 	})
 }

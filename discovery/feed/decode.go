@@ -10,6 +10,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
+// Text returns any document in UTF-8, decoded as a feed would be.
+func Text(body []byte, contentType string) []byte {
+	text, _ := decode(body, contentType)
+	return text
+}
+
 // decode returns body in UTF-8, without copying one that already is. RFC 7303 section 3.2 gives the order: byte
 // order mark, Content-Type, XML declaration, UTF-8.
 func decode(body []byte, contentType string) (text []byte, lossy bool) {

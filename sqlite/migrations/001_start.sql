@@ -6,7 +6,8 @@ CREATE TABLE feeds (
     url           TEXT    NOT NULL UNIQUE,
     version       INTEGER NOT NULL DEFAULT 0,
     subscribers   INTEGER NOT NULL DEFAULT 0,
-    wanted_by     TEXT    NOT NULL DEFAULT '',       -- the network of its first subscriber
+    named_until   INTEGER NOT NULL DEFAULT 0,        -- by streams and lists; a sweep clears it
+    wanted_by     TEXT    NOT NULL DEFAULT '',       -- the network that made it wanted
     listed        INTEGER NOT NULL DEFAULT 0,
     listing_at    INTEGER NOT NULL DEFAULT 0,
     body_until    INTEGER NOT NULL DEFAULT 0,
@@ -64,7 +65,14 @@ END;
 CREATE TRIGGER subscription_removed AFTER DELETE ON subscriptions BEGIN
     UPDATE feeds SET subscribers = subscribers - 1 WHERE id = OLD.feed_id;
     UPDATE callers SET feeds = feeds - 1
-    WHERE network = (SELECT wanted_by FROM feeds WHERE id = OLD.feed_id AND subscribers = 0);
+    WHERE network = (SELECT wanted_by FROM feeds WHERE id = OLD.feed_id AND subscribers = 0 AND named_until = 0);
+END;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE TRIGGER naming_ended AFTER UPDATE OF named_until ON feeds
+WHEN NEW.named_until = 0 AND OLD.named_until > 0 AND NEW.subscribers = 0 BEGIN
+    UPDATE callers SET feeds = feeds - 1 WHERE network = NEW.wanted_by;
 END;
 -- +goose StatementEnd
 
@@ -86,8 +94,42 @@ CREATE TABLE events (
     id      INTEGER PRIMARY KEY,
     feed_id INTEGER NOT NULL,
     version INTEGER NOT NULL,
-    at      INTEGER NOT NULL
+    at      INTEGER NOT NULL,
+    listed  INTEGER NOT NULL -- 0 or 1, as its feed was; 2 repeats a change for the firehose, once its feed is listed
 ) STRICT;
+
+-- One row: until when listed feeds' entries are stored.
+CREATE TABLE firehose (entries_until INTEGER NOT NULL) STRICT;
+INSERT INTO firehose VALUES (0);
+
+CREATE TABLE lists (
+    id      INTEGER PRIMARY KEY,
+    key     TEXT    UNIQUE, -- its public id; NULL while it waits to be swept
+    network TEXT    NOT NULL,
+    feeds   INTEGER NOT NULL DEFAULT 0,
+    used_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX lists_by_network ON lists (network);
+
+-- A list outlasts the naming of its feeds, so it holds their URLs and not their ids.
+CREATE TABLE list_feeds (
+    list_id INTEGER NOT NULL,
+    url     TEXT    NOT NULL,
+    spelled TEXT    NOT NULL, -- empty where it is spelled as url
+    PRIMARY KEY (list_id, url)
+) STRICT, WITHOUT ROWID;
+
+-- +goose StatementBegin
+CREATE TRIGGER list_feed_added AFTER INSERT ON list_feeds BEGIN
+    UPDATE lists SET feeds = feeds + 1 WHERE id = NEW.list_id;
+END;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE TRIGGER list_feed_dropped AFTER DELETE ON list_feeds BEGIN
+    UPDATE lists SET feeds = feeds - 1 WHERE id = OLD.list_id;
+END;
+-- +goose StatementEnd
 
 -- Bodies (part 0) and each version's new entries (part 1), in pieces.
 CREATE TABLE contents (

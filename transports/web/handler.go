@@ -18,6 +18,8 @@ rssCloud by SOAP      POST {}/soap, described at {}/soap?wsdl
 WebSub and PuSH hub   POST {}/websub
 Weblog pings          POST {}/RPC2, GET {}/pingSiteForm?name=NAME&url=SITE
 Recent changes        GET  {}/changes.xml
+Changes, streamed     GET  {}/events?url=FEED; also /poll, /ws, /stream.txt, /atom-stream.xml, /changes.rss
+Many feeds to stream  POST {}/lists
 A feed's history      GET  {}/api/feed?url=FEED
 A feed's copy         GET  {}/copy?url=FEED
 `

@@ -1,0 +1,88 @@
+package cloud
+
+import (
+	"context"
+	"time"
+)
+
+// An Event is one change in the log.
+type Event struct {
+	ID      int64 // rises in the order of commits
+	FeedID  int64
+	URL     string // canonical
+	Spelled string // as the follower named the feed, if that differs
+	Title   string
+	Version int64
+	At      time.Time
+	Listed  bool // the feed was listed then, and still is
+	// Repeat marks the copy that the firehose gets of a change that came just before its feed was listed.
+	Repeat bool
+}
+
+// A StreamStore keeps the event log, and what its followers have named.
+type StreamStore interface {
+	// LogBounds returns the cursors between which the log is whole. It is trimmed only from its start.
+	LogBounds(ctx context.Context) (horizon, head int64, err error)
+	// Events returns up to a scan's limit of the events that pass it.
+	Events(ctx context.Context, s Scan) ([]Event, error)
+	// CursorAt returns the cursor before the first event that is kept and is no older than t.
+	CursorAt(ctx context.Context, t time.Time) (int64, error)
+	// FirehoseEntries raises the time until which listed feeds' entries are stored, and returns it.
+	FirehoseEntries(ctx context.Context, atLeast time.Time) (time.Time, error)
+
+	// LookUp fills in the ID and the times of those feeds that are known.
+	LookUp(ctx context.Context, feeds []NamedFeed) error
+	// Name makes feeds wanted, and fills in their ID, Unread and OverLimit.
+	Name(ctx context.Context, n Naming) error
+	// KeepNamed raises the times of feeds that are still named.
+	KeepNamed(ctx context.Context, feedIDs []int64, until, entriesUntil time.Time) error
+
+	// AddList makes an empty list, which is counted against a network.
+	AddList(ctx context.Context, id, network string, now time.Time) error
+	// ListsSize returns how many lists a network has, and how many feeds are in them all.
+	ListsSize(ctx context.Context, network string) (lists, feeds int, err error)
+	// UseList notes a use of a list. It returns the network that made it and its size, if it exists.
+	UseList(ctx context.Context, id string, now time.Time) (info ListInfo, found bool, err error)
+	// ListFeeds returns a list's feeds in the order of their URLs, filled in as by LookUp.
+	ListFeeds(ctx context.Context, id string) ([]NamedFeed, error)
+	// EditList drops feeds from a list and then adds others, in several commits if they are many.
+	EditList(ctx context.Context, id string, add, drop []NamedFeed) error
+	DeleteList(ctx context.Context, id string) error
+}
+
+// A Scan reads the part of the log between two cursors.
+type Scan struct {
+	After, Through int64
+	Limit          int
+	Backward       bool
+	ListedOnly     bool
+	// Sieve, if set, passes only the feeds whose ID, modulo its length, is the index of a byte that is 1. It lets the
+	// database discard most of what a follower does not want, however many feeds it names, with no index by feed.
+	Sieve []byte
+}
+
+// A NamedFeed is a feed that a stream or a list asks for.
+type NamedFeed struct {
+	URL, Spelled        string // as in Event
+	ID                  int64
+	Until, EntriesUntil time.Time
+	Alias               Alias
+	Unread              bool // it was not named before, and has no baseline
+	OverLimit           bool // Naming.MaxFeeds refused it
+	refusal             error
+}
+
+// A Naming makes feeds wanted for a time.
+type Naming struct {
+	Feeds                    []*NamedFeed
+	Now, Until, EntriesUntil time.Time
+	Caller                   string // as in Grant
+	MaxFeeds                 int
+	QueueBaselines           bool // put a TaskBaseline for each that is Unread
+}
+
+// ListInfo describes a list.
+type ListInfo struct {
+	Network string
+	Feeds   int
+}

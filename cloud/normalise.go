@@ -1,0 +1,47 @@
+package cloud
+
+import (
+	"rsscloud/discovery/entry"
+	"rsscloud/internal/memo"
+)
+
+const (
+	// maxEventEntries is the most bytes of entries that go with an event. For more, a reader fetches the feed.
+	maxEventEntries = 4 << 20
+	normalisedBytes = 4 << 20
+)
+
+// normalised shares each change's entries among all who want them.
+type normalised struct {
+	*memo.Memo[feedVersion, *entry.Feed]
+	turns chan struct{} // which bound the memory, and the store's readers, that this work takes
+}
+
+type feedVersion struct{ feedID, version int64 }
+
+func newNormalised() *normalised {
+	return &normalised{Memo: memo.New[feedVersion, *entry.Feed](normalisedBytes), turns: make(chan struct{}, 2)}
+}
+
+// Entries returns the entries that an event's change added or edited, or nil if they were not kept or are too large.
+// The result is shared, and must not be changed.
+func (c *Cloud) Entries(e Event) (*entry.Feed, error) {
+	return c.normalised.Get(feedVersion{e.FeedID, e.Version}, func() (*entry.Feed, int, error) {
+		c.normalised.turns <- struct{}{}
+		defer func() { <-c.normalised.turns }()
+		packed, err := c.store.Entries(c.life, e.FeedID, e.Version)
+		switch {
+		case err != nil:
+			return nil, 0, c.storeFailed(err)
+		case packed == nil || len(packed) > maxEventEntries:
+			return nil, 0, nil
+		}
+		kind, shell, entries := unpackEntries(packed)
+		raw := make([][]byte, len(entries))
+		for i, e := range entries {
+			raw[i] = e.Raw
+		}
+		f := entry.Normalise(e.URL, kind, shell, raw, e.At)
+		return &f, len(packed) + 512*(1+len(raw)), nil
+	})
+}

@@ -1,0 +1,97 @@
+package sqlstore
+
+import (
+	"context"
+	"time"
+
+	"rsscloud/cloud"
+)
+
+// LogBounds returns the cursors between which the log is whole. The last event stays for its id's sake, and can
+// outlive its feed; it then counts as trimmed.
+func (s *Store) LogBounds(context.Context) (horizon, head int64, err error) {
+	_, err = s.read.row(`SELECT e.id - CASE WHEN f.id IS NULL THEN 0 ELSE 1 END, (SELECT max(id) FROM events)
+		FROM events e LEFT JOIN feeds f ON f.id = feed_id ORDER BY e.id LIMIT 1`, nil, &horizon, &head)
+	return horizon, head, err
+}
+
+// Events walks a range of ids. An index by feed would shorten the walk, and cost every change a write to a random page.
+func (s *Store) Events(_ context.Context, scan cloud.Scan) ([]cloud.Event, error) {
+	query := `SELECT e.id, feed_id, url, title, e.version, at, e.listed > 0 AND f.listed = 1, e.listed = 2
+		FROM events e JOIN feeds f ON f.id = feed_id WHERE e.id > ?1 AND e.id <= ?2`
+	params := args{scan.After, scan.Through, scan.Limit}
+	if scan.ListedOnly {
+		query += ` AND e.listed > 0`
+	}
+	if scan.Sieve != nil {
+		query, params = query+` AND substr(?4, feed_id % ?5 + 1, 1) = ?6`, append(params, scan.Sieve, len(scan.Sieve), []byte{1})
+	}
+	if query += ` ORDER BY e.id`; scan.Backward {
+		query += ` DESC`
+	}
+	var e cloud.Event
+	return collect(s.read, &e, query+` LIMIT ?3`, params, &e.ID, &e.FeedID, &e.URL, &e.Title, &e.Version, when(&e.At), &e.Listed, &e.Repeat)
+}
+
+// disorder is how far an event's time may lie before that of an earlier one: a check is dated before it commits.
+const disorder = 10 * time.Second
+
+// CursorAt bisects the log, and walks the last stretch.
+func (s *Store) CursorAt(ctx context.Context, t time.Time) (int64, error) {
+	low, head, err := s.LogBounds(ctx)
+	for high := head; err == nil && low < high; {
+		var at int64
+		middle := low + (high-low+1)/2
+		if _, err = s.read.row(`SELECT at FROM events WHERE id = ?`, args{middle}, &at); at < ms(t.Add(-disorder)) {
+			low = middle
+		} else {
+			high = middle - 1
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	cursor := head
+	_, err = s.read.row(`SELECT id - 1 FROM events WHERE id > ? AND at >= ? ORDER BY id LIMIT 1`, args{low, ms(t)}, &cursor)
+	return cursor, err
+}
+
+// FirehoseEntries raises the time until which listed feeds' entries are stored.
+func (s *Store) FirehoseEntries(_ context.Context, atLeast time.Time) (until time.Time, err error) {
+	if _, err = s.read.row(`SELECT entries_until FROM firehose`, nil, when(&until)); err != nil || !until.Before(atLeast) {
+		return until, err
+	}
+	return atLeast, s.write(func(tx *session) error {
+		return tx.exec(`UPDATE firehose SET entries_until = ?1 WHERE entries_until < ?1`, ms(atLeast))
+	})
+}
+
+// repeatForFirehose appends the latest changes of a feed that is about to be listed, since the firehose passed them over.
+func repeatForFirehose(tx *session, feedID int64, now time.Time) error {
+	return tx.exec(`INSERT INTO events (feed_id, version, at, listed)
+		SELECT feed_id, version, ?2, 2 FROM history WHERE feed_id = (SELECT id FROM feeds WHERE id = ?1 AND listed = 0)
+		AND outcome = ?3 AND at > ?4 ORDER BY id`, feedID, ms(now), string(cloud.Changed), ms(now.Add(-cloud.LateListing)))
+}
+
+// sweepEvents trims the log from its start alone, so that its first id tells which cursors are too old. An event that
+// a wrong clock dated in the future goes with the old ones after it.
+func (s *Store) sweepEvents(ctx context.Context, r cloud.Retention) error {
+	return s.eachRange(ctx, "events", rowsAtOnce, func(first, last int64) error {
+		var kept, old int64
+		reached, err := s.read.row(`SELECT id FROM events WHERE id BETWEEN ? AND ? AND at BETWEEN ? AND ? ORDER BY id LIMIT 1`,
+			args{first, last, ms(r.History), ms(r.Now)}, &kept)
+		if reached {
+			last = kept
+		}
+		if err == nil {
+			_, err = s.read.row(`SELECT id FROM events WHERE id BETWEEN ? AND ? AND at < ? ORDER BY id DESC LIMIT 1`, args{first, last, ms(r.History)}, &old)
+		}
+		if err == nil && old > 0 {
+			err = s.trimLog(ctx, "events", 0, old, never)
+		}
+		if err == nil && reached {
+			return errReached
+		}
+		return err
+	})
+}

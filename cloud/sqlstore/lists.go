@@ -1,0 +1,93 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"rsscloud/cloud"
+)
+
+const (
+	// useSlack dates a use of a list ahead, so that a busy list is seldom written.
+	useSlack     = time.Hour
+	listedAtOnce = 2000
+)
+
+// AddList makes an empty list.
+func (s *Store) AddList(_ context.Context, id, network string, now time.Time) error {
+	return s.write(func(tx *session) error {
+		return tx.exec(`INSERT INTO lists (key, network, used_at) VALUES (?, ?, ?)`, id, network, ms(now.Add(useSlack)))
+	})
+}
+
+// ListsSize measures a network's lists.
+func (s *Store) ListsSize(_ context.Context, network string) (lists, feeds int, err error) {
+	_, err = s.read.row(`SELECT count(*), coalesce(sum(feeds), 0) FROM lists WHERE network = ?`, args{network}, &lists, &feeds)
+	return lists, feeds, err
+}
+
+// UseList notes a use of a list.
+func (s *Store) UseList(_ context.Context, id string, now time.Time) (info cloud.ListInfo, found bool, err error) {
+	var used int64
+	found, err = s.read.row(`SELECT network, feeds, used_at FROM lists WHERE key = ?`, args{id}, &info.Network, &info.Feeds, &used)
+	if !found || used >= ms(now) {
+		return info, found, err
+	}
+	err = s.write(func(tx *session) error {
+		changed, err := tx.change(`UPDATE lists SET used_at = ? WHERE key = ?`, ms(now.Add(useSlack)), id)
+		found = changed > 0
+		return err
+	})
+	return info, found, err
+}
+
+// ListFeeds reads a list in pages, so as not to hold a connection for long.
+func (s *Store) ListFeeds(_ context.Context, id string) (feeds []cloud.NamedFeed, err error) {
+	for f := (cloud.NamedFeed{}); ; {
+		before := len(feeds)
+		err = s.read.rows(`SELECT l.url, spelled, coalesce(f.id, 0), named_until, entries_until
+			FROM list_feeds l LEFT JOIN feeds f ON f.url = l.url
+			WHERE list_id = (SELECT id FROM lists WHERE key = ?) AND l.url > ? ORDER BY l.url LIMIT ?`, args{id, f.URL, listedAtOnce},
+			func() { feeds = append(feeds, f) }, &f.URL, &f.Spelled, &f.ID, when(&f.Until), when(&f.EntriesUntil))
+		if err != nil || len(feeds)-before < listedAtOnce {
+			return feeds, err
+		}
+	}
+}
+
+// EditList drops feeds from a list and adds others.
+func (s *Store) EditList(_ context.Context, id string, add, drop []cloud.NamedFeed) error {
+	err := writeEach(s, drop, func(tx *session, f cloud.NamedFeed) error {
+		return tx.exec(`DELETE FROM list_feeds WHERE list_id = (SELECT id FROM lists WHERE key = ?) AND url = ?`, id, f.URL)
+	})
+	if err != nil {
+		return err
+	}
+	return writeEach(s, add, func(tx *session, f cloud.NamedFeed) error {
+		return tx.exec(`INSERT INTO list_feeds (list_id, url, spelled) SELECT id, ?2, ?3 FROM lists WHERE key = ?1 ON CONFLICT DO NOTHING`, id, f.URL, f.Spelled)
+	})
+}
+
+// DeleteList takes away a list's key, and leaves its rows to the next sweep. Until then they count against their network.
+func (s *Store) DeleteList(_ context.Context, id string) error {
+	return s.write(func(tx *session) error { return tx.exec(`UPDATE lists SET key = NULL WHERE key = ?`, id) })
+}
+
+func (s *Store) sweepLists(ctx context.Context, r cloud.Retention) error {
+	var id int64
+	ids, err := collect(s.read, &id, `SELECT id FROM lists WHERE key IS NULL OR used_at < ?`, args{ms(r.Lists)}, &id)
+	for _, id := range ids {
+		for more := true; err == nil && more; {
+			err = s.step(ctx, func(tx *session) error {
+				// The key goes first, so that nobody follows half a list.
+				err := tx.exec(`UPDATE lists SET key = NULL WHERE id = ? AND used_at < ?`, id, ms(r.Lists))
+				deleted, deleteErr := tx.change(`DELETE FROM list_feeds WHERE list_id = (SELECT id FROM lists WHERE id = ?1 AND key IS NULL)
+					AND url IN (SELECT url FROM list_feeds WHERE list_id = ?1 LIMIT ?2)`, id, rowsAtOnce)
+				more = deleted == rowsAtOnce
+				return cmp.Or(err, deleteErr, tx.exec(`DELETE FROM lists WHERE id = ? AND key IS NULL AND feeds = 0`, id))
+			})
+		}
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package discovery
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+
+	"golang.org/x/net/html"
+
+	"rsscloud/discovery/feed"
+)
+
+// A List is a reader's feeds.
+type List struct {
+	OPML  bool
+	Feeds []Listed
+}
+
+// Listed is one feed of a List. Its URL is not validated.
+type Listed struct {
+	URL  string
+	Line int // from 1
+}
+
+// ReadList reads OPML, or one URL a line with any blank lines and # comments. contentType may name a charset.
+func ReadList(body []byte, contentType string) (List, error) {
+	text := feed.Text(body, contentType)
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {
+		return readOPML(text)
+	}
+	var list List
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			list.add(line, i+1)
+		}
+	}
+	return list, nil
+}
+
+// add also reads the feed: scheme of Safari's and iTunes' exports, in both its forms.
+func (l *List) add(url string, line int) {
+	if scheme, rest, _ := strings.Cut(url, ":"); strings.EqualFold(scheme, "feed") {
+		if url = rest; strings.HasPrefix(rest, "//") {
+			url = "http:" + rest
+		}
+	}
+	l.Feeds = append(l.Feeds, Listed{URL: url, Line: line})
+}
+
+// readOPML uses HTML's tokenizer, because exports have bare ampersands, markup inside attributes, and names in any
+// letter case, and an XML parser would stop at the first.
+func readOPML(text []byte) (List, error) {
+	list, line, opened := List{OPML: true}, 1, false
+	for tokens := html.NewTokenizer(bytes.NewReader(text)); ; {
+		kind, at := tokens.Next(), line
+		line += bytes.Count(tokens.Raw(), []byte("\n"))
+		tokens.NextIsNotRawText()
+		name, more := tokens.TagName()
+		switch name := string(name[bytes.IndexByte(name, ':')+1:]); {
+		case kind == html.ErrorToken && opened:
+			return List{}, errors.New("the OPML ends before </opml>; it is cut short, or a quotation mark is unmatched")
+		case kind == html.ErrorToken:
+			return List{}, errors.New("it starts as XML or HTML does, but has no <opml> element")
+		case name == "opml" && kind != html.StartTagToken:
+			return list, nil
+		case name == "opml":
+			opened = true
+		case name == "outline":
+			if url := outlineFeed(tokens, more); url != "" {
+				list.add(url, at)
+			}
+		}
+	}
+}
+
+// outlineFeed returns an outline's xmlUrl (OPML 2.0, "Subscription lists"), or the url that some give in its place.
+func outlineFeed(tokens *html.Tokenizer, more bool) string {
+	var url string
+	var isFeed bool
+	for more {
+		var name, value []byte
+		name, value, more = tokens.TagAttr()
+		switch value := strings.TrimSpace(string(value)); string(name) {
+		case "xmlurl":
+			return value
+		case "url":
+			url = value
+		case "type":
+			isFeed = strings.EqualFold(value, "rss") || strings.EqualFold(value, "atom")
+		}
+	}
+	if !isFeed {
+		return ""
+	}
+	return url
+}

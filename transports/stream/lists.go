@@ -1,0 +1,144 @@
+package stream
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"path"
+	"strings"
+
+	"rsscloud/cloud"
+	"rsscloud/discovery"
+	"rsscloud/transports/internal/inbound"
+)
+
+// maxRefusals bounds a reply. The count of feeds still shows that more were refused.
+const maxRefusals = 1000
+
+// An edit is the body of a PATCH, and a client's message on a WebSocket.
+type edit struct {
+	Add  []string `json:"add"`
+	Drop []string `json:"drop"`
+}
+
+func readEdit(text []byte) (e edit, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&e); err != nil {
+		return e, cloud.Errorf(cloud.Invalid, `the JSON must be {"add":[URLs],"drop":[URLs]}: %s`, inbound.Clip(err.Error()))
+	}
+	return e, nil
+}
+
+type refusal struct {
+	URL   string `json:"url"`
+	Error string `json:"error"`
+}
+
+func refusals(all []cloud.Refusal) (out []refusal) {
+	for _, r := range all[:min(len(all), maxRefusals)] {
+		out = append(out, refusal{URL: r.URL, Error: cloud.AsError(r.Err).Message})
+	}
+	return out
+}
+
+func replyEdit(w http.ResponseWriter, status int, e cloud.ListEdit, unusable []cloud.Refusal) {
+	replyJSON(w, status, struct {
+		ID      string    `json:"id"`
+		Feeds   int       `json:"feeds"`
+		Refused []refusal `json:"refused,omitempty"`
+	}{e.ID, e.Feeds, refusals(append(unusable, e.Refused...))})
+}
+
+func replyJSON(w http.ResponseWriter, status int, v any) {
+	w.Header().Set("Cache-Control", "no-store")
+	inbound.Reply(w, status, inbound.JSON, string(marshal(v))+"\n")
+}
+
+func listID(call inbound.Call) string {
+	return strings.Clone(path.Base(call.Request.URL.Path))
+}
+
+// CreateList makes a list from OPML or from one URL a line.
+func (h *Handler) CreateList(w http.ResponseWriter, call inbound.Call) error {
+	e, unusable, err := readList(call)
+	if err != nil {
+		return err
+	}
+	made, err := h.cloud.CreateList(call.Request.Context(), call.Caller, e.Add)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", h.publicURL+"/lists/"+made.ID)
+	replyEdit(w, http.StatusCreated, made, unusable)
+	return nil
+}
+
+// List serves a list's feeds.
+func (h *Handler) List(w http.ResponseWriter, call inbound.Call) error {
+	urls, err := h.cloud.List(call.Request.Context(), call.Caller, listID(call))
+	if err != nil {
+		return err
+	}
+	replyJSON(w, http.StatusOK, struct {
+		ID    string   `json:"id"`
+		Feeds int      `json:"feeds"`
+		URLs  []string `json:"urls"`
+	}{listID(call), len(urls), append([]string{}, urls...)})
+	return nil
+}
+
+// EditList adds and drops feeds.
+func (h *Handler) EditList(w http.ResponseWriter, call inbound.Call) error {
+	e, unusable, err := readList(call)
+	if err != nil {
+		return err
+	}
+	edited, err := h.cloud.EditList(call.Request.Context(), call.Caller, listID(call), e.Add, e.Drop)
+	if err != nil {
+		return err
+	}
+	replyEdit(w, http.StatusOK, edited, unusable)
+	return nil
+}
+
+// DeleteList deletes a list.
+func (h *Handler) DeleteList(w http.ResponseWriter, call inbound.Call) error {
+	if err := h.cloud.DeleteList(call.Request.Context(), call.Caller, listID(call)); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// readList reads OPML or one URL a line as feeds to add, or else an edit. An export holds what its reader made up,
+// such as smart folders, so a bad URL in OPML is only left out and reported.
+func readList(call inbound.Call) (e edit, unusable []cloud.Refusal, err error) {
+	if bytes.HasPrefix(bytes.TrimSpace(call.Body), []byte("{")) {
+		e, err = readEdit(call.Body)
+		return e, nil, err
+	}
+	contentType := call.Request.Header.Get("Content-Type")
+	if strings.HasPrefix(strings.ToLower(contentType), "multipart/") {
+		return e, nil, cloud.Errorf(cloud.Invalid, "the list must be the whole body, as curl --data-binary @FILE sends it, and not part of a form")
+	}
+	list, err := discovery.ReadList(call.Body, contentType)
+	if err != nil {
+		return e, nil, cloud.Errorf(cloud.Invalid, "the list can't be read: %v", err)
+	}
+	if len(list.Feeds) == 0 || len(list.Feeds) > cloud.MaxList {
+		return e, nil, cloud.Errorf(cloud.Invalid, "the list must be OPML or one URL a line, with 1 to %d feeds, and this has %d", cloud.MaxList, len(list.Feeds))
+	}
+	for _, f := range list.Feeds {
+		if _, err := cloud.ParseURL(f.URL); err != nil {
+			url := inbound.Clip(f.URL)
+			unusable = append(unusable, cloud.Refusal{URL: url, Err: cloud.Errorf(cloud.Invalid, "line %d of the list: %q %v", f.Line, url, err)})
+		} else {
+			e.Add = append(e.Add, f.URL)
+		}
+	}
+	if len(unusable) > 0 && (!list.OPML || len(e.Add) == 0) {
+		return e, nil, unusable[0].Err
+	}
+	return e, unusable, nil
+}

@@ -1,0 +1,34 @@
+package stream
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+)
+
+// Text serves the URL of each feed that changes, one a line.
+func (h *Handler) Text(w http.ResponseWriter, call inbound.Call) error {
+	q, _, err := readCursorQuery(call)
+	if err != nil {
+		return err
+	}
+	q.Entries = false
+	return h.serve(w, call.Request, q, inbound.Text, func(s *stream) { s.pump(lines{stream: s}, h.keepAlive) })
+}
+
+type lines struct {
+	*stream
+	unanswered
+}
+
+func (l lines) send(b cloud.Batch) error {
+	return l.writeBatch(b, "# missed\n", func(out *bytes.Buffer, e cloud.Event) error {
+		out.WriteString(cmp.Or(e.Spelled, e.URL))
+		return out.WriteByte('\n')
+	})
+}
+
+func (l lines) keepAlive(cloud.Batch) error { return l.link.write([]byte("\n")) }
