@@ -11,8 +11,6 @@ type args = []any
 
 // A session runs statements on a connection or a pool, and prepares each only once. They take no context: all are
 // short, and watching one costs a goroutine for each.
-//
-// Limits are written "LIMIT ?": SQLite plans a statement anew each time that a bare parameter there is bound.
 type session struct {
 	db interface {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
