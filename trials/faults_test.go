@@ -92,8 +92,9 @@ func TestFaults(t *testing.T) {
 // alone: such a cloud tells everyone, until it is killed.
 func TestFaultsCatchABrokenCommit(t *testing.T) {
 	t.Parallel()
-	broken := buildPatched(t, "cloud/sqlstore/feeds.go", "	return &cloud.FanOut{",
-		"	if err := tx.exec(`DELETE FROM fanouts WHERE feed_id = ?`, id); err != nil {\n		return nil, err\n	}\n	return &cloud.FanOut{")
+	const next = `return fmt.Errorf("announce change: %w", err)`
+	broken := buildPatched(t, "cloud/sqlstore/feeds.go", next,
+		next+`} else if err = tx.exec("DELETE FROM fanouts WHERE feed_id = ?", id); err != nil { return err`)
 	if result := runFaults(t, broken, 12, 2*time.Second); len(result.breaches[lost]) == 0 {
 		t.Error("the harness saw no loss in a cloud that does not store its fan-outs")
 	}
