@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 
 	"rsscloud/cloud"
 	"rsscloud/discovery/feed"
@@ -35,7 +35,7 @@ func (p part) pack(piece int) []byte {
 	bytes = bytes[:min(len(bytes), pieceSize)]
 	scratch := packing.Get().(*[]byte)
 	defer packing.Put(scratch)
-	*scratch = s2.Encode((*scratch)[:cap(*scratch)], bytes)
+	*scratch = snappy.Encode((*scratch)[:cap(*scratch)], bytes)
 	return slices.Clone(*scratch)
 }
 
@@ -136,10 +136,10 @@ func (s *Store) readPart(feedID int64, id int, version int64, alloc func(size in
 // unpack fills the start of rest with a piece, and reports whether that was whole.
 func unpack(rest, packed []byte) bool {
 	size := min(len(rest), pieceSize)
-	if n, err := s2.DecodedLen(packed); err != nil || n != size {
+	if n, err := snappy.DecodedLen(packed); err != nil || n != size {
 		return false
 	}
-	_, err := s2.Decode(rest[:size], packed)
+	_, err := snappy.Decode(rest[:size], packed)
 	return err == nil
 }
 

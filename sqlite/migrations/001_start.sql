@@ -142,7 +142,7 @@ CREATE TABLE contents (
     size         INTEGER NOT NULL, -- of all pieces together
     kind         INTEGER NOT NULL,
     content_type TEXT    NOT NULL,
-    bytes        BLOB,             -- an S2 block
+    bytes        BLOB,             -- a Snappy block
     UNIQUE (feed_id, part, version, piece)
 ) STRICT;
 

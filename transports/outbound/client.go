@@ -85,7 +85,7 @@ type Reply struct {
 // Call makes one request. Every error is a *cloud.Failure. Any status but 2xx is one too, and the Reply is then still
 // filled, because SOAP's faults come with a 500.
 func (c *Client) Call(ctx context.Context, r Request) (Reply, error) {
-	x, err := c.follow(ctx, r, func(from, to *url.URL) string {
+	x, err := c.follow(ctx, &r, func(from, to *url.URL) string {
 		switch {
 		case !r.SameHostRedirects:
 			return "which is not followed"
@@ -134,25 +134,27 @@ func (c *Client) Challenge(ctx context.Context, callback, query, challenge strin
 }
 
 // follow makes the request, and again at each redirect that objection has nothing to say about.
-func (c *Client) follow(ctx context.Context, r Request, objection func(from, to *url.URL) string) (*exchange, error) {
+func (c *Client) follow(ctx context.Context, r *Request, objection func(from, to *url.URL) string) (*exchange, error) {
 	u, err := url.Parse(r.URL)
 	if err != nil {
 		return nil, cloud.Failf(cloud.CauseBlocked, "its URL is not valid")
 	}
-	deadline := time.Now().Add(c.timeout)
+	timeout := c.timeout // for all the hops together
 	for range maxRedirects + 1 {
-		x, err := c.exchange(ctx, u, r, deadline)
+		x, err := c.exchange(ctx, u, r, timeout)
 		if err != nil || !isRedirect(x.res) {
 			return x, err
 		}
+		res := x.res
+		timeout = min(timeout, time.Duration(x.conn.left.Load()))
 		x.discard()
 		refusal := "to something that is no URL"
-		to, err := u.Parse(x.res.Header.Get("Location"))
+		to, err := u.Parse(res.Header.Get("Location"))
 		if err == nil {
 			refusal = objection(u, to)
 		}
 		if refusal != "" {
-			f := statusFailure(x.res)
+			f := statusFailure(res)
 			f.Detail += ", a redirect " + refusal
 			return nil, f
 		}

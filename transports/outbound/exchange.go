@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -28,114 +27,113 @@ const (
 	bodySlice  = 512 << 10
 )
 
-// A wire is the buffers of one request. They are small, as thousands wait at once; large bodies bypass them.
-type wire struct {
-	out  []byte
-	head io.LimitedReader
-	in   *bufio.Reader
-}
-
-var wires = sync.Pool{New: func() any {
-	w := new(wire)
-	w.in = bufio.NewReaderSize(&w.head, 1024)
-	return w
-}}
-
-// An exchange is one request and its answer, whose body is still to be read.
+// An exchange is one request and its answer, whose body is still to be read. Its buffers are small, as thousands wait
+// at once; large bodies bypass them.
 type exchange struct {
 	url      *url.URL
 	res      *http.Response
 	pool     *pool
 	conn     *conn
-	wire     *wire
-	stop     func() bool // of the watch on the request's context
-	complete bool        // the body was read to its end
+	complete bool // the answer's body was read to its end
+
+	head, body []byte // of the request; head holds a small body too
+	sent       bool
+	sendErr    error
+	sendOnce   func(fd uintptr) bool
+	from       io.LimitedReader
+	in         *bufio.Reader
 }
 
-func (c *Client) exchange(ctx context.Context, u *url.URL, r Request, deadline time.Time) (*exchange, error) {
+var exchanges = sync.Pool{New: func() any {
+	x := new(exchange)
+	x.in, x.sendOnce = bufio.NewReaderSize(&x.from, 1024), x.send
+	return x
+}}
+
+func (c *Client) exchange(ctx context.Context, u *url.URL, r *Request, timeout time.Duration) (*exchange, error) {
 	to, err := endpointOf(u)
 	if err != nil {
 		return nil, err
 	}
-	w := wires.Get().(*wire)
-	if w.out, err = c.appendHead(w.out[:0], u, to.host, r); err != nil {
+	if ctx.Err() != nil {
+		return nil, ioFailure(net.ErrClosed)
+	}
+	x := exchanges.Get().(*exchange)
+	if x.head, err = c.appendHead(x.head[:0], u, to.host, r); err != nil {
 		return nil, err
 	}
-	body := r.Body
-	if len(body) <= inlineBody {
-		w.out, body = append(w.out, body...), nil
+	if x.body = r.Body; len(x.body) <= inlineBody {
+		x.head, x.body = append(x.head, x.body...), nil
 	}
-	x := &exchange{url: u, pool: c.pool, wire: w, conn: c.pool.take(to)}
+	x.url, x.pool, x.conn, x.complete = u, c.pool, c.pool.take(ctx, to, timeout), false
 	for reused := x.conn != nil; ; reused = false {
 		if !reused {
-			if x.conn, err = c.pool.open(ctx, c.dialer, to); err != nil {
-				wires.Put(w)
+			if x.conn, err = c.pool.open(ctx, c.dialer, to, timeout); err != nil {
+				x.recycle()
 				return nil, err
 			}
 		}
-		if err = x.roundTrip(ctx, body, deadline); err != nil && ctx.Err() != nil {
-			err = os.ErrDeadlineExceeded
-		}
+		err = x.roundTrip()
 		// The other side may have closed an idle connection, perhaps with a 408, before it saw this request.
 		stale := reused && (err == nil && x.res.StatusCode == http.StatusRequestTimeout ||
-			err != nil && w.head.N == maxHead && !errors.Is(err, os.ErrDeadlineExceeded))
+			err != nil && x.from.N == maxHead && !errors.Is(err, net.ErrClosed))
 		if err == nil && !stale {
-			w.head.N = math.MaxInt64
+			x.from.N = math.MaxInt64
 			return x, nil
 		}
-		x.stop()
-		c.pool.drop(x.conn)
+		c.pool.release(x.conn, false)
 		if !stale {
-			wires.Put(w)
+			x.recycle()
 			return nil, ioFailure(err)
 		}
 	}
 }
 
-func (x *exchange) roundTrip(ctx context.Context, body []byte, deadline time.Time) error {
-	socket, w := x.conn.Conn, x.wire
-	w.head = io.LimitedReader{R: socket, N: maxHead}
-	w.in.Reset(&w.head)
-	_ = socket.SetDeadline(deadline) // fails only on a closed socket, as the write then does
-	x.stop = context.AfterFunc(ctx, x.conn.interrupt)
-	writeErr := send(socket, w.out, body, deadline)
+func (x *exchange) roundTrip() error {
+	x.from, x.sent = io.LimitedReader{R: x.conn.Conn, N: maxHead}, false
+	x.in.Reset(&x.from)
+	if err := x.conn.raw.Read(x.sendOnce); err != nil {
+		return err
+	}
 	// Read even after a failed write: a server that refuses a large body says why, and then hangs up.
 	for {
 		var err error
-		if x.res, err = http.ReadResponse(w.in, nil); err != nil { //nolint:bodyclose // that would read it to its end; Close hangs up instead
-			return errors.Join(writeErr, err)
+		if x.res, err = http.ReadResponse(x.in, nil); err != nil { //nolint:bodyclose // that would read it to its end; Close hangs up instead
+			return errors.Join(x.sendErr, err)
 		}
 		if x.res.StatusCode/100 != 1 {
-			if writeErr != nil && x.res.StatusCode/100 == 2 {
-				return writeErr
+			if x.sendErr != nil && x.res.StatusCode/100 == 2 {
+				return x.sendErr
 			}
-			x.res.Close = x.res.Close || writeErr != nil
+			x.res.Close = x.res.Close || x.sendErr != nil
 			return nil
 		}
 	}
 }
 
-// send writes a request. A large body earns its time slice by slice, so a subscriber that has stopped reading does
-// not hold it in memory for long.
-func send(socket net.Conn, head, body []byte, deadline time.Time) error {
-	if body == nil {
-		_, err := socket.Write(head)
-		return err
+// send writes the request from inside a wait for the socket to become readable, and is called again when it has. A
+// plain write and read would first make a system call to find that the answer is not there yet.
+func (x *exchange) send(uintptr) (readable bool) {
+	if x.sent {
+		return true
 	}
-	for slice := range slices.Chunk(body, bodySlice) {
-		if len(body) > bodySlice {
-			deadline = deadline.Add(timeFor(len(slice)))
-			_ = socket.SetDeadline(deadline)
-		}
-		if _, err := (&net.Buffers{head, slice}).WriteTo(socket); err != nil {
-			return err
+	if x.sent = true; x.body == nil {
+		_, x.sendErr = x.conn.Write(x.head)
+		return x.sendErr != nil
+	}
+	head := x.head
+	for slice := range slices.Chunk(x.body, bodySlice) {
+		// A large body earns its time slice by slice, so a subscriber that has stopped reading does not hold it long.
+		x.conn.allow(timeFor(len(slice)))
+		if _, x.sendErr = (&net.Buffers{head, slice}).WriteTo(x.conn.Conn); x.sendErr != nil {
+			return true
 		}
 		head = nil
 	}
-	return nil
+	return false
 }
 
-func (c *Client) appendHead(b []byte, u *url.URL, host string, r Request) ([]byte, error) {
+func (c *Client) appendHead(b []byte, u *url.URL, host string, r *Request) ([]byte, error) {
 	b = append(append(b, r.Method...), ' ')
 	// url.Parse leaves spaces and non-ASCII bytes in a query as they are.
 	for _, char := range []byte(u.RequestURI()) {
@@ -191,19 +189,19 @@ func (x *exchange) readUpTo(limit int64) ([]byte, error) {
 
 // discard ends an exchange whose body is of no use, keeping the connection if the body is already here.
 func (x *exchange) discard() {
-	if n := x.res.ContentLength; n > 0 && n <= int64(x.wire.in.Buffered()) {
+	if n := x.res.ContentLength; n > 0 && n <= int64(x.in.Buffered()) {
 		_, _ = io.Copy(io.Discard, x)
 	}
 	x.Close()
 }
 
-// Close frees the connection for another request, or closes it.
+// Close frees the connection for another request, or closes it. The exchange must not be used again.
 func (x *exchange) Close() {
-	if x.stop() && (x.complete || x.res.Body == http.NoBody) && !x.res.Close && x.wire.in.Buffered() == 0 {
-		x.pool.put(x.conn)
-	} else {
-		x.pool.drop(x.conn)
-	}
-	x.wire.head.R = nil
-	wires.Put(x.wire)
+	x.pool.release(x.conn, (x.complete || x.res.Body == http.NoBody) && !x.res.Close && x.in.Buffered() == 0)
+	x.recycle()
+}
+
+func (x *exchange) recycle() {
+	x.url, x.res, x.conn, x.body, x.from.R = nil, nil, nil, nil, nil
+	exchanges.Put(x)
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -41,7 +40,7 @@ func seconds(text string) time.Duration {
 
 func ioFailure(err error) *cloud.Failure {
 	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, net.ErrClosed): // closed by us, as its context ended
+	case errors.Is(err, net.ErrClosed): // by a patrol
 		return cloud.Failf(cloud.CauseTimeout, "it timed out before its answer was complete")
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return cloud.Failf(cloud.CauseBroken, "it closed the connection before its answer was complete")

@@ -26,16 +26,16 @@ var fetchHeader = []Header{
 // Fetch asks for a fresh copy of a feed or page.
 func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, error) {
 	r := Request{Method: http.MethodGet, URL: rawURL, Header: fetchHeader}
-	x, err := c.follow(ctx, r, func(_, _ *url.URL) string { return "" })
+	x, err := c.follow(ctx, &r, func(_, _ *url.URL) string { return "" })
 	if err != nil {
 		return nil, err
 	}
 	if x.res.StatusCode/100 != 2 {
-		x.discard()
+		defer x.discard()
 		return nil, statusFailure(x.res)
 	}
 	h := x.res.Header
-	body := &feedBody{x: x, from: x, deadline: time.Now().Add(c.timeout)}
+	body := &feedBody{x: x, from: x}
 	res := &cloud.Response{
 		URL:         x.url.String(),
 		Body:        body,
@@ -75,16 +75,14 @@ var unzippers = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 // A feedBody earns time by making progress, so a large feed can finish and a trickle cannot hold on.
 type feedBody struct {
-	x        *exchange
-	from     io.Reader
-	unzip    *gzip.Reader
-	deadline time.Time
+	x     *exchange
+	from  io.Reader
+	unzip *gzip.Reader
 }
 
 func (b *feedBody) Read(p []byte) (int, error) {
-	_ = b.x.conn.SetReadDeadline(b.deadline) // fails only on a closed socket, as the read then does
 	n, err := b.from.Read(p)
-	b.deadline = b.deadline.Add(timeFor(n))
+	b.x.conn.allow(timeFor(n))
 	if err != nil && err != io.EOF { //nolint:errorlint // a Reader's end is io.EOF itself
 		err = unpackFailure(err)
 	}

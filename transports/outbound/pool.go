@@ -6,26 +6,57 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
 const (
-	// Idle connections are looked over at this interval, and closed at the fourth: sooner than NATs and load
-	// balancers forget a silent one.
-	idleRound  = 7 * time.Second
-	idleRounds = 4
+	// One patrol ends the requests that are late or no longer wanted. A deadline and a watch on the context for each
+	// request would be prompter, at a twentieth of a notification's cost.
+	patrolInterval = 50 * time.Millisecond
+	// idlePatrols make half a minute: less than NATs and load balancers remember a silent connection.
+	idlePatrols = 600
 	// An idle TLS connection holds tens of kilobytes of buffers, and a plain one none.
 	maxIdleSecure = 512
 )
 
 type conn struct {
-	net.Conn
-	site      *site
-	interrupt func() // ends the read or write in progress
-	// While it is idle:
-	round        int
+	net.Conn                 // with any TLS
+	socket   *net.TCPConn    // beneath it, which closes without waiting to say goodbye
+	raw      syscall.RawConn // of socket
+	site     *site
+	left     atomic.Int64 // nanoseconds that its request may yet take
+
+	// Under pool.mu:
+	ctx          context.Context // of its request
+	cut          bool            // a patrol has closed it
+	idleSince    int             // counted in patrols
 	older, newer *conn
 }
+
+// allow gives the request more time.
+func (c *conn) allow(d time.Duration) { c.left.Add(int64(d)) }
+
+// A ring is a list of connections, as its own end: the oldest is newer than it, and the newest older.
+type ring struct{ end conn }
+
+func (r *ring) init()         { r.end.older, r.end.newer = &r.end, &r.end }
+func (r *ring) oldest() *conn { return r.after(&r.end) }
+
+func (r *ring) after(c *conn) *conn {
+	if c.newer == &r.end {
+		return nil
+	}
+	return c.newer
+}
+
+func (r *ring) add(c *conn) {
+	c.older, c.newer = r.end.older, &r.end
+	c.older.newer, c.newer.older = c, c
+}
+
+func (c *conn) unlink() { c.older.newer, c.newer.older = c.newer, c.older }
 
 // A site is the connections to one endpoint.
 type site struct {
@@ -36,35 +67,37 @@ type site struct {
 
 // A pool keeps idle connections for as long as the sockets are not needed for others.
 type pool struct {
-	mu      sync.Mutex
-	sockets int // open or being opened
-	limit   int
-	secure  int // idle TLS connections
-	sites   map[endpoint]*site
-	ring    conn // all idle connections: the oldest is newer than this, and the newest older
-	round   int
-	expiry  *time.Timer // set while any is idle
-	closed  bool
+	mu         sync.Mutex
+	sockets    int // open or being opened
+	limit      int
+	secure     int // idle TLS connections
+	sites      map[endpoint]*site
+	busy, idle ring
+	timer      *time.Timer // of the next patrol, while there are connections
+	patrols    int
+	closed     bool
 }
 
 func newPool(limit int) *pool {
 	p := &pool{limit: limit, sites: map[endpoint]*site{}}
-	p.ring.older, p.ring.newer = &p.ring, &p.ring
+	p.busy.init()
+	p.idle.init()
 	return p
 }
 
-// take returns the connection to the endpoint that was used last, or nil.
-func (p *pool) take(to endpoint) *conn {
+// take returns the connection to the endpoint that was used last, or nil. It is closed if ctx ends or the timeout passes.
+func (p *pool) take(ctx context.Context, to endpoint, timeout time.Duration) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.sites[to]
 	if s == nil || len(s.idle) == 0 {
 		return nil
 	}
-	return p.unlist(s, len(s.idle)-1)
+	return p.lend(ctx, p.unlist(s, len(s.idle)-1), timeout)
 }
 
-func (p *pool) open(ctx context.Context, d *dialer, to endpoint) (*conn, error) {
+// open is take with a new connection.
+func (p *pool) open(ctx context.Context, d *dialer, to endpoint, timeout time.Duration) (*conn, error) {
 	p.mu.Lock()
 	s := p.sites[to]
 	if s == nil {
@@ -75,29 +108,54 @@ func (p *pool) open(ctx context.Context, d *dialer, to endpoint) (*conn, error) 
 	p.sockets++
 	p.evict(func(*conn) bool { return p.sockets > p.limit })
 	p.mu.Unlock()
-	socket, err := d.dial(ctx, to)
+
+	c := &conn{site: s}
+	var err error
+	c.Conn, err = d.dial(ctx, to)
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if err != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
 		p.forget(s)
 		return nil, err
 	}
-	return &conn{Conn: socket, site: s, interrupt: func() { hangUp(socket) }}, nil
-}
-
-// hangUp closes the socket under any TLS, whose own Close can wait five seconds to say goodbye.
-func hangUp(socket net.Conn) {
-	if secured, ok := socket.(*tls.Conn); ok {
-		socket = secured.NetConn()
+	plain := c.Conn
+	if secured, ok := plain.(*tls.Conn); ok {
+		plain = secured.NetConn()
 	}
-	socket.Close()
+	c.socket = plain.(*net.TCPConn)
+	c.raw, _ = c.socket.SyscallConn() // fails only for a nil socket
+	return p.lend(ctx, c, timeout), nil
 }
 
-func (p *pool) drop(c *conn) {
-	hangUp(c.Conn)
+func (p *pool) lend(ctx context.Context, c *conn, d time.Duration) *conn {
+	c.ctx = ctx
+	c.left.Store(int64(d))
+	p.busy.add(c)
+	if p.timer == nil {
+		p.timer = time.AfterFunc(patrolInterval, p.patrol)
+	}
+	return c
+}
+
+// release ends a request, and keeps its connection if that is reusable.
+func (p *pool) release(c *conn, reusable bool) {
+	if !reusable {
+		c.socket.Close()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.forget(c.site)
+	c.unlink()
+	if !reusable || c.cut {
+		p.forget(c.site)
+		return
+	}
+	c.ctx, c.idleSince = nil, p.patrols
+	c.site.idle = append(c.site.idle, c)
+	p.idle.add(c)
+	if c.site.secure {
+		p.secure++
+	}
+	p.evict(func(*conn) bool { return p.closed || p.secure > maxIdleSecure })
 }
 
 func (p *pool) forget(s *site) {
@@ -107,30 +165,21 @@ func (p *pool) forget(s *site) {
 	}
 }
 
-func (p *pool) put(c *conn) {
+func (p *pool) patrol() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c.site.idle = append(c.site.idle, c)
-	c.round, c.older, c.newer = p.round, p.ring.older, &p.ring
-	c.older.newer, c.newer.older = c, c
-	if c.site.secure {
-		p.secure++
+	p.patrols++
+	for c := p.busy.oldest(); c != nil; c = p.busy.after(c) {
+		if !c.cut && (c.left.Add(-int64(patrolInterval)) < -int64(patrolInterval) || c.ctx.Err() != nil) {
+			c.cut = true
+			c.socket.Close()
+		}
 	}
-	p.evict(func(*conn) bool { return p.closed || p.secure > maxIdleSecure })
-	if p.expiry == nil && !p.closed {
-		p.expiry = time.AfterFunc(idleRound, p.expire)
-	}
-}
-
-func (p *pool) expire() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.round++
-	p.evict(func(c *conn) bool { return p.round-c.round >= idleRounds })
-	if p.ring.newer != &p.ring {
-		p.expiry.Reset(idleRound)
+	p.evict(func(c *conn) bool { return p.patrols-c.idleSince > idlePatrols })
+	if p.sockets > 0 {
+		p.timer.Reset(patrolInterval)
 	} else {
-		p.expiry = nil
+		p.timer = nil
 	}
 }
 
@@ -139,16 +188,13 @@ func (p *pool) close() {
 	defer p.mu.Unlock()
 	p.closed = true
 	p.evict(func(*conn) bool { return true })
-	if p.expiry != nil {
-		p.expiry.Stop()
-	}
 }
 
 // evict closes the oldest idle connection while there is reason to.
 func (p *pool) evict(while func(oldest *conn) bool) {
-	for c := p.ring.newer; c != &p.ring && while(c); c = p.ring.newer {
+	for c := p.idle.oldest(); c != nil && while(c); c = p.idle.oldest() {
 		p.unlist(c.site, 0)
-		hangUp(c.Conn)
+		c.socket.Close()
 		p.forget(c.site)
 	}
 }
@@ -157,8 +203,7 @@ func (p *pool) evict(while func(oldest *conn) bool) {
 func (p *pool) unlist(s *site, i int) *conn {
 	c := s.idle[i]
 	s.idle = slices.Delete(s.idle, i, i+1)
-	c.older.newer, c.newer.older = c.newer, c.older
-	c.older, c.newer = nil, nil
+	c.unlink()
 	if s.secure {
 		p.secure--
 	}
