@@ -15,6 +15,7 @@ const (
 	classSmall                // a fan-out to a few
 	classBulk
 	classRetry
+	classSilent // any notification to a host that has stopped answering
 	classes
 )
 
@@ -23,6 +24,8 @@ const (
 	patience = time.Second
 	// Past this many calls waiting in memory, those for hosts with a backlog wait in the store.
 	crowdedCalls = 64 << 10
+	// Past this many hosts, those in trouble are soon forgotten too.
+	maxLanes = 20_000
 )
 
 // A call is one attempt to reach a subscriber.
@@ -40,16 +43,16 @@ type dispatcher struct {
 	maxCalls int
 	running  crew
 
-	mu       sync.Mutex
-	lanes    map[string]*lane
-	ready    [classes]fifo[*lane]   // lanes that may have a call to start
-	drained  [classes]chan struct{} // to close when the class has none
-	queued   int
-	workers  list.List // of *worker, by the start of their calls
-	retrying int
-	ticking  bool
-	closed   bool
-	pacer    pacer
+	mu      sync.Mutex
+	lanes   map[string]*lane
+	ready   [classes]fifo[*lane]   // lanes that may have a call to start
+	drained [classes]chan struct{} // to close when the class has none
+	queued  int
+	workers list.List // of *worker, by the start of their calls
+	open    [classes]int
+	ticking bool
+	closed  bool
+	pacer   pacer
 }
 
 // A worker is a goroutine that makes one call after another.
@@ -87,7 +90,11 @@ func (d *dispatcher) submit(cl class, calls ...call) {
 			refusals = append(refusals, refusal{c, l.backlogFailure()})
 			continue
 		}
-		l.calls[cl].push(c)
+		if l.silent && cl != classConsent {
+			l.calls[classSilent].push(c)
+		} else {
+			l.calls[cl].push(c)
+		}
 		l.queued++
 		d.queued++
 		d.offer(l)
@@ -133,9 +140,11 @@ func (d *dispatcher) awaitDrained(ctx context.Context, cl class) {
 // assign gives w the next call, if one may start.
 func (d *dispatcher) assign(w *worker) bool {
 	for cl := range classes {
-		// Retries are mostly for dead hosts, and must leave sockets for the living.
-		if cl >= classBulk && !d.pacer.allows() || cl == classRetry && d.retrying >= d.maxCalls/2 {
+		if cl >= classBulk && !d.pacer.allows() {
 			break
+		}
+		if d.hasItsShare(cl) {
+			continue
 		}
 		for !d.ready[cl].empty() {
 			l := d.ready[cl].pop()
@@ -146,9 +155,7 @@ func (d *dispatcher) assign(w *worker) bool {
 				w.verdict = l.start(cl, d.now)
 				d.queued--
 				d.pacer.start(cl)
-				if cl == classRetry {
-					d.retrying++
-				}
+				d.open[cl]++
 				d.offer(l)
 			}
 			if d.ready[cl].empty() && d.drained[cl] != nil {
@@ -163,13 +170,19 @@ func (d *dispatcher) assign(w *worker) bool {
 	return false
 }
 
-func (d *dispatcher) waiting(below class) bool {
-	for cl := range below {
+// hasItsShare keeps most sockets for first attempts, and some for the retries that are likely to succeed.
+func (d *dispatcher) hasItsShare(cl class) bool {
+	return cl >= classRetry && d.open[cl] >= max(1, d.maxCalls/4)
+}
+
+// waiting reports whether any call could start but for the sockets, and whether one is within its class's share.
+func (d *dispatcher) waiting() (some, withinShare bool) {
+	for cl := range classes {
 		if !d.ready[cl].empty() {
-			return true
+			some, withinShare = true, withinShare || !d.hasItsShare(cl)
 		}
 	}
-	return false
+	return some, withinShare
 }
 
 // hire starts workers for the calls that may start, and the ticker for those that may not yet.
@@ -184,7 +197,7 @@ func (d *dispatcher) hire() {
 		w.ctx, w.cancel = context.WithCancel(d.life)
 		d.running.Go(func() { d.work(w) })
 	}
-	if !d.ticking && d.waiting(classes) {
+	if waiting, _ := d.waiting(); waiting && !d.ticking {
 		d.ticking = true
 		d.running.Go(d.tick)
 	}
@@ -202,9 +215,7 @@ func (d *dispatcher) work(w *worker) {
 		w.lane.finish(w.verdict == nil, err, time.Since(w.started), d.now)
 		d.offer(w.lane)
 		d.pacer.finish(w.class)
-		if w.class == classRetry {
-			d.retrying--
-		}
+		d.open[w.class]--
 		if more = w.ctx.Err() == nil && d.assign(w); more {
 			d.workers.MoveToBack(w.place)
 		} else {
@@ -224,11 +235,12 @@ func (d *dispatcher) tick() {
 		d.mu.Lock()
 		moving := d.pacer.tick(idle)
 		d.hire()
-		if pause = tick; d.workers.Len() >= d.maxCalls || d.retrying >= d.maxCalls/2 && !d.waiting(classRetry) {
+		waiting, withinShare := d.waiting()
+		if pause = tick; d.workers.Len() >= d.maxCalls || waiting && !withinShare {
 			d.makeWay()
 			pause = 10 * tick
 		}
-		if d.ticking = moving || d.waiting(classes); !d.ticking {
+		if d.ticking = moving || waiting; !d.ticking {
 			d.mu.Unlock()
 			return
 		}
@@ -239,13 +251,16 @@ func (d *dispatcher) tick() {
 // makeWay interrupts the oldest first attempts, as many as hosts wait with others. Retries keep their whole timeout,
 // so a subscriber that is merely slow gets through.
 func (d *dispatcher) makeWay() {
+	if d.workers.Len() < d.maxCalls {
+		return
+	}
 	wanted := d.ready[classConsent].len() + d.ready[classSmall].len() + d.ready[classBulk].len()
 	for e := d.workers.Front(); e != nil && wanted > 0; e = e.Next() {
 		w := e.Value.(*worker)
 		if time.Since(w.started) < patience {
 			return
 		}
-		if w.class != classRetry {
+		if w.class < classRetry {
 			w.cancel()
 			wanted--
 		}
@@ -262,9 +277,8 @@ func (d *dispatcher) empty() bool {
 func (d *dispatcher) prune() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now := d.now()
 	for host, l := range d.lanes {
-		if l.atRest(now) {
+		if l.atRest(len(d.lanes) > maxLanes) {
 			delete(d.lanes, host)
 		}
 	}

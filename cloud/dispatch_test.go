@@ -128,7 +128,7 @@ func TestHangingCallsGiveWayWhenSocketsRunOut(t *testing.T) {
 	})
 }
 
-func TestRetriesKeepTheirTimeAndLeaveHalfTheSockets(t *testing.T) {
+func TestRetriesKeepTheirTimeAndLeaveMostSockets(t *testing.T) {
 	withDispatcher(t, 100, func(t *testing.T, d *dispatcher, finish func()) {
 		var retried [200]fakeHost
 		for i := range retried {
@@ -145,6 +145,27 @@ func TestRetriesKeepTheirTimeAndLeaveHalfTheSockets(t *testing.T) {
 		}
 		if told != 200 || healthy.last.Sub(start) > 50*time.Millisecond {
 			t.Errorf("%d retries got through, and the healthy took %v", told, healthy.last.Sub(start))
+		}
+	})
+}
+
+func TestRetriesPassHostsThatAreSilent(t *testing.T) {
+	withDispatcher(t, 100, func(t *testing.T, d *dispatcher, finish func()) {
+		var dark []call
+		for i := range 100 {
+			dark = append(dark, &fakeHost{name: fmt.Sprint(i), time: 10 * time.Second, err: Failf(CauseTimeout, "no answer")})
+		}
+		d.submit(classBulk, dark...)
+		finish()
+		d.prune()
+		d.submit(classRetry, dark...)
+		d.submit(classBulk, dark...)
+		time.Sleep(time.Second)
+		start, back := time.Now(), &fakeHost{name: "back", time: time.Millisecond}
+		d.submit(classRetry, back)
+		finish()
+		if back.told != 1 || back.last.Sub(start) > 20*time.Millisecond {
+			t.Errorf("told %d in %v", back.told, back.last.Sub(start))
 		}
 	})
 }

@@ -10,6 +10,8 @@ const (
 	// The pause between probes of a host that is down grows with the outage, within these bounds.
 	minProbePause = 500 * time.Millisecond
 	maxProbePause = time.Minute
+	// troubleMemory is the seconds for which a host is remembered as down or silent: past the longest backoff.
+	troubleMemory = 4000
 )
 
 // A lane is the calls to one host.
@@ -18,7 +20,9 @@ type lane struct {
 	inLine [classes]bool
 	queued int
 	active int
+	rest   int           // seconds since its last call
 	pace   time.Duration // a moving average of its calls' times
+	silent bool          // its last call held a socket for long, and got no answer
 
 	// While a host can't be connected to, one call at a time probes it, and the others share the last verdict.
 	down               *Failure
@@ -53,8 +57,12 @@ func (l *lane) finish(made bool, err error, took time.Duration, now func() time.
 	if !made {
 		return
 	}
+	l.rest = 0
+	l.silent = false
 	if err != nil {
-		switch f := AsFailure(err); f.Cause { //nolint:exhaustive // any other shows that the host is there
+		f := AsFailure(err)
+		l.silent = took >= patience && (f.Cause == CauseUnreachable || f.Cause == CauseTimeout)
+		switch f.Cause { //nolint:exhaustive // any other shows that the host is there
 		case CauseUnreachable:
 			t := now()
 			if l.down == nil {
@@ -78,8 +86,12 @@ func (l *lane) backlogFailure() *Failure {
 	return &Failure{Cause: CauseBacklog, RetryAfter: l.backlogTime() / 2, Detail: "its host has too many notifications waiting"}
 }
 
-func (l *lane) atRest(now time.Time) bool {
-	return l.queued == 0 && l.active == 0 && (l.down == nil || now.Sub(l.probeAt).Abs() > maxProbePause)
+// atRest is called once a second, and reports whether there is nothing left to remember of the host.
+func (l *lane) atRest(crowded bool) bool {
+	if l.rest++; l.queued > 0 || l.active > 0 {
+		l.rest = 0
+	}
+	return l.rest > 0 && l.down == nil && !l.silent || l.rest > troubleMemory || crowded && l.rest > 10
 }
 
 // A fifo is a queue that reuses its memory.

@@ -41,8 +41,8 @@ func (p *pacer) finish(cl class) {
 // tick adjusts the limit, and reports whether any call has started since the last tick.
 func (p *pacer) tick(idle bool) (moving bool) {
 	switch {
-	case idle && p.finished == 0:
-		p.limit, p.step = p.open+p.step, min(2*p.step, 1024) // everyone is slow
+	case idle && p.finished < 2*p.step:
+		p.limit, p.step = p.open+p.step, min(2*p.step, 1024) // many are slow
 	case idle:
 		p.limit, p.step = p.open+eager, eager
 	case p.finished == 0:

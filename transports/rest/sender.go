@@ -21,14 +21,15 @@ const (
 // A Sender notifies subscribers by posting a form.
 type Sender struct {
 	client   *outbound.Client
-	notifier rsscloud.Notifier
+	notifier *rsscloud.Notifier
 }
 
 var _ cloud.Sender = (*Sender)(nil)
 
 // NewSender returns a Sender for the cloud at publicURL, which has no final slash.
 func NewSender(client *outbound.Client, publicURL string) *Sender {
-	return &Sender{client: client, notifier: rsscloud.NewNotifier(client, publicURL)}
+	encoding := rsscloud.Encoding{ContentType: inbound.FormType, Body: notification}
+	return &Sender{client: client, notifier: rsscloud.NewNotifier(client, publicURL, encoding)}
 }
 
 // Verify wants the challenge echoed if there is one, and otherwise a 2xx for an ordinary notification.
@@ -37,13 +38,13 @@ func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
 		query := "url=" + url.QueryEscape(in.Topic) + "&challenge=" + url.QueryEscape(in.Challenge)
 		return s.client.Challenge(ctx, in.Callback, query, in.Challenge, true)
 	}
-	_, err := s.notifier.Test(ctx, in.Subscription, notification(in.Topic))
+	_, err := s.notifier.Notify(ctx, &in.Subscription, true)
 	return err
 }
 
 // Send posts the feed's URL.
 func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
-	reply, err := s.notifier.Notify(ctx, n.Subscription, notification(n.Topic))
+	reply, err := s.notifier.Notify(ctx, &n.Subscription, false)
 	if err == nil && bytes.HasPrefix(bytes.TrimSpace(reply.Body), []byte(cooldownAnswer)) {
 		return &cloud.Failure{
 			Cause: cloud.CauseRejected, Status: reply.Status, RetryAfter: cooldown,
@@ -53,6 +54,4 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 	return err
 }
 
-func notification(feed string) rsscloud.Message {
-	return rsscloud.Message{ContentType: inbound.FormType, Body: []byte("url=" + url.QueryEscape(feed))}
-}
+func notification(_, feed string) ([]byte, error) { return []byte("url=" + url.QueryEscape(feed)), nil }

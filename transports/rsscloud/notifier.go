@@ -4,49 +4,59 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/uri"
 	"rsscloud/transports/outbound"
 )
 
-// A Message is a thin notification, encoded in one protocol.
-type Message struct {
-	Body        []byte
+// An Encoding is how one protocol writes a thin notification.
+type Encoding struct {
 	ContentType string
-	SOAPAction  string // the header's value, if the protocol has one
+	Body        func(procedure, feed string) ([]byte, error)
+	SOAPAction  func(callback string) string // nil if the protocol has no such header
 }
 
 // A Notifier posts thin notifications.
 type Notifier struct {
 	client   *outbound.Client
+	encoding Encoding
 	copyLink string
+	last     atomic.Pointer[message] // a fan-out sends the same one many times in a row
+}
+
+type message struct {
+	procedure, feed string
+	body            []byte
+	link            string
 }
 
 // NewNotifier returns a Notifier for the cloud at publicURL, which has no final slash.
-func NewNotifier(client *outbound.Client, publicURL string) Notifier {
-	return Notifier{client: client, copyLink: "<" + uri.Escape(publicURL) + "/copy?url="}
+func NewNotifier(client *outbound.Client, publicURL string, encoding Encoding) *Notifier {
+	return &Notifier{client: client, encoding: encoding, copyLink: "<" + uri.Escape(publicURL) + "/copy?url="}
 }
 
-// Notify posts m, with a link to the cloud's copy of the feed so that a crowd of readers can spare its origin.
-func (n Notifier) Notify(ctx context.Context, sub cloud.Subscription, m Message) (outbound.Reply, error) {
-	return n.post(ctx, sub.Callback, m, n.copyLink+url.QueryEscape(sub.Topic)+`>; rel="alternate"`)
-}
-
-// Test posts m as a test of consent. It links to no copy, since there is none until somebody has consented.
-func (n Notifier) Test(ctx context.Context, sub cloud.Subscription, m Message) (outbound.Reply, error) {
-	return n.post(ctx, sub.Callback, m, "")
-}
-
-func (n Notifier) post(ctx context.Context, callback string, m Message, link string) (outbound.Reply, error) {
-	header := append(make([]outbound.Header, 0, 3), outbound.Header{Name: "Content-Type", Value: m.ContentType})
-	if m.SOAPAction != "" {
-		header = append(header, outbound.Header{Name: "SOAPAction", Value: m.SOAPAction})
+// Notify posts a notification, with a link to the cloud's copy of the feed so that a crowd of readers can spare its
+// origin. A test of consent links to no copy, since there is none until somebody has consented.
+func (n *Notifier) Notify(ctx context.Context, sub *cloud.Subscription, test bool) (outbound.Reply, error) {
+	m := n.last.Load()
+	if m == nil || m.feed != sub.Topic || m.procedure != sub.Procedure {
+		body, err := n.encoding.Body(sub.Procedure, sub.Topic)
+		if err != nil {
+			return outbound.Reply{}, cloud.AsFailure(err)
+		}
+		m = &message{procedure: sub.Procedure, feed: sub.Topic, body: body, link: n.copyLink + url.QueryEscape(sub.Topic) + `>; rel="alternate"`}
+		n.last.Store(m)
 	}
-	if link != "" {
-		header = append(header, outbound.Header{Name: "Link", Value: link})
+	header := append(make([]outbound.Header, 0, 3), outbound.Header{Name: "Content-Type", Value: n.encoding.ContentType})
+	if n.encoding.SOAPAction != nil {
+		header = append(header, outbound.Header{Name: "SOAPAction", Value: n.encoding.SOAPAction(sub.Callback)})
+	}
+	if !test {
+		header = append(header, outbound.Header{Name: "Link", Value: m.link})
 	}
 	return n.client.Call(ctx, outbound.Request{
-		Method: http.MethodPost, URL: callback, Header: header, Body: m.Body, SameHostRedirects: true,
+		Method: http.MethodPost, URL: sub.Callback, Header: header, Body: m.body, SameHostRedirects: true,
 	})
 }

@@ -30,15 +30,14 @@ func (f *Fault) Error() string { return "fault " + f.Code + ": " + f.Message }
 // A Codec is the part of an RPCSender that differs between XML-RPC and SOAP.
 type Codec struct {
 	Name string
-	// Encode builds the notification for a subscription.
-	Encode func(cloud.Subscription) (Message, error)
+	Encoding
 	// Decode returns the text of a reply's value, a *Fault, or another error for what is no reply in the protocol.
 	Decode func(reply []byte) (string, error)
 }
 
 // An RPCSender notifies subscribers by calling their procedure.
 type RPCSender struct {
-	notifier Notifier
+	notifier *Notifier
 	codec    Codec
 	answers  *otter.Cache[string, answer]
 }
@@ -53,7 +52,7 @@ var _ cloud.Sender = (*RPCSender)(nil)
 // NewRPCSender returns a sender that speaks codec's protocol.
 func NewRPCSender(client *outbound.Client, publicURL string, codec Codec) *RPCSender {
 	return &RPCSender{
-		notifier: NewNotifier(client, publicURL),
+		notifier: NewNotifier(client, publicURL, codec.Encoding),
 		codec:    codec,
 		answers:  otter.Must(&otter.Options[string, answer]{MaximumSize: rememberedAnswers}),
 	}
@@ -61,11 +60,7 @@ func NewRPCSender(client *outbound.Client, publicURL string, codec Codec) *RPCSe
 
 // Verify makes a test call, which must return true: a page that says 200 to anything has not consented.
 func (s *RPCSender) Verify(ctx context.Context, in cloud.Intent) error {
-	m, err := s.codec.Encode(in.Subscription)
-	if err != nil {
-		return cloud.AsFailure(err)
-	}
-	reply, err := s.notifier.Test(ctx, in.Subscription, m)
+	reply, err := s.notifier.Notify(ctx, &in.Subscription, true)
 	value, err := s.judge(in.Callback, reply, err)
 	if err == nil && value != "1" && !strings.EqualFold(value, "true") {
 		return rejected(reply, "its procedure did not return true")
@@ -76,11 +71,7 @@ func (s *RPCSender) Verify(ctx context.Context, in cloud.Intent) error {
 // Send calls the subscriber's procedure. Any value but false counts as delivered, and so does an empty 2xx. A page
 // that is no reply at all does not: the callback spoke the protocol when it consented, so something is in the way.
 func (s *RPCSender) Send(ctx context.Context, n cloud.Notification) error {
-	m, err := s.codec.Encode(n.Subscription)
-	if err != nil {
-		return cloud.AsFailure(err)
-	}
-	reply, err := s.notifier.Notify(ctx, n.Subscription, m)
+	reply, err := s.notifier.Notify(ctx, &n.Subscription, false)
 	if err == nil && len(bytes.TrimSpace(reply.Body)) == 0 {
 		return nil
 	}

@@ -18,18 +18,20 @@ var _ cloud.Sender = (*Sender)(nil)
 
 // NewSender returns a Sender for the cloud at publicURL, which has no final slash.
 func NewSender(client *outbound.Client, publicURL string) *Sender {
-	codec := rsscloud.Codec{Name: "SOAP", Encode: notification, Decode: DecodeResponse}
+	encoding := rsscloud.Encoding{ContentType: inbound.XML, Body: notification, SOAPAction: action}
+	codec := rsscloud.Codec{Name: "SOAP", Encoding: encoding, Decode: DecodeResponse}
 	return &Sender{rsscloud.NewRPCSender(client, publicURL, codec)}
 }
 
-// notification has the shape that Radio needs: no namespace, an argument named url, and the path as SOAPAction.
-func notification(sub cloud.Subscription) (rsscloud.Message, error) {
-	_, rest, _ := strings.Cut(sub.Callback, "://")
+// notification has the shape that Radio needs: no namespace, and an argument named url.
+func notification(procedure, feed string) ([]byte, error) {
+	return Encode(xml.Name{Local: procedure}, text("url", feed)), nil
+}
+
+// action is the callback's path, by which Radio finds the handler.
+func action(callback string) string {
+	_, rest, _ := strings.Cut(callback, "://")
 	rest, _, _ = strings.Cut(rest, "?")
 	_, path, _ := strings.Cut(rest, "/")
-	return rsscloud.Message{
-		Body:        Encode(xml.Name{Local: sub.Procedure}, text("url", sub.Topic)),
-		ContentType: inbound.XML,
-		SOAPAction:  `"/` + uri.Escape(path) + `"`,
-	}, nil
+	return `"/` + uri.Escape(path) + `"`
 }

@@ -142,7 +142,7 @@ func FuzzDecode(f *testing.F) {
 func BenchmarkBuildNotification(b *testing.B) {
 	sub := cloud.Subscription{Topic: "http://ann.example/rss.xml", Callback: "http://r.example:80/notify", Procedure: "notify"}
 	for b.Loop() {
-		_, _ = notification(sub)
+		_, _ = notification(sub.Procedure, sub.Topic)
 	}
 }
 

@@ -13,15 +13,13 @@ var _ cloud.Sender = (*Sender)(nil)
 
 // NewSender returns a Sender for the cloud at publicURL, which has no final slash.
 func NewSender(client *outbound.Client, publicURL string) *Sender {
-	codec := rsscloud.Codec{Name: "XML-RPC", Encode: notification, Decode: answer}
+	// The specification asks for exactly this type, and some servers compare it whole.
+	encoding := rsscloud.Encoding{ContentType: "text/xml", Body: notification}
+	codec := rsscloud.Codec{Name: "XML-RPC", Encoding: encoding, Decode: answer}
 	return &Sender{rsscloud.NewRPCSender(client, publicURL, codec)}
 }
 
-func notification(sub cloud.Subscription) (rsscloud.Message, error) {
-	body, err := EncodeCall(sub.Procedure, sub.Topic)
-	// The specification asks for exactly this type, and some servers compare it whole.
-	return rsscloud.Message{Body: body, ContentType: "text/xml"}, err
-}
+func notification(procedure, feed string) ([]byte, error) { return EncodeCall(procedure, feed) }
 
 func answer(reply []byte) (string, error) {
 	value, err := DecodeResponse(reply)

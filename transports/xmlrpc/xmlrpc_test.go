@@ -134,7 +134,7 @@ func FuzzDecode(f *testing.F) {
 func BenchmarkCodec(b *testing.B) {
 	sub := cloud.Subscription{Topic: "http://ann.example/rss.xml", Procedure: "reader.changed"}
 	for name, step := range map[string]func() error{
-		"build notification": func() error { _, err := notification(sub); return err },
+		"build notification": func() error { _, err := notification(sub.Procedure, sub.Topic); return err },
 		"read registration":  func() error { _, err := DecodeCall([]byte(registration)); return err },
 		"read reply":         func() error { _, err := answer([]byte(True)); return err },
 		"read reply with kolo": func() error {
