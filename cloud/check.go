@@ -28,7 +28,7 @@ func (c *Cloud) runCheck(r *round) {
 		c.endUnchecked(r, err)
 		return
 	}
-	if !req.pinged() && !req.fill && len(f.Digest) > 0 {
+	if !req.pinged() && !req.fill && !req.recheck && len(f.Digest) > 0 {
 		r.outcome = Baseline // another check has just taken it
 		c.endUnchecked(r, nil)
 		return
@@ -187,6 +187,7 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 		check.Aliases = aliases
 	}
 	check.Snapshot, check.Title = &snapshot, clip(doc.Title, maxName)
+	c.noteUpstreams(check, d, doc)
 	if record.Outcome == Changed {
 		record.Version++
 		if c.keepsEntries(f, req, now) && !d.cut {

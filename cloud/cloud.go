@@ -28,7 +28,8 @@ type Config struct {
 	Fetcher Fetcher
 	Senders map[Protocol]Sender
 
-	Log *slog.Logger
+	Gateway Gateway // without one, the cloud subscribes nowhere
+	Log     *slog.Logger
 	// Now is the clock of leases, retries and retention. Waits of a few seconds always run in real time.
 	Now               func() time.Time
 	Lease             time.Duration // of an rssCloud registration
@@ -58,9 +59,9 @@ type Cloud struct {
 	tail       *tail
 	normalised *normalised
 
-	retries                                   *loop
-	looks, baselines, verifications, listings *queue
-	loops                                     []*loop
+	retries                                            *loop
+	looks, baselines, verifications, listings, uplinks *queue
+	loops                                              []*loop
 
 	latest    atomic.Int64 // the latest Unix time that the clock has shown since the last sweep
 	full      atomic.Bool  // the store is over its size limit
@@ -112,6 +113,7 @@ func Start(cfg Config) *Cloud {
 	c.baselines = c.newQueue(TaskBaseline, 256, c.takeStoredBaseline)
 	c.verifications = c.newQueue(TaskVerify, 2048, c.verifyStored)
 	c.listings = c.newQueue(TaskListing, 64, c.lookUpListing)
+	c.uplinks = c.newQueue(TaskUplink, 256, c.tendUplink)
 	c.newLoop(c.resumeFanOuts)
 	c.newLoop(c.newSweeper())
 	c.newLoop(func(context.Context) (time.Time, error) {

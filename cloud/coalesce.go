@@ -21,6 +21,7 @@ type request struct {
 
 	baseline bool // a new subscriber needs something to compare with
 	fill     bool // someone needs the body
+	recheck  bool // it may have changed with no ping
 }
 
 func (r *request) pinged() bool { return !r.Pinged.IsZero() }
@@ -34,6 +35,7 @@ func (r *request) merge(other request) {
 	r.Search = r.Search || other.Search
 	r.baseline = r.baseline || other.baseline
 	r.fill = r.fill || other.fill
+	r.recheck = r.recheck || other.recheck
 }
 
 // checks coalesces requests: a feed has one check running, and at most one more waiting.

@@ -15,6 +15,7 @@ const (
 	RecordFetch        RecordKind = "fetch" // for a baseline, or for content that is not stored
 	RecordFanOut       RecordKind = "fan-out"
 	RecordNotification RecordKind = "notification" // failures, and deliveries after the fan-out
+	RecordUpstream     RecordKind = "upstream"     // the gateway's subscription at another cloud or hub
 )
 
 // Outcome is what came of a check or of notifications.
@@ -30,6 +31,10 @@ const (
 	Deferred     Outcome = "deferred"  // stored, to be checked later
 	Delivered    Outcome = "delivered"
 	NotDelivered Outcome = "failed"
+
+	Subscribed    Outcome = "subscribed" // or renewed
+	NotSubscribed Outcome = "not-subscribed"
+	Unsubscribed  Outcome = "unsubscribed"
 )
 
 // A Record is one line of a feed's history. It holds no secret, and does not say who the subscribers are.

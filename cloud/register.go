@@ -104,6 +104,9 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wis
 	}
 	w.Alias = feedAlias(w.FeedURL)
 	f, err := c.feed(ctx, w.FeedURL)
+	if err == nil {
+		err = c.refuseLoop(ctx, f, s.Callback)
+	}
 	if w.Noted, w.err = f.Version, err; err == nil && len(f.Digest) == 0 {
 		w.baseline = c.check(w.FeedURL, request{baseline: true})
 	}

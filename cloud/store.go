@@ -15,6 +15,7 @@ type Store interface {
 	DeliveryStore
 	TaskStore
 	StreamStore
+	UplinkStore
 
 	// Idle reports whether no work is claimed or due.
 	Idle(ctx context.Context, now time.Time) (bool, error)
@@ -82,6 +83,7 @@ type Snapshot struct {
 	EntryDigests []byte    // eight bytes for each entry
 	AsOf         time.Time // when the origin made this copy
 	AliasSum     int64     // of its aliases, to tell when they change
+	AdvertSum    int64     // likewise, of the clouds and hubs that it advertises
 }
 
 // A Check is one fetch of a feed and all that follows from it.
@@ -98,6 +100,7 @@ type Check struct {
 	Weblog   *Weblog // that announced the feed's latest change; Site is canonical
 	// ListingTime, if set, replaces the feed's.
 	ListingTime time.Time
+	Upstreams   []Upstream // they replace the feed's if the Snapshot has another AdvertSum
 	Put         []Task
 	DropLook    bool
 }
@@ -228,6 +231,7 @@ const (
 	TaskBaseline TaskKind = 2 // a baseline that had to wait for its origin; likewise
 	TaskVerify   TaskKind = 3 // a hub request that awaits consent, or PuSH 0.3's next re-verification
 	TaskListing  TaskKind = 4 // a page to search for a link to a feed
+	TaskUplink   TaskKind = 5 // an uplink to start, renew or end; the key is the feed's id
 )
 
 // A Task is background work that must survive a crash.

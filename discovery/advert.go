@@ -18,8 +18,10 @@ type Advert struct {
 }
 
 // Discover returns what s advertises. As WebSub section 4 orders, hubs and self in Link headers hide those in the body.
-func Discover(s Source) Advert {
-	doc := feed.Scan(s.Body, s.ContentType)
+func Discover(s Source) Advert { return AdvertOf(s, feed.Scan(s.Body, s.ContentType)) }
+
+// AdvertOf is Discover for a source that has been scanned already. Only a page needs its Body.
+func AdvertOf(s Source, doc feed.Document) Advert {
 	a, from := Advert{Kind: doc.Kind}, baseOf(s)
 	var hubs, selves []string
 	switch {

@@ -21,6 +21,7 @@ import (
 	"rsscloud/cloud"
 	"rsscloud/sqlite"
 	"rsscloud/transports"
+	"rsscloud/transports/gateway"
 	"rsscloud/transports/outbound"
 	"rsscloud/transports/rest"
 	"rsscloud/transports/soap"
@@ -34,6 +35,8 @@ type Config struct {
 	Listen    string
 	Data      string // the SQLite file
 	PublicURL string // by default, that of Listen
+	CloudPort uint16 // another port at which the public URL's host is this cloud, if any
+	NoGateway bool   // subscribe at no other cloud or hub
 	Log       *slog.Logger
 
 	TrustedProxies, Unlimited []netip.Prefix
@@ -92,6 +95,9 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		cloud.SOAP:   soap.NewSender(s.client, s.URL),
 		cloud.WebSub: hub,
 		cloud.PuSH:   hub,
+	}
+	if !cfg.NoGateway {
+		core.Gateway = gateway.New(s.client, s.URL, cfg.CloudPort)
 	}
 	s.Cloud = cloud.Start(core)
 	// Streams leave a quarter of the incoming sockets to pings and other calls.

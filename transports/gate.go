@@ -64,6 +64,9 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
+	if rt.unread {
+		return serve(w, call)
+	}
 	if call.Body, err = bodies.read(w, r); err != nil {
 		return err
 	}

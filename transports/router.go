@@ -13,6 +13,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/gateway"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/rest"
 	"rsscloud/transports/rsscloud"
@@ -44,6 +45,7 @@ type route struct {
 	public                   bool   // it trusts no cookie or network, so pages on any origin may call it
 	stream                   bool   // it stays open, under its handler's own limits
 	document                 bool   // its body may be large
+	unread                   bool   // its handler reads its body, and keeps little of it
 }
 
 // NewRouter returns the handler of all the cloud's routes.
@@ -66,7 +68,7 @@ func routes(config Config) []route {
 	service := rsscloud.NewService(config.Cloud)
 	forms, rpc, envelopes := rest.NewHandler(service), xmlrpc.NewHandler(service), soap.NewHandler(service, config.PublicURL)
 	hub, lists, pages := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud), web.NewHandler(config.Cloud, config.PublicURL)
-	streams := config.Streams
+	streams, callbacks := config.Streams, gateway.NewHandler(config.Cloud)
 	return []route{
 		{paths: []string{"/ping", "/rsscloud/ping"}, post: forms.Ping, refuse: rest.RefusePing, usage: "a form with url"},
 		{
@@ -90,6 +92,7 @@ func routes(config Config) []route {
 			paths: []string{"/lists/*"}, get: streams.List, patch: streams.EditList, delete: streams.DeleteList,
 			refuse: web.RefuseJSON, public: true, document: true,
 		},
+		{paths: []string{cloud.GatewayPath + "*"}, get: callbacks.Serve, post: callbacks.Serve, refuse: inbound.RefuseText, document: true, unread: true},
 		{paths: []string{"/pingSiteForm"}, get: forms.PingSite, post: forms.PingSite, refuse: rest.RefusePing, usage: "a form with name and url"},
 		{paths: []string{"/weblogUpdates"}, post: envelopes.ServeWeblogs, refuse: soap.Refuse, usage: "a SOAP ping with weblogname and weblogurl"},
 		{paths: []string{"/changes.xml"}, get: lists.Changes, refuse: inbound.RefuseText, public: true},

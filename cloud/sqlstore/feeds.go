@@ -16,9 +16,9 @@ func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 	f := cloud.Feed{URL: url}
 	var wanted, listed, kind int64
 	_, err := s.read.row(`SELECT id, version, subscribers + named_until, listed, listing_at, body_until, entries_until,
-		kind, as_of, alias_sum, digest, entry_digests FROM feeds WHERE url = ?`, args{url},
+		kind, as_of, alias_sum, advert_sum, digest, entry_digests FROM feeds WHERE url = ?`, args{url},
 		&f.ID, &f.Version, &wanted, &listed, when(&f.ListingTime), when(&f.BodyUntil), when(&f.EntriesUntil),
-		&kind, when(&f.AsOf), &f.AliasSum, &f.Digest, &f.EntryDigests)
+		&kind, when(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests)
 	f.Wanted, f.Listed, f.Kind = wanted > 0, listed != 0, feedKind(kind)
 	return f, err
 }
@@ -87,14 +87,19 @@ func saveFeed(tx *session, c *cloud.Check) (id int64, err error) {
 	changed, err := tx.change(`UPDATE feeds SET version = ?3, touched_at = ?4,
 		changed_at = CASE WHEN ?3 > ?2 THEN ?4 ELSE changed_at END,
 		listing_at = CASE WHEN ?5 > 0 THEN ?5 ELSE listing_at END,
-		kind = ?6, as_of = ?7, alias_sum = ?8, title = ?9, digest = ?10, entry_digests = ?11
+		kind = ?6, as_of = ?7, alias_sum = ?8, title = ?9, digest = ?10, entry_digests = ?11, advert_sum = ?12
 		WHERE id = ?1 AND version = ?2`,
 		id, c.Feed.Version, c.Record.Version, ms(now), ms(c.ListingTime),
-		int64(c.Snapshot.Kind), ms(c.Snapshot.AsOf), c.Snapshot.AliasSum, c.Title, c.Snapshot.Digest, c.Snapshot.EntryDigests)
+		int64(c.Snapshot.Kind), ms(c.Snapshot.AsOf), c.Snapshot.AliasSum, c.Title, c.Snapshot.Digest, c.Snapshot.EntryDigests, c.Snapshot.AdvertSum)
 	if err != nil {
 		return 0, err
 	} else if changed == 0 {
 		return 0, errOvertaken
+	}
+	if c.Snapshot.AdvertSum != c.Feed.AdvertSum && (c.Feed.AdvertSum != 0 || len(c.Upstreams) > 0) {
+		if err := saveUpstreams(tx, id, c.Upstreams); err != nil {
+			return 0, err
+		}
 	}
 	if c.Aliases == nil {
 		return id, nil

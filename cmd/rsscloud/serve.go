@@ -34,6 +34,7 @@ type serveCmd struct {
 	TrustedProxy []network     `placeholder:"CIDR" help:"A peer whose X-Forwarded-For is believed."`
 	Lease        time.Duration `default:"24h" help:"Life of an rssCloud registration."`
 	ListAll      bool          `help:"List every feed, for a private installation."`
+	NoGateway    bool          `help:"Do not subscribe at other clouds and hubs on behalf of readers."`
 	Retention    time.Duration `default:"168h" help:"How long history and events are kept."`
 	MaxFeed      size          `default:"64MiB" help:"Largest feed, unpacked."`
 	MaxData      size          `default:"20GB" help:"Database size past which bodies and history go, and then new feeds are refused."`
@@ -85,7 +86,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	}
 	log := slog.New(slog.NewTextHandler(c.Err, nil))
 	srv, err := server.Start(ctx, server.Config{
-		Listen: s.Listen, Data: s.Data, PublicURL: s.PublicURL, Log: log,
+		Listen: s.Listen, Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
 		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited,
 		Outbound: outbound.Config{Allow: allow},
 		Cloud: cloud.Config{

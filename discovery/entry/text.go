@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	textToHTML = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\r\n", "<br>\n", "\n", "<br>\n")
+	textToHTML = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\r\n", "<br>\n", "\r", "<br>\n", "\n", "<br>\n")
 	reference  = regexp.MustCompile(`&(#[0-9]+|#[xX][0-9a-fA-F]+|[a-zA-Z][a-zA-Z0-9]+);`)
 )
 

@@ -42,6 +42,8 @@ type Document struct {
 	// The feed's title, home page and rel=self link: unescaped, but not resolved.
 	Title, Site, Self string
 	Entries           []Entry
+	// AdvertSum is a hash of the tags that name clouds and hubs, to tell when Tags is worth calling. It is 0 with none.
+	AdvertSum uint64
 
 	text   []byte // in UTF-8
 	layout layout

@@ -30,6 +30,11 @@ func scanJSON(text []byte) Document {
 			return dec.Decode(&d.Site)
 		case "feed_url":
 			return dec.Decode(&d.Self)
+		case "hubs":
+			var hubs json.RawMessage
+			err := dec.Decode(&hubs)
+			d.AdvertSum = xxh3.Hash(hubs)
+			return err
 		case "items":
 			return eachValue(dec, func() error { return d.readItem(dec) })
 		default:

@@ -63,6 +63,11 @@ func (d *Document) describe(w *walker) {
 		if a := w.attrsOf(&e.tag); HasRel(string(a.get("rel")), "self") {
 			setOnce(&d.Self, a.get("href"))
 		}
+		if HasRel(string(w.attrsOf(&e.tag).get("rel")), "hub") {
+			d.AdvertSum = xxh3.HashSeed(w.text[e.start:e.end], d.AdvertSum)
+		}
+	case is(w.localOf(&e.tag), "cloud"):
+		d.AdvertSum = xxh3.HashSeed(w.text[e.start:e.end], d.AdvertSum)
 	}
 }
 

@@ -17,6 +17,8 @@ CREATE TABLE feeds (
     kind          INTEGER NOT NULL DEFAULT 0,
     as_of         INTEGER NOT NULL DEFAULT 0,
     alias_sum     INTEGER NOT NULL DEFAULT 0,
+    advert_sum    INTEGER NOT NULL DEFAULT 0,
+    upstreams     BLOB,                              -- JSON: the other clouds and hubs that it belongs to
     title         TEXT    NOT NULL DEFAULT '',
     digest        BLOB,
     entry_digests BLOB
@@ -185,3 +187,29 @@ CREATE TABLE tasks (
     PRIMARY KEY (kind, key)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX tasks_due ON tasks (kind, claimed, due);
+
+-- This cloud's own subscriptions, at feeds' upstreams.
+CREATE TABLE uplinks (
+    feed_id   INTEGER PRIMARY KEY,
+    token     TEXT    NOT NULL,
+    url       TEXT    NOT NULL,
+    protocol  INTEGER NOT NULL,
+    procedure TEXT    NOT NULL,
+    topic     TEXT    NOT NULL,
+    state     INTEGER NOT NULL,
+    tries     INTEGER NOT NULL,
+    due       INTEGER NOT NULL,
+    expires   INTEGER NOT NULL
+) STRICT;
+
+-- Makes an uplink's task (kind 5) due. The time is long past and differs each time, so that a task that is running
+-- can tell that it has to run again.
+-- +goose StatementBegin
+CREATE TRIGGER uplink_needs_tending AFTER UPDATE OF upstreams, subscribers, named_until ON feeds
+WHEN NEW.upstreams IS NOT OLD.upstreams
+    OR NEW.upstreams IS NOT NULL AND (NEW.subscribers <> OLD.subscribers OR (NEW.named_until > 0) <> (OLD.named_until > 0))
+BEGIN
+    INSERT INTO tasks (kind, key, due, claimed) VALUES (5, CAST(NEW.id AS TEXT), -1, 0)
+    ON CONFLICT (kind, key) DO UPDATE SET due = min(due, 0) - 1;
+END;
+-- +goose StatementEnd

@@ -1,0 +1,39 @@
+package outbound
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+)
+
+// RoundTrip makes one small call for code that is written for net/http, under the same guard and limits as Call. It
+// follows no redirect, and keeps the first 64 kB of the answer. Every error is a *cloud.Failure.
+func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
+	r := Request{Method: req.Method}
+	if req.Body != nil {
+		defer req.Body.Close()
+		var err error
+		if r.Body, err = io.ReadAll(req.Body); err != nil {
+			return nil, ioFailure(err)
+		}
+	}
+	for name, values := range req.Header {
+		for _, value := range values {
+			if name != "User-Agent" && (name != "Authorization" || req.URL.User == nil) { // appendHead writes those
+				r.Header = append(r.Header, Header{name, value})
+			}
+		}
+	}
+	x, err := c.exchange(req.Context(), req.URL, &r, c.timeout)
+	if err != nil {
+		return nil, err
+	}
+	defer x.Close()
+	body, err := x.readUpTo(maxReply)
+	if err != nil {
+		return nil, err
+	}
+	res := *x.res
+	res.Request, res.Body = req, io.NopCloser(bytes.NewReader(body))
+	return &res, nil
+}
