@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"sync"
@@ -154,7 +155,9 @@ func (d *dispatcher) assign(w *worker) bool {
 				w.call, w.class, w.lane, w.started = l.calls[cl].pop(), cl, l, time.Now()
 				w.verdict = l.start(cl, d.now)
 				d.queued--
-				d.pacer.start(cl)
+				if cl >= classBulk {
+					d.pacer.start()
+				}
 				d.open[cl]++
 				d.offer(l)
 			}
@@ -209,12 +212,18 @@ func (d *dispatcher) work(w *worker) {
 		if w.verdict == nil {
 			err = w.call.make(w.ctx)
 		}
+		took := time.Since(w.started)
 		w.call.done(err)
 
 		d.mu.Lock()
-		w.lane.finish(w.verdict == nil, err, time.Since(w.started), d.now)
+		w.lane.finish(w.verdict == nil, err, took, d.now)
 		d.offer(w.lane)
-		d.pacer.finish(w.class)
+		if w.class >= classBulk {
+			if err == nil && (w.lane.best == 0 || took < w.lane.best) {
+				w.lane.best = took
+			}
+			d.pacer.finish(took, cmp.Or(w.lane.best, took))
+		}
 		d.open[w.class]--
 		if more = w.ctx.Err() == nil && d.assign(w); more {
 			d.workers.MoveToBack(w.place)

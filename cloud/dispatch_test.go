@@ -170,6 +170,45 @@ func TestRetriesPassHostsThatAreSilent(t *testing.T) {
 	})
 }
 
+// A linkCall waits its turn on a link that all hosts share, and that carries ten calls a millisecond.
+type linkCall struct {
+	name string
+	link *link
+}
+
+type link struct {
+	mu   sync.Mutex
+	free time.Time
+	wait time.Duration // the longest
+}
+
+func (c linkCall) host() string { return c.name }
+func (c linkCall) done(error)   {}
+
+func (c linkCall) make(context.Context) error {
+	c.link.mu.Lock()
+	wait := max(0, time.Until(c.link.free)) + 100*time.Microsecond
+	c.link.free, c.link.wait = time.Now().Add(wait), max(c.link.wait, wait)
+	c.link.mu.Unlock()
+	time.Sleep(wait)
+	return nil
+}
+
+func TestSharedBottleneckIsFilledAndNotFlooded(t *testing.T) {
+	withDispatcher(t, 4096, func(t *testing.T, d *dispatcher, finish func()) {
+		start, shared := time.Now(), new(link)
+		var calls []call
+		for i := range 10_000 {
+			calls = append(calls, linkCall{fmt.Sprint(i % 100), shared})
+		}
+		d.submit(classBulk, calls...)
+		finish()
+		if took := time.Since(start); took > 1100*time.Millisecond || shared.wait > 200*time.Millisecond {
+			t.Errorf("it took %v, and a call waited %v", took, shared.wait)
+		}
+	})
+}
+
 func TestBacklogWaitsInTheStore(t *testing.T) {
 	withDispatcher(t, 4096, func(t *testing.T, d *dispatcher, finish func()) {
 		h := &fakeHost{name: "a", time: time.Millisecond}

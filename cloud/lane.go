@@ -22,6 +22,7 @@ type lane struct {
 	active int
 	rest   int           // seconds since its last call
 	pace   time.Duration // a moving average of its calls' times
+	best   time.Duration // of its paced calls
 	silent bool          // its last call held a socket for long, and got no answer
 
 	// While a host can't be connected to, one call at a time probes it, and the others share the last verdict.

@@ -9,46 +9,58 @@ const (
 	// eager calls of a large fan-out start at once.
 	eager = 32
 	tick  = time.Millisecond
+	// A call is delayed if it takes this much longer than half again its host's best.
+	delaySlack = 2 * time.Millisecond
+	// Congestion is forgotten after this many ticks in which no call has finished.
+	congestionMemory = 50
 )
 
-// A pacer finds how many calls of large fan-outs and retries should be open at once. While the processor is the
-// limit, more would only cost memory and connections, and make every other goroutine wait. While subscribers' round
-// trips are, only more can help. So the number grows while there is processor time to spare.
+// A pacer finds how many calls of large fan-outs and retries should be open at once. While subscribers' round trips
+// are the limit, only more can help. While the processor is, or a link that all calls share, more would only queue:
+// they would cost memory and connections, and delay every other feed. So the number grows while there is processor
+// time to spare and calls are as quick as their hosts can be.
 type pacer struct {
 	open, limit       int
 	step              int
 	started, finished int // in this tick
+	delayed           int // calls in a row
+	still             int // ticks in a row in which none finished
 }
 
 func (p *pacer) allows() bool { return p.open < p.limit }
 
-func (p *pacer) reset() { p.limit, p.step = p.open+eager, eager }
+func (p *pacer) reset() { *p = pacer{open: p.open, limit: p.open + eager, step: eager} }
 
-func (p *pacer) start(cl class) {
-	if cl >= classBulk {
-		p.open++
-		p.started++
-	}
+func (p *pacer) start() {
+	p.open++
+	p.started++
 }
 
-func (p *pacer) finish(cl class) {
-	if cl >= classBulk {
-		p.open--
-		p.finished++
+func (p *pacer) finish(took, hostsBest time.Duration) {
+	p.open--
+	p.finished++
+	if p.delayed++; took < hostsBest*3/2+delaySlack {
+		p.delayed = 0
 	}
 }
 
 // tick adjusts the limit, and reports whether any call has started since the last tick.
 func (p *pacer) tick(idle bool) (moving bool) {
+	if p.still++; p.finished > 0 {
+		p.still = 0
+	}
+	congested := p.delayed >= eager/2 && p.still < congestionMemory
 	switch {
-	case idle && p.finished < 2*p.step:
-		p.limit, p.step = p.open+p.step, min(2*p.step, 1024) // many are slow
-	case idle:
-		p.limit, p.step = p.open+eager, eager
-	case p.finished == 0:
+	case p.finished == 0 && (congested || !idle):
 		p.limit = max(p.limit, p.open+1) // those that hang must not shut the rest out
+	case congested:
+		p.limit, p.step = max(p.limit-p.limit/8, eager), eager
+	case !idle:
+		p.limit = max(p.limit-max(p.limit/64, eager/4), eager)
+	case p.finished < p.step:
+		p.limit, p.step = p.open+p.step, min(2*p.step, 1024) // many are slow
 	default:
-		p.limit = max(p.limit-eager/4, eager)
+		p.limit, p.step = p.open+eager, eager
 	}
 	moving = p.started > 0
 	p.started, p.finished = 0, 0
