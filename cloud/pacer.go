@@ -22,9 +22,10 @@ const (
 type pacer struct {
 	open, limit       int
 	step              int
-	started, finished int // in this tick
-	delayed           int // calls in a row
-	still             int // ticks in a row in which none finished
+	started, finished int  // in this tick
+	prompt            bool // one of those took about a tick at most
+	delayed           int  // calls in a row
+	still             int  // ticks in a row in which none finished
 }
 
 func (p *pacer) allows() bool { return p.open < p.limit }
@@ -39,6 +40,7 @@ func (p *pacer) start() {
 func (p *pacer) finish(took, hostsBest time.Duration) {
 	p.open--
 	p.finished++
+	p.prompt = p.prompt || took < 2*tick
 	if p.delayed++; took < hostsBest*3/2+delaySlack {
 		p.delayed = 0
 	}
@@ -57,13 +59,13 @@ func (p *pacer) tick(idle bool) (moving bool) {
 		p.limit, p.step = max(p.limit-p.limit/8, eager), eager
 	case !idle:
 		p.limit = max(p.limit-max(p.limit/64, eager/4), eager)
-	case p.finished < p.step:
-		p.limit, p.step = p.open+p.step, min(2*p.step, 1024) // many are slow
+	case p.finished == 0, p.finished < p.step && p.prompt:
+		p.limit, p.step = p.open+p.step, min(2*p.step, 1024) // many are slow, and not for a queue
 	default:
 		p.limit, p.step = p.open+eager, eager
 	}
 	moving = p.started > 0
-	p.started, p.finished = 0, 0
+	p.started, p.finished, p.prompt = 0, 0, false
 	return moving
 }
 
