@@ -38,7 +38,7 @@ func (c *Cloud) runCheck(r *round) {
 	if !cared {
 		limit = smallFetch
 	}
-	d, err := c.fetch(url, limit)
+	d, err := c.fetch(url, limit, f.Wanted)
 	defer func() { c.memory.release(d.buffer) }()
 	if later, ok := errors.AsType[crowded](err); ok {
 		c.postpone(r, time.Duration(later))

@@ -17,10 +17,15 @@ const (
 	originWaiting = 256
 )
 
+// maxWaiting fetches, to all origins, wait in memory.
+const maxWaiting = 8192
+
 // origins paces fetches: for each origin, and in all.
 type origins struct {
-	fetches    *semaphore.Weighted
-	maxWaiting int
+	fetches *semaphore.Weighted
+	// Anyone can have any URL fetched. Those that nobody follows yet get half of the fetches, and half of the room to
+	// wait in, so that no flood of them keeps a followed feed waiting.
+	unfollowed *semaphore.Weighted
 
 	mu      sync.Mutex
 	byHost  map[string]*origin
@@ -35,7 +40,7 @@ type origin struct {
 }
 
 func newOrigins(fetches int) *origins {
-	return &origins{fetches: semaphore.NewWeighted(int64(fetches)), maxWaiting: 4096, byHost: map[string]*origin{}}
+	return &origins{fetches: semaphore.NewWeighted(int64(fetches)), unfollowed: semaphore.NewWeighted(int64(fetches+1) / 2), byHost: map[string]*origin{}}
 }
 
 // crowded says that a fetch should be stored, and tried again after this long, rather than wait in memory.
@@ -43,49 +48,56 @@ type crowded time.Duration
 
 func (c crowded) Error() string { return fmt.Sprint("its origin is busy for ", time.Duration(c)) }
 
-// enter waits for the host's turn, or returns crowded. After success the caller must call leave.
-func (s *origins) enter(ctx context.Context, host string) (*origin, error) {
+// turn runs fetch in the host's turn, or returns crowded.
+func (s *origins) turn(ctx context.Context, host string, followed bool, fetch func() error) error {
+	o, err := s.join(host, followed)
+	if err != nil {
+		return err
+	}
+	defer s.leave(o)
+	if err := o.fetches.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer o.fetches.Release(1)
+	if err := o.rate.Wait(ctx); err != nil {
+		return err
+	}
+	if !followed {
+		if err := s.unfollowed.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer s.unfollowed.Release(1)
+	}
+	if err := s.fetches.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.fetches.Release(1)
+	return fetch()
+}
+
+func (s *origins) join(host string, followed bool) (*origin, error) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	o := s.byHost[host]
 	if o == nil {
 		o = &origin{fetches: semaphore.NewWeighted(originFetches), rate: rate.NewLimiter(originRate, originRate)}
 		s.byHost[host] = o
 	}
-	// When all are crowded, an origin with nothing waiting still gets in: the crowd is at the others.
-	if o.waiting >= originWaiting || s.waiting >= s.maxWaiting && o.waiting > 0 || s.waiting >= 2*s.maxWaiting {
+	// Once half the room is taken, the rest is for followed feeds at origins with no queue: the crowd is at the others.
+	if o.waiting >= originWaiting || s.waiting >= maxWaiting || s.waiting >= maxWaiting/2 && (o.waiting >= originFetches || !followed) {
 		now := time.Now()
 		if soonest := now.Add(time.Second); o.horizon.Before(soonest) {
 			o.horizon = soonest
 		}
 		o.horizon = o.horizon.Add(time.Second / originRate)
-		defer s.mu.Unlock()
 		return nil, crowded(o.horizon.Sub(now))
 	}
 	o.waiting++
 	s.waiting++
-	s.mu.Unlock()
-
-	err := o.fetches.Acquire(ctx, 1)
-	if err == nil {
-		if err = o.rate.Wait(ctx); err == nil {
-			err = s.fetches.Acquire(ctx, 1)
-		}
-		if err == nil {
-			return o, nil
-		}
-		o.fetches.Release(1)
-	}
-	s.forget(o)
-	return nil, err
+	return o, nil
 }
 
 func (s *origins) leave(o *origin) {
-	s.fetches.Release(1)
-	o.fetches.Release(1)
-	s.forget(o)
-}
-
-func (s *origins) forget(o *origin) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	o.waiting--
@@ -102,40 +114,4 @@ func (s *origins) prune() {
 			delete(s.byHost, host)
 		}
 	}
-}
-
-// A download is a whole response in memory. Its buffer must be released.
-type download struct {
-	*Response
-	buffer *buffer
-	cut    bool // the body is only its start
-	asOf   time.Time
-}
-
-// fetch downloads a URL in its origin's turn. With a limit below that of feeds, a longer body is cut, not refused.
-func (c *Cloud) fetch(url string, limit int64) (download, error) {
-	o, err := c.origins.enter(c.life, hostOf(url))
-	if err != nil {
-		return download{}, err
-	}
-	defer c.origins.leave(o)
-	asked := c.Now()
-	res, err := c.cfg.Fetcher.Fetch(c.life, url)
-	if err != nil {
-		return download{}, err
-	}
-	defer res.Body.Close()
-	limit = min(limit, c.cfg.MaxFeed)
-	if res.Length > limit && limit == c.cfg.MaxFeed {
-		return download{}, c.memory.tooLarge()
-	}
-	d := download{Response: res, asOf: asked.Add(-res.Age)}
-	if d.buffer, d.cut, err = c.memory.read(c.life, res.Body, res.Length, limit); err != nil {
-		return download{}, err
-	}
-	if d.cut && limit == c.cfg.MaxFeed {
-		c.memory.release(d.buffer)
-		return download{}, c.memory.tooLarge()
-	}
-	return d, nil
 }
