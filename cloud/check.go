@@ -80,6 +80,7 @@ func (c *Cloud) runCheck(r *round) {
 		return
 	}
 	if r.outcome = check.Record.Outcome; r.outcome == Changed {
+		c.counters.changes.Add(1)
 		c.tail.appended()
 	}
 	if check.Weblog != nil {

@@ -58,6 +58,7 @@ type Cloud struct {
 	pages      *pages
 	tail       *tail
 	normalised *normalised
+	counters   counters
 
 	retries                                            *loop
 	looks, baselines, verifications, listings, uplinks *queue

@@ -43,6 +43,11 @@ func (d *delivery) make(ctx context.Context) error {
 }
 
 func (d *delivery) done(err error) {
+	if n := &d.cloud.counters; err == nil {
+		n.countDelivery(d.Protocol, d.cloud.cfg.Now().Sub(d.Changed))
+	} else {
+		count(causes[:], n.failures[:], AsFailure(err).Cause)
+	}
 	if d.chunk == nil || !d.chunk.report(d, err) {
 		d.settle(err, false)
 	}

@@ -112,7 +112,9 @@ func (c *Cloud) newChunk(f *FanOut, subs []Subscriber, since int64, last bool) *
 		}
 		s.Has = max(s.Has, f.From)
 		ch.fat = ch.fat || s.Protocol.Fat()
-		ch.deliveries = append(ch.deliveries, delivery{cloud: c, chunk: ch, Owed: Owed{Subscriber: s, FeedID: f.FeedID, FeedURL: f.FeedURL, Needs: f.To}})
+		ch.deliveries = append(ch.deliveries, delivery{cloud: c, chunk: ch, Owed: Owed{
+			Subscriber: s, FeedID: f.FeedID, FeedURL: f.FeedURL, Needs: f.To, Changed: f.Started,
+		}})
 		ch.calls = append(ch.calls, &ch.deliveries[len(ch.deliveries)-1])
 	}
 	return ch

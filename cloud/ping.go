@@ -79,12 +79,12 @@ func (c *Cloud) addAliases(ctx context.Context, targets []target, a Alias, excep
 // ping runs the checks of a ping that named urls, unless it is already refused, and logs it.
 func (c *Cloud) ping(ctx context.Context, from Caller, urls []string, targets []target, refusal error) error {
 	if refusal != nil {
-		c.logPing(ctx, from, target{url: cmp.Or(urls...), err: refusal})
+		c.reportPing(ctx, from, target{url: cmp.Or(urls...), err: refusal})
 		return refusal
 	}
 	targets, err := c.checkAll(ctx, targets)
 	for _, t := range targets {
-		c.logPing(ctx, from, t)
+		c.reportPing(ctx, from, t)
 	}
 	return err
 }
@@ -146,16 +146,17 @@ func (c *Cloud) keepTarget(ctx context.Context, t *target) {
 	t.outcome, t.err = t.round.outcome, t.round.err
 }
 
-func (c *Cloud) logPing(ctx context.Context, from Caller, t target) {
-	message := "ping"
-	if t.alias {
-		message = "ping of an alias"
+// reportPing counts and logs what came of a ping.
+func (c *Cloud) reportPing(ctx context.Context, from Caller, t target) {
+	message, outcome := "ping of an alias", cmp.Or(t.outcome, Refused)
+	if !t.alias {
+		message = "ping"
+		count(pingOutcomes[:], c.counters.pings[:], outcome)
 	}
 	attrs := append(make([]slog.Attr, 0, 4), slog.String("from", from.Addr.String()), slog.String("feed", loggable(t.url)))
 	if t.err == nil {
 		c.log.LogAttrs(ctx, slog.LevelInfo, message, append(attrs, slog.String("outcome", string(t.outcome)))...)
 		return
 	}
-	outcome := cmp.Or(t.outcome, "refused")
 	c.log.LogAttrs(ctx, slog.LevelWarn, message, append(attrs, slog.String("outcome", string(outcome)), slog.String("why", t.err.Error()))...)
 }

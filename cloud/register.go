@@ -238,6 +238,8 @@ func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires t
 	for i, w := range standing {
 		if refused[i] {
 			w.err = errTooManyFeeds(g.MaxFeeds)
+		} else {
+			c.counters.registrations.Add(1)
 		}
 	}
 	return nil

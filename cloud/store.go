@@ -171,7 +171,7 @@ type FanOut struct {
 	From, To           int64
 	After              int64 // every subscription up to this key was told or is owed
 	Told, Failed, Open int
-	Started            time.Time
+	Started            time.Time    // when the feed got version To
 	All                []Subscriber // if they are few, the store may give them here, and need not be asked
 }
 
@@ -191,7 +191,8 @@ type Owed struct {
 	Subscriber
 	FeedID   int64
 	FeedURL  string
-	Needs    int64 // the feed's version when this was claimed
+	Needs    int64     // the feed's version when this was claimed
+	Changed  time.Time // when the feed got that version
 	Attempts int
 }
 

@@ -78,10 +78,10 @@ func (s *Store) ClaimOwed(_ context.Context, now time.Time, limit int) (owed []c
 		var r subscriberRow
 		var o cloud.Owed
 		owed = nil
-		err := tx.rows(`SELECT `+subscriberColumns+`, feed_id, url, version, attempts FROM subscriptions JOIN feeds ON id = feed_id
+		err := tx.rows(`SELECT `+subscriberColumns+`, feed_id, url, version, changed_at, attempts FROM subscriptions JOIN feeds ON id = feed_id
 			WHERE claimed = 0 AND due <= ? ORDER BY due LIMIT ?`, args{ms(now), limit},
 			func() { o.Subscriber = r.subscriber(); owed = append(owed, o) },
-			append(r.columns(), &o.FeedID, &o.FeedURL, &o.Needs, &o.Attempts)...)
+			append(r.columns(), &o.FeedID, &o.FeedURL, &o.Needs, when(&o.Changed), &o.Attempts)...)
 		for i := 0; err == nil && i < len(owed); i++ {
 			err = tx.exec(`UPDATE subscriptions SET claimed = 1 WHERE feed_id = ? AND key = ?`, owed[i].FeedID, owed[i].Key)
 		}
@@ -168,8 +168,8 @@ func saveProgress(tx *session, p cloud.Progress, now time.Time) ([]cloud.FanOut,
 	if ended > 0 || err != nil {
 		return nil, err
 	}
-	next := cloud.FanOut{FeedID: p.FeedID, FeedURL: p.FeedURL, From: p.To, Started: now}
+	next := cloud.FanOut{FeedID: p.FeedID, FeedURL: p.FeedURL, From: p.To}
 	return collect(tx, &next, `UPDATE fanouts SET from_version = to_version, to_version = (SELECT version FROM feeds WHERE id = ?1),
-		after_key = 0, told = 0, failed = 0, open = 0, started_at = ?2 WHERE feed_id = ?1 RETURNING to_version`,
-		args{p.FeedID, ms(now)}, &next.To)
+		after_key = 0, told = 0, failed = 0, open = 0, started_at = (SELECT changed_at FROM feeds WHERE id = ?1)
+		WHERE feed_id = ?1 RETURNING to_version, started_at`, args{p.FeedID}, &next.To, when(&next.Started))
 }

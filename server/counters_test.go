@@ -1,0 +1,35 @@
+package server_test
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"rsscloud/cloud"
+	ct "rsscloud/internal/cloudtest"
+)
+
+func TestCountersAddUpWhatHappened(t *testing.T) {
+	t.Parallel()
+	c, feed, _ := subscribed(t, ct.REST)
+	late := ct.NewReader(t, ct.WebSub)
+	c.Subscribe(late, feed.URL)
+	late.OnNotify(ct.Answer(http.StatusBadGateway, ""))
+	c.Publish(feed, "news")
+	c.Announce(feed.URL)
+	c.Announce("no URL")
+	late.OnNotify(nil)
+	c.Advance(2 * time.Second)
+
+	n := c.Server.Cloud.Counters()
+	equal(t, "pings", n.Pings, map[cloud.Outcome]int64{
+		cloud.Changed: 1, cloud.Unchanged: 1, cloud.Refused: 1, cloud.NotRead: 0, cloud.Forwarded: 0, cloud.Deferred: 0,
+	})
+	equal(t, "changes, registrations, failures", []int64{n.Changes, n.Registrations, n.Failures[cloud.CauseStatus]}, []int64{1, 2, 1})
+	equal(t, "delivered", n.Delivered, map[cloud.Protocol]int64{cloud.REST: 1, cloud.WebSub: 1, cloud.XMLRPC: 0, cloud.SOAP: 0, cloud.PuSH: 0})
+	var want cloud.Histogram
+	want.Counts[0], want.Counts[slices.Index(cloud.LatencyBounds(), 2500*time.Millisecond)] = 1, 1
+	equal(t, "latencies", n.Latency.Counts, want.Counts)
+	equal(t, "their sum in seconds", n.Latency.Micros/1e6, 2)
+}
