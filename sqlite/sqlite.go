@@ -30,7 +30,7 @@ const (
 	readers       = 4
 )
 
-// A DB is an open data file, which no other DB can open until it is closed.
+// A DB is an open data file.
 type DB struct {
 	*sqlstore.Store
 	writer, readers *sql.DB
@@ -38,7 +38,8 @@ type DB struct {
 }
 
 // Open opens or creates the file at path, brings its schema up to date, and frees the claims of the last run.
-func Open(ctx context.Context, path string) (_ *DB, err error) {
+// No other Open of the file succeeds until it is closed.
+func Open(ctx context.Context, path string) (*DB, error) {
 	// The file holds subscribers' secrets. SQLite gives its journal the same mode.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
@@ -55,16 +56,29 @@ func Open(ctx context.Context, path string) (_ *DB, err error) {
 	} else if !locked {
 		return nil, fmt.Errorf("%s is in use by another rsscloud", path)
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-		}
-	}()
+	if err = db.open(ctx, path, migrate); err == nil {
+		err = db.FreeClaims()
+	}
+	return db.orClose(path, err)
+}
+
+// OpenShared opens a file for a command, whether or not a server has it open. It creates no file, takes no lock,
+// frees no claim and migrates nothing, so it refuses a file in any format but its own.
+func OpenShared(ctx context.Context, path string) (*DB, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{lock: flock.New(path + ".lock")}
+	return db.orClose(path, db.open(ctx, path, checkFormat))
+}
+
+func (db *DB) open(ctx context.Context, path string, prepare func(context.Context, *sql.DB) error) (err error) {
 	db.writer = connect(path, 1, `PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096;
 		PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432`)
 	db.readers = connect(path, readers, `PRAGMA query_only = ON; PRAGMA cache_size = -512`)
-	if err := migrate(ctx, db.writer); err != nil {
-		return nil, err
+	if err := prepare(ctx, db.writer); err != nil {
+		return err
 	}
 	db.Store, err = sqlstore.Open(ctx, db.writer, db.readers, sqlstore.Dialect{
 		Begin: "BEGIN IMMEDIATE",
@@ -73,7 +87,14 @@ func Open(ctx context.Context, path string) (_ *DB, err error) {
 		// costs more than running it. A unary plus hides the value and changes nothing else.
 		Spell: strings.NewReplacer("?", "+?").Replace,
 	})
-	return db, err
+	return err
+}
+
+func (db *DB) orClose(path string, err error) (*DB, error) {
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	}
+	return db, nil
 }
 
 // Close waits for the writes under way, and closes the file.
@@ -84,14 +105,33 @@ func (db *DB) Close() error {
 	return errors.Join(db.readers.Close(), db.writer.Close(), db.lock.Unlock())
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
+// isBlank reports whether a file holds nothing yet. One that is another program's is an error.
+func isBlank(ctx context.Context, db *sql.DB) (bool, error) {
 	var id, tables int
 	err := db.QueryRowContext(ctx, `SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id`).Scan(&id, &tables)
+	if err == nil && id != applicationID && (id != 0 || tables > 0) {
+		err = errors.New("it is another program's database")
+	}
+	return tables == 0, err
+}
+
+func checkFormat(ctx context.Context, db *sql.DB) error {
+	if blank, err := isBlank(ctx, db); err != nil {
+		return err
+	} else if blank {
+		return errors.New("it holds no data; `rsscloud serve` sets it up")
+	}
+	_, outdated, err := migrator(ctx, db)
+	if err == nil && outdated {
+		err = errors.New("an older rsscloud wrote it; stop that one, and this one's `rsscloud serve` upgrades it")
+	}
+	return err
+}
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	blank, err := isBlank(ctx, db)
 	if err != nil {
 		return err
-	}
-	if id != applicationID && (id != 0 || tables > 0) {
-		return errors.New("it is another program's database")
 	}
 	var mode string
 	if err := db.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
@@ -99,28 +139,33 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	} else if mode != "wal" {
 		return errors.New("its file system does not support SQLite's write-ahead log")
 	}
-	if id == 0 {
+	if blank {
 		if _, err := db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
 			return err
 		}
 	}
+	provider, _, err := migrator(ctx, db)
+	if err == nil {
+		_, err = provider.Up(ctx)
+	}
+	return err
+}
+
+// migrator returns what upgrades a database, and whether it needs that.
+func migrator(ctx context.Context, db *sql.DB) (_ *goose.Provider, outdated bool, err error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
-		return err
+		return nil, false, err
 	}
 	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
-		return err
+		return nil, false, err
 	}
 	current, latest, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
+	if err == nil && current > latest {
+		err = fmt.Errorf("a newer rsscloud wrote it (format %d; this one reads up to %d)", current, latest)
 	}
-	if current > latest {
-		return fmt.Errorf("a newer rsscloud wrote it (format %d; this one reads up to %d)", current, latest)
-	}
-	_, err = provider.Up(ctx)
-	return err
+	return provider, current < latest, err
 }
 
 // A connector runs its pragmas on every connection: run once on a pool, they would reach only one.

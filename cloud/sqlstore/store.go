@@ -27,7 +27,7 @@ type Store struct {
 
 var _ cloud.Store = (*Store)(nil)
 
-// Open returns a Store on a database whose schema is up to date. No other Store may be using it: all claims are freed.
+// Open returns a Store on a database whose schema is up to date.
 func Open(ctx context.Context, writeDB, readDB *sql.DB, d Dialect) (*Store, error) {
 	conn, err := writeDB.Conn(ctx)
 	if err != nil {
@@ -35,17 +35,21 @@ func Open(ctx context.Context, writeDB, readDB *sql.DB, d Dialect) (*Store, erro
 	}
 	s := &Store{dialect: d, read: &session{db: readDB, spell: d.Spell}}
 	s.start(conn, d)
-	err = s.write(func(tx *session) error {
+	return s, nil
+}
+
+// FreeClaims frees the claims of the last run. No cloud may be working on the database.
+func (s *Store) FreeClaims() error {
+	err := s.write(func(tx *session) error {
 		return tx.execEach(nil,
 			`UPDATE fanouts SET claimed = 0 WHERE claimed = 1`,
 			`UPDATE subscriptions SET claimed = 0 WHERE claimed = 1 AND due IS NOT NULL`,
 			`UPDATE tasks SET claimed = 0 WHERE claimed = 1`)
 	})
 	if err != nil {
-		s.Close()
-		return nil, fmt.Errorf("free old claims: %w", err)
+		return fmt.Errorf("free old claims: %w", err)
 	}
-	return s, nil
+	return nil
 }
 
 // Idle reports whether no work is claimed or due.

@@ -23,8 +23,8 @@ import (
 const stopGrace = 5 * time.Second
 
 type serveCmd struct {
+	dataFlag
 	Listen       string        `default:"127.0.0.1:5337" help:"Address to serve on."`
-	Data         string        `default:"rsscloud.db" help:"The SQLite file."`
 	PublicURL    string        `placeholder:"URL" help:"Base URL in Link headers, the WSDL and the tags (default: from --listen)."`
 	CloudPort    uint16        `placeholder:"PORT" help:"Port in the <cloud> tag (default: the public URL's; 80 if that is https)."`
 	AllowNet     []network     `placeholder:"CIDR" help:"A network that may be fetched and called back though it is not public."`

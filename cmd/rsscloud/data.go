@@ -1,0 +1,26 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"rsscloud/sqlite"
+)
+
+// dataFlag is embedded in each command that touches stored data.
+type dataFlag struct {
+	Data string `default:"rsscloud.db" help:"The SQLite file."`
+}
+
+// withData runs use on the data file, which must exist. A server may be running on it.
+func (d dataFlag) withData(ctx context.Context, use func(*sqlite.DB) error) error {
+	db, err := sqlite.OpenShared(ctx, d.Data)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("--data: there is no file %s; name the one that `rsscloud serve` uses, which it makes at its first start", d.Data)
+	} else if err != nil {
+		return fmt.Errorf("--data: %w", err)
+	}
+	return errors.Join(use(db), db.Close())
+}
