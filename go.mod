@@ -28,7 +28,9 @@ require (
 require (
 	github.com/gobwas/httphead v0.1.0 // indirect
 	github.com/mfridman/interpolate v0.2.0 // indirect
+	github.com/rogpeppe/go-internal v1.16.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
+	golang.org/x/tools v0.53.0 // indirect
 )
 
 ignore ./interop/node_modules

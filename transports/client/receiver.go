@@ -13,7 +13,6 @@ import (
 	"hash"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -106,9 +105,8 @@ func (rc *Receiver) verify(w http.ResponseWriter, r *http.Request, sub Subscript
 		inbound.Reply(w, http.StatusOK, inbound.Text, form.Get("challenge"))
 		return nil
 	}
-	seconds, _ := strconv.ParseUint(form.Get("hub.lease_seconds"), 10, 31) // too large a number gives the largest
 	v := Verification{
-		Subscription: sub, Mode: Mode(form.Get("hub.mode")), Lease: time.Duration(seconds) * time.Second, Reason: form.Get("hub.reason"),
+		Subscription: sub, Mode: Mode(form.Get("hub.mode")), Lease: seconds(form.Get("hub.lease_seconds")), Reason: form.Get("hub.reason"),
 	}
 	challenge, _ := form.Lookup("hub.challenge")
 	if asked == "" || !SameURL(form.Get("hub.topic"), sub.Feed) || v.Mode != Denied && (v.Mode != asked || challenge == "") {
