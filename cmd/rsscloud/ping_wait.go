@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"rsscloud/discovery/feed"
 	"rsscloud/transports/client"
 )
@@ -86,13 +88,15 @@ func sameVersion(served client.Resource, body []byte) bool {
 	return feed.Scan(served.Body, served.ContentType).Digest == feed.Scan(body, served.ContentType).Digest
 }
 
-// holds looks for text as it is written, and as it reads in any encoding and with its entities expanded.
+// holds looks for text as it is written, and as it reads: in any encoding, with its entities expanded, and however its
+// accents and spaces are coded.
 func holds(served client.Resource, text string) bool {
 	if bytes.Contains(served.Body, []byte(text)) {
 		return true
 	}
+	text = norm.NFKC.String(text)
 	for _, entry := range feed.Scan(served.Body, served.ContentType).Entries {
-		if raw := string(entry.Raw); strings.Contains(raw, text) || strings.Contains(html.UnescapeString(raw), text) {
+		if raw := string(entry.Raw); strings.Contains(norm.NFKC.String(raw+"\n"+html.UnescapeString(raw)), text) {
 			return true
 		}
 	}
