@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -40,8 +41,8 @@ func (c *Cloud) admitAll(urls []string) ([]NamedFeed, error) {
 			continue
 		}
 		f := NamedFeed{URL: url}
-		if raw = strings.TrimSpace(raw); raw != url && !strings.ContainsFunc(raw, unicode.IsControl) {
-			f.Spelled = clip(raw, MaxURL)
+		if raw = strings.TrimSpace(raw); raw != url && utf8.ValidString(raw) && !strings.ContainsFunc(raw, unicode.IsControl) {
+			f.Spelled = strings.Clone(raw)
 		}
 		_, f.refusal = c.admit("url", url)
 		feeds, seen[url] = append(feeds, f), true

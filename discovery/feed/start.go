@@ -61,7 +61,7 @@ func findStart(text []byte) start {
 		default:
 		}
 	}
-	return start{}
+	return start{encoding: s.encoding}
 }
 
 func kindOfRoot(name []byte) Kind {

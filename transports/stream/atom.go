@@ -71,7 +71,7 @@ func (a *atomStream) send(b cloud.Batch) error {
 	}
 	for _, e := range b.Events {
 		enc, err := a.encode(e, asAtom)
-		if err != nil {
+		if err := cmp.Or(err, a.stopping()); err != nil {
 			return err
 		}
 		if a.tick(e.At); enc.lost {
@@ -86,7 +86,7 @@ func (a *atomStream) send(b cloud.Batch) error {
 	if !b.More && a.ticked == 0 {
 		a.tick(a.cloud.Now().Add(-tickLag))
 	}
-	if !b.More && a.writing == nil {
+	if written := a.writing == nil || len(a.writing) > 0; written && !b.More && len(a.backlog) <= maxBacklog {
 		a.replaying, a.patience = false, backlogPatience
 	}
 	return a.flush(0)

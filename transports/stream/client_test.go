@@ -68,7 +68,7 @@ func open(t *testing.T, c *cloudtest.Cloud, path string, query ...string) *body 
 
 func openRequest(t *testing.T, req *http.Request) *body {
 	t.Helper()
-	res, err := http.DefaultClient.Do(req) //nolint:bodyclose // closed with the test
+	res, err := http.DefaultClient.Do(req)
 	must(t, err)
 	t.Cleanup(func() { res.Body.Close() })
 	if res.StatusCode != http.StatusOK {

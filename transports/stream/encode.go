@@ -115,7 +115,7 @@ func (s *stream) writeBatch(b cloud.Batch, missed string, frame func(*bytes.Buff
 	}
 	for _, e := range b.Events {
 		if out.Len() >= writeSize {
-			if err := s.link.write(out.Bytes()); err != nil {
+			if err := cmp.Or(s.stopping(), s.link.write(out.Bytes())); err != nil {
 				return err
 			}
 			out.Reset()

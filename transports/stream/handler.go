@@ -28,10 +28,11 @@ type Handler struct {
 	keepAlive time.Duration
 	encodings *memo.Memo[encodingKey, encoding]
 
-	life    context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	count   atomic.Int64 // of open
+	life      context.Context
+	stop      context.CancelFunc
+	running   sync.WaitGroup
+	count     atomic.Int64 // of open
+	longLists atomic.Int64 // that are being downloaded
 
 	mu        sync.Mutex
 	open      map[*stream]struct{}
@@ -73,6 +74,14 @@ type stream struct {
 }
 
 var errStopping = &cloud.Error{Code: cloud.Busy, Message: "the cloud is stopping", RetryAfter: 5 * time.Second}
+
+// stopping lets a long batch be cut short.
+func (h *Handler) stopping() error {
+	if h.life.Err() != nil {
+		return errStopping
+	}
+	return nil
+}
 
 // follow opens a stream, which must be closed.
 func (h *Handler) follow(r *http.Request, q cloud.Query) (*stream, error) {

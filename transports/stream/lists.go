@@ -3,17 +3,23 @@ package stream
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"rsscloud/cloud"
 	"rsscloud/discovery"
 	"rsscloud/transports/internal/inbound"
 )
 
-// maxRefusals bounds a reply. The count of feeds still shows that more were refused.
-const maxRefusals = 1000
+const (
+	// maxRefusals bounds a reply. The count of feeds still shows that more were refused.
+	maxRefusals = 1000
+	// A list is in memory until its reader has taken it all, so few long ones are sent at once.
+	longList, maxLongLists = 256 << 10, 8
+)
 
 // An edit is the body of a PATCH, and a client's message on a WebSocket.
 type edit struct {
@@ -80,6 +86,16 @@ func (h *Handler) List(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
+	size := 0
+	for _, url := range urls {
+		size += len(url)
+	}
+	if size > longList {
+		defer h.longLists.Add(-1)
+		if h.longLists.Add(1) > maxLongLists {
+			return cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d long lists being sent at once; try again in a moment", maxLongLists)
+		}
+	}
 	replyJSON(w, http.StatusOK, struct {
 		ID    string   `json:"id"`
 		Feeds int      `json:"feeds"`
@@ -130,7 +146,11 @@ func readList(call inbound.Call) (e edit, unusable []cloud.Refusal, err error) {
 		return e, nil, cloud.Errorf(cloud.Invalid, "the list must be OPML or one URL a line, with 1 to %d feeds, and this has %d", cloud.MaxList, len(list.Feeds))
 	}
 	for _, f := range list.Feeds {
-		if _, err := cloud.ParseURL(f.URL); err != nil {
+		_, err := cloud.ParseURL(f.URL)
+		if !utf8.ValidString(f.URL) {
+			err = errors.New("is not in UTF-8; name the list's charset in Content-Type")
+		}
+		if err != nil {
 			url := inbound.Clip(f.URL)
 			unusable = append(unusable, cloud.Refusal{URL: url, Err: cloud.Errorf(cloud.Invalid, "line %d of the list: %q %v", f.Line, url, err)})
 		} else {

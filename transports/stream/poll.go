@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
 	"rsscloud/cloud"
@@ -18,6 +19,7 @@ const (
 	maxSearch = 5 * time.Second
 	// fewPolls may wait inside net/http, which costs more memory and lets their connections be used again.
 	fewPolls = 256
+	linger   = 500 * time.Millisecond
 )
 
 // Poll serves a long poll: the events after a cursor, at once or as soon as there is one.
@@ -73,13 +75,18 @@ func (s *stream) awaitNews(reply []byte, deadline time.Time) {
 	}
 }
 
+// answer sends a poll's reply. A client that has left still has its cursor, so a failure needs no care.
 func (s *stream) answer(reply []byte) {
-	if s.link.conn != nil {
-		reply = fmt.Appendf(s.link.head, "Content-Length: %d\r\n\r\n%s", len(reply), reply)
-	} else {
-		s.link.writer.Header().Set("Content-Length", fmt.Sprint(len(reply)))
+	if s.link.conn == nil {
+		s.link.writer.Header().Set("Content-Length", strconv.Itoa(len(reply)))
+		_ = s.link.write(reply)
+		return
 	}
-	_ = s.link.write(reply) // a client that has left still has its cursor
+	err := s.link.write(fmt.Appendf(s.link.head, "Content-Length: %d\r\n\r\n%s", len(reply), reply))
+	// Closing costs as much as writing, and others are still waiting for their replies. The client usually closes first.
+	for deadline := time.Now().Add(linger); err == nil && time.Now().Before(deadline); {
+		_, err = s.link.wait(deadline)
+	}
 }
 
 // pollReply reads on, and reports whether the client has anything to learn.

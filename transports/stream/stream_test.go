@@ -1,9 +1,11 @@
 package stream_test
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -15,6 +17,8 @@ import (
 
 	"rsscloud/internal/cloudtest"
 	"rsscloud/server"
+	"rsscloud/transports"
+	"rsscloud/transports/stream"
 )
 
 const day = 24 * time.Hour
@@ -416,4 +420,31 @@ func TestChangesFeedIsCacheable(t *testing.T) {
 	c.Publish(feed, "two")
 	again.Get("/changes.rss").WantStatus(http.StatusOK)
 	cloudtest.Contains(t, c.Get("/changes.rss", "url", feed.URL).Header.Get("Cache-Control"), "private")
+}
+
+// HTTP/2 has no socket to take over.
+func TestKeepAlivesOverHTTP2CarryTheCursor(t *testing.T) {
+	t.Parallel()
+	c, feed, other := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	streams := stream.NewHandler(c.Server.Cloud, "", 10)
+	streams.SetKeepAlive(10 * time.Millisecond)
+	front := httptest.NewUnstartedServer(transports.NewRouter(transports.Config{Cloud: c.Server.Cloud, Streams: streams}))
+	front.EnableHTTP2 = true
+	front.StartTLS()
+	defer front.Close()
+	defer streams.Close()
+	front.Client().Timeout = cloudtest.Patience
+	res, err := front.Client().Get(front.URL + "/events?" + cloudtest.Form("url", feed.URL))
+	must(t, err)
+	defer res.Body.Close()
+	b := &body{t: t, lines: bufio.NewReader(res.Body)}
+
+	c.Publish(other, "not asked for")
+	for b.line() != "id: 1" {
+		continue
+	}
+	c.Publish(feed, "news")
+	if e := b.event(); res.ProtoMajor != 2 || e.ID != "2" {
+		t.Errorf("over %s, got %+v", res.Proto, e)
+	}
 }

@@ -1,0 +1,76 @@
+package discovery_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+
+	"rsscloud/discovery"
+)
+
+const export = `<?xml version="1.0" encoding="UTF-8"?>
+<opml version="2.0"><head><title>My feeds</title></head><body>
+<outline text="News"><outline text="Local">
+  <outline type="rss" text="Café" xmlUrl="https://a.example/café.xml" htmlUrl="https://a.example/"/>
+</outline></outline>
+<!-- <outline xmlUrl="https://commented.example/"/> -->
+<outline type="link" url="https://link.example/"/>
+<outline type="rss" text="B" xmlUrl="http://b.example/?feed=rss&amp;copy=1"></outline>
+</body></opml>
+`
+
+func TestListsAsReadersExportThem(t *testing.T) {
+	want := []string{"https://a.example/café.xml", "http://b.example/?feed=rss&copy=1"}
+	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(export) }
+	latin1, _ := charmap.ISO8859_1.NewEncoder().String(with("UTF-8", "ISO-8859-1"))
+	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	wide, _ := utf16.String(with("UTF-8", "UTF-16"))
+	wideLines, _ := utf16.String(strings.Join(want, "\r\n"))
+	for name, text := range map[string]string{
+		"clean":                  export,
+		"Latin-1":                latin1,
+		"UTF-16":                 wide,
+		"UTF-16 in name alone":   with("UTF-8", "utf-16"),
+		"BOM and blank lines":    "\uFEFF\r\n" + with("\n", "\r\n\r\n"),
+		"letter case":            with("xmlUrl", "XMLURL", "outline", "Outline", "opml", "OPML"),
+		"bare ampersand":         with("&amp;", "&"),
+		"markup in an attribute": with(`text="B"`, `text="<b>B</b> > A"`),
+		"empty title":            with("<title>My feeds</title>", "<title/>"),
+		"single quotes":          with(`"`, "'"),
+		"url for xmlUrl":         with("xmlUrl", "url"),
+		"feed scheme":            with("https://a", "feed:https://a", "http://b", " feed://b"),
+		"lines":                  "\uFEFF# mine\n\n  " + strings.Join(want, " \r") + "\n",
+		"lines in UTF-16":        wideLines,
+	} {
+		list, err := discovery.ReadList([]byte(text), "")
+		var got []string
+		for _, f := range list.Feeds {
+			got = append(got, f.URL)
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+	if list, _ := discovery.ReadList([]byte(export), ""); list.Feeds[1].Line != 8 {
+		t.Errorf("got %+v, want the second on line 8", list.Feeds)
+	}
+	for _, text := range []string{export[:len(export)/2], "<html><body>Sign in</body></html>"} {
+		if list, err := discovery.ReadList([]byte(text), ""); err == nil {
+			t.Errorf("%q gave %+v", text, list)
+		}
+	}
+}
+
+func FuzzReadList(f *testing.F) {
+	f.Add([]byte(export))
+	f.Add([]byte("# mine\nfeed://a.example/\n"))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		list, _ := discovery.ReadList(body, "")
+		if !slices.IsSortedFunc(list.Feeds, func(a, b discovery.Listed) int { return a.Line - b.Line }) {
+			t.Errorf("out of order: %+v", list.Feeds)
+		}
+	})
+}

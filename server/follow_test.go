@@ -1,0 +1,146 @@
+package server_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"rsscloud/cloud"
+	ct "rsscloud/internal/cloudtest"
+)
+
+// A logWriter appends to the event log behind a running cloud's back, far faster than pings could.
+type logWriter struct {
+	*ct.Cloud
+	t  *testing.T
+	db *sql.DB
+}
+
+func seededURL(id int) string { return fmt.Sprint("http://127.0.0.1:9/", id) }
+
+// newLogWriter starts a cloud that knows feeds 1 to n, each with a baseline.
+func newLogWriter(t *testing.T, n int) logWriter {
+	w := logWriter{Cloud: ct.Start(t), t: t}
+	var err error
+	w.db, err = sql.Open("sqlite3", w.Config.Data+"?_busy_timeout=60000")
+	w.check(err)
+	t.Cleanup(func() { w.db.Close() })
+	w.repeat(n, `INSERT INTO feeds (id, url, touched_at, digest) SELECT i, 'http://127.0.0.1:9/' || i, ?2, x'01' FROM counter`)
+	return w
+}
+
+func (w logWriter) check(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w logWriter) repeat(n int, insert string) {
+	_, err := w.db.Exec(`WITH RECURSIVE counter (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM counter WHERE i < ?1) `+insert, n, w.Now().UnixMilli())
+	w.check(err)
+}
+
+// append adds n events. feed is an SQL expression of the event's id.
+func (w logWriter) append(n int, feed string) {
+	w.repeat(n, `INSERT INTO events (id, feed_id, version, at, listed) SELECT id, `+feed+`, id, ?2, 0
+		FROM (SELECT i + (SELECT coalesce(max(id), 0) FROM events) AS id FROM counter)`)
+}
+
+func TestCatchingUpOverAMillionEventsWithALongList(t *testing.T) {
+	t.Parallel()
+	const listed, events, stranger = 50_000, 1_000_000, 50_001
+	w := newLogWriter(t, stranger)
+	// The stranger's twin has an id that the sieve can't tell from that of a listed feed.
+	w.repeat(1, `INSERT INTO feeds (id, url, touched_at) VALUES (262145, 'http://127.0.0.1:9/twin', ?2)`)
+	w.append(events, `CASE id % 100 WHEN 0 THEN 1 + id / 100 * 7 % 50000 WHEN 1 THEN 262145 ELSE 50001 END`)
+	var urls []string
+	for id := range listed {
+		urls = append(urls, seededURL(id+1))
+	}
+	list, err := w.Server.Cloud.CreateList(t.Context(), cloud.Caller{}, urls)
+	w.check(err)
+	f, err := w.Server.Cloud.Follow(t.Context(), cloud.Query{List: list.ID, Since: new(int64(0))})
+	w.check(err)
+	defer f.Close()
+	seen := 0
+	for b := (cloud.Batch{More: true}); b.More; {
+		b, err = f.Read(t.Context())
+		w.check(err)
+		for _, e := range b.Events {
+			if seen++; e.ID != int64(100*seen) || e.URL != seededURL(1+seen*7%listed) || b.Missed {
+				t.Fatalf("event %d is %+v", seen, e)
+			}
+		}
+	}
+	latest, err := f.Latest(t.Context(), 500)
+	w.check(err)
+	if seen != events/100 || len(latest.Events) != 500 || latest.Events[0].ID != events-499*100 || latest.Events[499].ID != events {
+		t.Errorf("got %d events, and the latest %d", seen, len(latest.Events))
+	}
+}
+
+// Followers come and go, and fall in and out of the events that are in memory, while the log grows in bursts.
+func TestNoFollowerSkipsOrRepeatsAnEvent(t *testing.T) {
+	t.Parallel()
+	const feeds, events = 2000, 40_000
+	w := newLogWriter(t, feeds)
+	ctx, cancel := context.WithTimeout(t.Context(), ct.Patience)
+	defer cancel()
+	var followers sync.WaitGroup
+	for seed, count := range []int{1, 1, 2, 10, 100, 1000} {
+		dice := rand.New(rand.NewPCG(uint64(seed), 0))
+		chosen := dice.Perm(feeds)[:count]
+		q := cloud.Query{Since: new(int64(0))}
+		for _, i := range chosen {
+			q.URLs = append(q.URLs, seededURL(i+1))
+		}
+		var want []int64
+		for id := 1; id <= events; id++ {
+			if slices.Contains(chosen, id*7%feeds) {
+				want = append(want, int64(id))
+			}
+		}
+		followers.Go(func() {
+			got, err := readRestlessly(ctx, w.Server.Cloud, q, len(want), dice)
+			if err != nil || !slices.Equal(got, want) {
+				t.Errorf("following %d feeds gave %d events, want exactly %d: %v", count, len(got), len(want), err)
+			}
+		})
+	}
+	dice := rand.New(rand.NewPCG(1, 1))
+	for left := events; left > 0; {
+		burst := min(left, 1<<dice.IntN(15))
+		w.append(burst, `1 + id * 7 % 2000`)
+		if left -= burst; dice.IntN(8) == 0 {
+			w.Sweep()
+		}
+		w.Drain() // which has the cloud look at the log
+	}
+	followers.Wait()
+}
+
+func readRestlessly(ctx context.Context, c *cloud.Cloud, q cloud.Query, n int, dice *rand.Rand) (ids []int64, err error) {
+	for len(ids) < n && err == nil {
+		var f *cloud.Follower
+		if f, err = c.Follow(ctx, q); err != nil {
+			break
+		}
+		for stay := true; stay && len(ids) < n && err == nil; stay = dice.IntN(4) > 0 {
+			var b cloud.Batch
+			if b, err = f.Next(ctx); b.Missed {
+				err = fmt.Errorf("told of a loss at %d", b.Cursor)
+			}
+			for _, e := range b.Events {
+				ids = append(ids, e.ID)
+			}
+			q.Since = &b.Cursor
+		}
+		f.Close()
+	}
+	return ids, err
+}
