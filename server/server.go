@@ -106,6 +106,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s.http = &http.Server{
 		Handler: transports.NewRouter(transports.Config{
 			Cloud: s.Cloud, Streams: s.Streams, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
+			CloudPort: cfg.CloudPort,
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       75 * time.Second,

@@ -30,6 +30,7 @@ type Config struct {
 	Cloud          *cloud.Cloud
 	Streams        *stream.Handler
 	PublicURL      string         // without a final slash; it may have a path
+	CloudPort      uint16         // in the <cloud> tag, if it is not the usual one
 	TrustedProxies []netip.Prefix // only these peers' X-Forwarded-For is believed
 	Unlimited      []netip.Prefix // callers exempt from the limits for each address
 	Log            *slog.Logger   // nil logs nothing
@@ -67,9 +68,10 @@ func NewRouter(config Config) http.Handler {
 func routes(config Config) []route {
 	service := rsscloud.NewService(config.Cloud)
 	forms, rpc, envelopes := rest.NewHandler(service), xmlrpc.NewHandler(service), soap.NewHandler(service, config.PublicURL)
-	hub, lists, pages := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud), web.NewHandler(config.Cloud, config.PublicURL)
+	hub, lists := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud)
+	pages := web.NewHandler(web.Config{Cloud: config.Cloud, PublicURL: config.PublicURL, CloudPort: config.CloudPort, Log: config.Log})
 	streams, callbacks := config.Streams, gateway.NewHandler(config.Cloud)
-	return []route{
+	all := []route{
 		{paths: []string{"/ping", "/rsscloud/ping"}, post: forms.Ping, refuse: rest.RefusePing, usage: "a form with url"},
 		{
 			paths: []string{"/pleaseNotify", "/rsscloud/pleaseNotify"}, post: forms.PleaseNotify, refuse: rest.RefuseRegistration,
@@ -97,9 +99,13 @@ func routes(config Config) []route {
 		{paths: []string{"/weblogUpdates"}, post: envelopes.ServeWeblogs, refuse: soap.Refuse, usage: "a SOAP ping with weblogname and weblogurl"},
 		{paths: []string{"/changes.xml"}, get: lists.Changes, refuse: inbound.RefuseText, public: true},
 		{paths: []string{"/shortChanges.xml"}, get: lists.ShortChanges, refuse: inbound.RefuseText, public: true},
-		{paths: []string{"/api/feed"}, get: pages.History, refuse: web.RefuseJSON, public: true},
-		{paths: []string{"/"}, get: pages.Front, refuse: inbound.RefuseText, public: true},
 	}
+	for _, r := range pages.Routes() {
+		all = append(all, route{
+			paths: []string{r.Path}, get: r.Get, post: r.Post, refuse: r.Refuse, public: r.Public, usage: "a form, as /api/openapi.json describes",
+		})
+	}
+	return all
 }
 
 func streamRoute(path string, serve inbound.Serve) route {

@@ -10,7 +10,9 @@ import (
 
 // CloudTag returns the <cloud> element that advertises a cloud. One at an https URL is advertised on port 80, because
 // River5 and FeedLand register over plain HTTP whatever the port; SourceCloudTag gives other readers the https URL.
-func CloudTag(s Service) string {
+func CloudTag(s Service) string { return cloudTag(s, 0) }
+
+func cloudTag(s Service, cloudPort uint16) string {
 	u, err := url.Parse(s.URL)
 	if err != nil {
 		u = new(url.URL)
@@ -18,6 +20,9 @@ func CloudTag(s Service) string {
 	port := cmp.Or(u.Port(), "80")
 	if u.Scheme == "https" {
 		port = "80"
+	}
+	if cloudPort != 0 {
+		port = fmt.Sprint(cloudPort)
 	}
 	return fmt.Sprintf(`<cloud domain="%s" port="%s" path="%s" registerProcedure="%s" protocol="%s"/>`,
 		xmltree.Escape(u.Hostname()), port, xmltree.Escape(u.RequestURI()), xmltree.Escape(s.Procedure), s.Protocol)
@@ -31,4 +36,11 @@ func SourceCloudTag(url string) string {
 // LinkTag returns a link, whose rel is "hub" or "self", that is valid in both RSS and Atom.
 func LinkTag(rel, url string) string {
 	return `<atom:link xmlns:atom="http://www.w3.org/2005/Atom" rel="` + xmltree.Escape(rel) + `" href="` + xmltree.Escape(url) + `"/>`
+}
+
+// Tags returns the elements with which a feed advertises an rsscloud server, whose public URL has no final slash.
+// cloudPort, unless it is zero, replaces the port that CloudTag would choose.
+func Tags(publicURL string, cloudPort uint16) []string {
+	register := publicURL + "/pleaseNotify"
+	return []string{cloudTag(Service{URL: register, Protocol: REST}, cloudPort), SourceCloudTag(register), LinkTag("hub", publicURL+"/websub")}
 }

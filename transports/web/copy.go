@@ -26,7 +26,11 @@ const (
 
 // Copy serves the cloud's copy of a wanted feed.
 func (h *Handler) Copy(w http.ResponseWriter, call inbound.Call) error {
-	url, _, err := feedQuery(call)
+	form, err := call.Form()
+	if err != nil {
+		return err
+	}
+	url, err := feedQuery(form)
 	if err != nil {
 		return err
 	}

@@ -1,52 +1,79 @@
-// Package web serves what people and programs read: the front page, a feed's history, and the cloud's copy of it.
+// Package web serves what people and programs read: the console, its data as JSON, and the cloud's copy of a feed.
 package web
 
 import (
-	"net/http"
-	"strings"
+	"log/slog"
+	"net/url"
+	"slices"
+	"sync"
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/inbound"
 )
 
-const frontPage = `This is rsscloud, a notification cloud for feeds.
-Publishers tell it that a feed has changed, and it tells everyone who asked.
+// Config is what the console needs.
+type Config struct {
+	Cloud     *cloud.Cloud
+	PublicURL string // without a final slash; it may have a path
+	CloudPort uint16 // in the <cloud> tag, if it is not the usual one
+	Log       *slog.Logger
+}
 
-rssCloud by REST      POST {}/pleaseNotify, {}/ping
-rssCloud by XML-RPC   POST {}/RPC2
-rssCloud by SOAP      POST {}/soap, described at {}/soap?wsdl
-WebSub and PuSH hub   POST {}/websub
-Weblog pings          POST {}/RPC2, GET {}/pingSiteForm?name=NAME&url=SITE
-Recent changes        GET  {}/changes.xml
-Changes, streamed     GET  {}/events?url=FEED; also /poll, /ws, /stream.txt, /atom-stream.xml, /changes.rss
-Many feeds to stream  POST {}/lists
-A feed's history      GET  {}/api/feed?url=FEED
-A feed's copy         GET  {}/copy?url=FEED
-`
-
-// A Handler serves the pages.
+// A Handler serves the console.
 type Handler struct {
-	cloud     *cloud.Cloud
-	frontPage string
-	packer    packer
+	config Config
+	cloud  *cloud.Cloud
+	prefix string // the public URL's path, with which every link starts
+	packer packer
+	assets func() assets
 }
 
-// NewHandler returns the pages of c, which is at publicURL.
-func NewHandler(c *cloud.Cloud, publicURL string) *Handler {
-	return &Handler{cloud: c, frontPage: strings.ReplaceAll(frontPage, "{}", publicURL), packer: newPacker()}
+// NewHandler returns the console of a cloud.
+func NewHandler(config Config) *Handler {
+	h := &Handler{config: config, cloud: config.Cloud, packer: newPacker(), assets: sync.OnceValue(readAssets)}
+	if public, err := url.Parse(config.PublicURL); err == nil {
+		h.prefix = public.EscapedPath()
+	}
+	return h
 }
 
-// Front says what this server is.
-func (h *Handler) Front(w http.ResponseWriter, _ inbound.Call) error {
-	inbound.Reply(w, http.StatusOK, inbound.Text, h.frontPage)
-	return nil
+// A Route is one address of the console, for the router to guard.
+type Route struct {
+	Path      string
+	Get, Post inbound.Serve
+	Refuse    inbound.Refuse
+	Public    bool // it trusts no cookie or token
 }
 
-// feedQuery returns the feed that a call asks about, and all its parameters.
-func feedQuery(call inbound.Call) (url string, form inbound.Form, err error) {
-	form, err = call.Form()
-	if url = form.Get("url"); err == nil && url == "" {
+// pages lists the console's pages. One that is added here is served as HTML and as JSON, and is described in
+// /api/openapi.json.
+func (h *Handler) pages() []page {
+	return slices.Concat(
+		h.publicPages(),
+	)
+}
+
+func (h *Handler) publicPages() []page {
+	return []page{h.homePage(), h.feedPage()}
+}
+
+// Routes returns all the console's addresses.
+func (h *Handler) Routes() []Route {
+	routes := []Route{
+		{Path: "/static/*", Get: h.serveAsset, Refuse: inbound.RefuseText, Public: true},
+		{Path: "/api/openapi.json", Get: h.serveOpenAPI, Refuse: RefuseJSON, Public: true},
+		{Path: pluginPath, Get: h.servePlugin, Refuse: inbound.RefuseText, Public: true},
+	}
+	for _, p := range h.pages() {
+		routes = append(routes, h.routesOf(p)...)
+	}
+	return routes
+}
+
+// feedQuery returns the feed that a call asks about.
+func feedQuery(form inbound.Form) (url string, err error) {
+	if url = form.Get("url"); url == "" {
 		err = cloud.Errorf(cloud.Invalid, "url is missing; give the feed's URL, percent-encoded")
 	}
-	return url, form, err
+	return url, err
 }

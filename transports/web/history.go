@@ -2,13 +2,10 @@ package web
 
 import (
 	"cmp"
-	"encoding/json"
-	"net/http"
 	"strconv"
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/transports/internal/inbound"
 )
 
 const (
@@ -34,20 +31,21 @@ type record struct {
 	Next    time.Time        `json:"next,omitzero"`
 }
 
-// History serves a feed's history as JSON, newest first.
-func (h *Handler) History(w http.ResponseWriter, call inbound.Call) error {
-	url, form, err := feedQuery(call)
+func (h *Handler) feedPage() page {
+	return page{api: "/api/feed", get: does(h.history, "A feed's history, newest first",
+		param{"url", "The feed's URL.", required}, param{"limit", "How many records, from 1 to 1000; 100 by default.", optional})}
+}
+
+func (h *Handler) history(r request) (history, error) {
+	url, err := feedQuery(r.form)
 	if err != nil {
-		return err
+		return history{}, err
 	}
-	limit, err := strconv.Atoi(cmp.Or(form.Get("limit"), defaultRecords))
+	limit, err := strconv.Atoi(cmp.Or(r.form.Get("limit"), defaultRecords))
 	if err != nil || limit < 1 || limit > maxRecords {
-		return cloud.Errorf(cloud.Invalid, "limit must be a number from 1 to %d", maxRecords)
+		return history{}, cloud.Errorf(cloud.Invalid, "limit must be a number from 1 to %d", maxRecords)
 	}
-	records, err := h.cloud.History(call.Request.Context(), url, limit)
-	if err != nil {
-		return err
-	}
+	records, err := h.cloud.History(r.context(), url, limit)
 	answer := history{URL: url, Records: make([]record, len(records))}
 	for i, r := range records {
 		answer.Records[i] = record{
@@ -55,17 +53,5 @@ func (h *Handler) History(w http.ResponseWriter, call inbound.Call) error {
 			Cause: r.Cause, Status: r.Status, Detail: r.Detail, Next: r.Next.UTC(),
 		}
 	}
-	body, err := json.MarshalIndent(answer, "", "  ")
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Cache-Control", "no-store")
-	inbound.Reply(w, http.StatusOK, inbound.JSON, string(body)+"\n")
-	return nil
-}
-
-// RefuseJSON answers a call to the JSON API with err.
-func RefuseJSON(w http.ResponseWriter, _ *http.Request, err error) {
-	message, _ := json.Marshal(cloud.AsError(err).Message) // a string always encodes
-	inbound.ReplyError(w, err, inbound.Status(err), inbound.JSON, `{"error":`+string(message)+"}\n")
+	return answer, err
 }

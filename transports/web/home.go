@@ -1,0 +1,62 @@
+package web
+
+import (
+	"net/http"
+
+	"rsscloud/transports/client"
+	"rsscloud/transports/internal/inbound"
+	"rsscloud/wordpress"
+)
+
+const pluginPath = "/wordpress/" + wordpress.Filename
+
+// An installation is how to use this cloud.
+type installation struct {
+	URL       string    `json:"url" doc:"The cloud's public URL."`
+	Tags      []string  `json:"tags" doc:"The elements that a feed needs in order to advertise this cloud."`
+	Plugin    string    `json:"plugin" doc:"Where to download the WordPress plugin, set up for this cloud."`
+	Ping      []address `json:"ping" doc:"Where publishers say that a feed has changed."`
+	Subscribe []address `json:"subscribe" doc:"Where readers ask to be told."`
+}
+
+type address struct {
+	Protocol string `json:"protocol"`
+	URL      string `json:"url"`
+	Takes    string `json:"takes" doc:"What to send there."`
+}
+
+func (h *Handler) homePage() page {
+	return page{path: "/", api: "/api/cloud", template: "home.html", get: does(h.installation, "This cloud's tags and addresses")}
+}
+
+func (h *Handler) installation(request) (installation, error) {
+	base := h.config.PublicURL
+	return installation{
+		URL: base, Tags: client.Tags(base, h.config.CloudPort), Plugin: base + pluginPath,
+		Ping: []address{
+			{"rssCloud, REST", base + "/ping", "POST url"},
+			{"rssCloud, XML-RPC", base + "/RPC2", "rssCloud.ping"},
+			{"rssCloud, SOAP", base + "/soap", "ping"},
+			{"WebSub, PuSH", base + "/websub", "POST hub.mode=publish, hub.url"},
+			{"Weblog ping, XML-RPC", base + "/RPC2", "weblogUpdates.ping, .extendedPing"},
+			{"Weblog ping, REST", base + "/pingSiteForm", "name, url"},
+			{"Weblog ping, SOAP", base + "/weblogUpdates", "ping"},
+		},
+		Subscribe: []address{
+			{"rssCloud, REST", base + "/pleaseNotify", "POST domain, port, path, protocol, url1"},
+			{"rssCloud, XML-RPC", base + "/RPC2", "rssCloud.pleaseNotify"},
+			{"rssCloud, SOAP", base + "/soap", "pleaseNotify; the WSDL is at ?wsdl"},
+			{"WebSub, PuSH", base + "/websub", "POST hub.mode=subscribe, hub.topic, hub.callback"},
+			{"Server-Sent Events", base + "/events", "url; also /poll, /ws, /stream.txt, /atom-stream.xml, /changes.rss"},
+			{"Many feeds to stream", base + "/lists", "POST OPML, or one URL a line"},
+			{"Recent weblogs", base + "/changes.xml", "nothing"},
+			{"A feed's copy", base + "/copy", "url"},
+		},
+	}, nil
+}
+
+func (h *Handler) servePlugin(w http.ResponseWriter, _ inbound.Call) error {
+	w.Header().Set("Content-Disposition", "attachment; filename="+wordpress.Filename)
+	inbound.Reply(w, http.StatusOK, inbound.Text, wordpress.Plugin(h.config.PublicURL, h.config.CloudPort))
+	return nil
+}
