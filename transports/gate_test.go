@@ -213,7 +213,7 @@ func TestRefusalsSpeakTheRoutesProtocol(t *testing.T) {
 func TestBusyNeverLooksLikeSuccess(t *testing.T) {
 	for _, rt := range routes(Config{Cloud: &cloud.Cloud{}}) {
 		w := httptest.NewRecorder()
-		rt.refuse(w, &http.Request{}, cloud.Errorf(cloud.Busy, "disk is full"))
+		rt.refuse(w, &http.Request{}, cloud.Errorf(cloud.Busy, "the disk is full"))
 		if w.Code != http.StatusServiceUnavailable || w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "disk is full") {
 			t.Errorf("%s: got %d %s", rt.paths[0], w.Code, w.Body)
 		}
