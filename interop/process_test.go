@@ -25,6 +25,7 @@ const patience = 45 * time.Second
 type process struct {
 	t      *testing.T
 	name   string
+	pid    int
 	exited chan struct{}
 	wrote  chan struct{}
 
@@ -51,6 +52,7 @@ func start(t *testing.T, dir, name string, args ...string) *process {
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v (.ci/install installs the peers)", err)
 	}
+	p.pid = cmd.Process.Pid
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // always killed

@@ -75,7 +75,7 @@ func mapPort(ctx context.Context, routers []router, port uint16) (*mapping, erro
 		if err = m.negotiate(context.WithoutCancel(ctx)); err == nil {
 			return m, nil
 		}
-		err = fmt.Errorf("the router refused: %w", err)
+		err = fmt.Errorf("the router refused: %w", readable(err))
 	}
 	return nil, err
 }
@@ -87,13 +87,13 @@ func (m *mapping) negotiate(ctx context.Context) (err error) {
 		if !ok {
 			return err
 		}
-		switch detail := fault.Detail.UPnPError; detail.Errorcode {
+		switch fault.Detail.UPnPError.Errorcode {
 		case upnpConflict:
 			m.outside = 20000 + rand.N[uint16](40000)
 		case upnpOnlyPermanent:
 			m.lease = 0
 		default:
-			return fmt.Errorf("%s (UPnP error %d)", detail.ErrorDescription, detail.Errorcode)
+			return err
 		}
 	}
 	return err
@@ -123,7 +123,7 @@ func (m *mapping) keep(ctx context.Context) error {
 			return ctx.Err()
 		}
 		if err := m.renew(ctx); err != nil {
-			return &upset{why: "the router did not renew the port: " + err.Error()}
+			return &upset{why: "the router did not renew the port: " + readable(err).Error()}
 		}
 	}
 }
@@ -131,7 +131,15 @@ func (m *mapping) keep(ctx context.Context) error {
 func (m *mapping) remove() error {
 	ctx, cancel := context.WithTimeout(context.Background(), routerPatience)
 	defer cancel()
-	return m.router.DeletePortMappingCtx(ctx, "", m.outside, "TCP")
+	return readable(m.router.DeletePortMappingCtx(ctx, "", m.outside, "TCP"))
+}
+
+// readable puts a router's fault in words, where goupnp quotes its XML.
+func readable(err error) error {
+	if fault, ok := errors.AsType[*soap.SOAPFaultError](err); ok {
+		return fmt.Errorf("%s (UPnP error %d)", fault.Detail.UPnPError.ErrorDescription, fault.Detail.UPnPError.Errorcode)
+	}
+	return err
 }
 
 func (m *mapping) address() string { return net.JoinHostPort(m.host, strconv.Itoa(int(m.outside))) }

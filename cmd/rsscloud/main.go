@@ -16,6 +16,7 @@ type commands struct {
 	Demo    demoCmd    `cmd:"" help:"Watch a blog, a cloud and three readers work together, with no network."`
 	Ping    pingCmd    `cmd:"" help:"Tell a feed's cloud and hubs that it has changed."`
 	Check   checkCmd   `cmd:"" help:"Test whether a feed is set up right, and print what to paste if it is not."`
+	Watch   watchCmd   `cmd:"" help:"Print each change of some feeds, or run a command for it, from behind any network."`
 	Compare compareCmd `cmd:"" help:"Measure rssCloud, WebSub, PubSubHubbub 0.3 and polling side by side."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 }

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/discovery"
+	"rsscloud/watch"
+)
+
+type watchCmd struct {
+	Feeds          []webURL      `arg:"" optional:"" name:"feed" help:"A feed, or a page that links to one."`
+	OPML           string        `name:"opml" placeholder:"FILE" help:"Watch the feeds in this file: OPML, or one URL a line."`
+	JSON           bool          `name:"json" xor:"output" help:"Print each change as a line of JSON, and not as its URL."`
+	Exec           string        `placeholder:"PROGRAM" xor:"output" help:"Run this for each change, with the URL as its last argument. No shell is involved."`
+	Arg            []string      `placeholder:"TEXT" sep:"none" help:"An argument for --exec, before the URL; repeatable."`
+	Cloud          webURL        `placeholder:"URL" help:"Use this cloud for every feed, in place of each feed's own."`
+	Via            watch.Mode    `enum:"callback,stream,poll" default:"callback" help:"The first way to try, of callback, stream and poll."`
+	UPnP           bool          `name:"upnp" help:"Have the router forward a port for callbacks, until the watch ends."`
+	CallbackListen string        `placeholder:"HOST:PORT" help:"Address to take callbacks on (default: any, and a free port)."`
+	CallbackURL    webURL        `placeholder:"URL" help:"Where clouds reach --callback-listen (default: the address that they see)."`
+	Interval       time.Duration `default:"5m" help:"How often to fetch a feed that no cloud can tell of."`
+	State          string        `placeholder:"DIR" help:"Where to keep the cursors (default: a folder for these arguments under ~/.local/state/rsscloud)."`
+}
+
+// Validate is called by kong, before Run.
+func (cmd *watchCmd) Validate() error {
+	switch {
+	case len(cmd.Feeds) == 0 && cmd.OPML == "":
+		return errors.New("name a feed, or a file of feeds with --opml")
+	case len(cmd.Arg) > 0 && cmd.Exec == "":
+		return errors.New("--arg needs --exec")
+	case cmd.UPnP && (cmd.Via != watch.Callback || cmd.CallbackURL != ""):
+		return errors.New("--upnp sets up callbacks, so it can't be used with --callback-url or another --via")
+	case cmd.CallbackURL != "" && (cmd.CallbackListen == "" || strings.ContainsAny(string(cmd.CallbackURL), "?#")):
+		return errors.New("--callback-url takes a URL with no query, and needs the --callback-listen that it leads to")
+	case cmd.Interval < time.Second:
+		return errors.New("--interval takes a duration of a second or more, such as 5m")
+	}
+	if _, err := exec.LookPath(cmd.Exec); cmd.Exec != "" && err != nil {
+		return fmt.Errorf("--exec takes a program alone, and --arg each of its arguments: %w", err)
+	}
+	return nil
+}
+
+func (cmd *watchCmd) Run(ctx context.Context, c console) (err error) {
+	// A closed terminal or pipe must end the watch in good order too, or its port would stay mapped.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) {
+		var stop func()
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
+	var saying sync.Mutex
+	cfg := watch.Config{
+		State: cmd.State, First: cmd.Via, UPnP: cmd.UPnP, Interval: cmd.Interval,
+		Listen: cmd.CallbackListen, CallbackURL: strings.TrimSuffix(string(cmd.CallbackURL), "/"),
+		Say: func(format string, args ...any) {
+			saying.Lock()
+			defer saying.Unlock()
+			say(c.Err, format, args...)
+		},
+	}
+	cfg.Report = func(ctx context.Context, change watch.Change) error { return cmd.report(ctx, c, cfg, change) }
+	if cmd.Cloud != "" {
+		cfg.Cloud = cmd.Cloud.asCloud()
+	}
+	if cfg.Feeds, err = cmd.feeds(c); err != nil {
+		return plain(err)
+	}
+	if cfg.State == "" {
+		if cfg.State, err = cmd.defaultState(); err != nil {
+			return fmt.Errorf("--state is needed: %w", err)
+		}
+	}
+	return plain(watch.Run(ctx, cfg))
+}
+
+func (cmd *watchCmd) feeds(c console) (feeds []string, err error) {
+	for _, f := range cmd.Feeds {
+		feeds = append(feeds, string(f))
+	}
+	if cmd.OPML == "" {
+		return feeds, nil
+	}
+	text, err := os.ReadFile(cmd.OPML)
+	if err != nil {
+		return nil, fmt.Errorf("--opml: %w", err)
+	}
+	list, err := discovery.ReadList(text, "")
+	if err != nil {
+		return nil, fmt.Errorf("--opml: %s: %w", cmd.OPML, err)
+	}
+	for _, f := range list.Feeds {
+		if _, err := cloud.ParseURL(f.URL); err != nil {
+			say(c.Err, "skipping line %d of %s: %.200q %v", f.Line, cmd.OPML, f.URL, err)
+		} else {
+			feeds = append(feeds, f.URL)
+		}
+	}
+	if len(feeds) == len(cmd.Feeds) {
+		return nil, fmt.Errorf("--opml: %s names no feed", cmd.OPML)
+	}
+	return feeds, nil
+}
+
+// defaultState is the same for the same feeds and command, so that two watches don't move each other's cursors.
+func (cmd *watchCmd) defaultState() (dir string, err error) {
+	if dir = os.Getenv("XDG_STATE_HOME"); dir == "" {
+		if dir, err = os.UserHomeDir(); err != nil {
+			return "", err
+		}
+		dir = filepath.Join(dir, ".local", "state")
+	}
+	list := cmd.OPML
+	if list != "" {
+		list, err = filepath.Abs(list)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", slices.Sorted(slices.Values(cmd.Feeds)), list, cmd.Exec, cmd.Arg))
+	return filepath.Join(dir, "rsscloud", fmt.Sprintf("watch-%x", sum[:8])), err
+}
+
+func (cmd *watchCmd) report(ctx context.Context, c console, cfg watch.Config, change watch.Change) (err error) {
+	switch {
+	case cmd.Exec != "":
+		run := exec.CommandContext(ctx, cmd.Exec, append(slices.Clone(cmd.Arg), change.URL)...)
+		run.Stdout, run.Stderr, run.WaitDelay = c.Out, c.Err, 5*time.Second
+		run.Cancel = func() error { return run.Process.Signal(syscall.SIGTERM) }
+		// One that fails is not run again, or it would hold up every later change. One that we cut short is.
+		err = run.Run()
+		if _, failed := errors.AsType[*exec.ExitError](err); failed && ctx.Err() == nil {
+			cfg.Say("%s failed for %s: %v", cmd.Exec, change.URL, err)
+			return nil
+		}
+		return err
+	case cmd.JSON:
+		lines := json.NewEncoder(c.Out)
+		lines.SetEscapeHTML(false)
+		return lines.Encode(change)
+	default:
+		_, err = fmt.Fprintln(c.Out, printable(change.URL))
+		return err
+	}
+}
