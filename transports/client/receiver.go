@@ -18,6 +18,7 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/discovery"
+	"rsscloud/transports/internal/httptime"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/soap"
 	"rsscloud/transports/xmlrpc"
@@ -106,7 +107,7 @@ func (rc *Receiver) verify(w http.ResponseWriter, r *http.Request, sub Subscript
 		return nil
 	}
 	v := Verification{
-		Subscription: sub, Mode: Mode(form.Get("hub.mode")), Lease: seconds(form.Get("hub.lease_seconds")), Reason: form.Get("hub.reason"),
+		Subscription: sub, Mode: Mode(form.Get("hub.mode")), Lease: httptime.Seconds(form.Get("hub.lease_seconds")), Reason: form.Get("hub.reason"),
 	}
 	challenge, _ := form.Lookup("hub.challenge")
 	if asked == "" || !SameURL(form.Get("hub.topic"), sub.Feed) || v.Mode != Denied && (v.Mode != asked || challenge == "") {

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/httptime"
 )
 
 // The texts here are shown in public history, so none repeats what the other side sent or names an address.
@@ -19,23 +19,9 @@ func statusFailure(res *http.Response) *cloud.Failure {
 	return &cloud.Failure{
 		Cause:      cloud.CauseStatus,
 		Status:     res.StatusCode,
-		RetryAfter: retryAfter(res.Header.Get("Retry-After")),
+		RetryAfter: httptime.RetryAfter(res.Header),
 		Detail:     strings.TrimSpace("it answered " + strconv.Itoa(res.StatusCode) + " " + http.StatusText(res.StatusCode)),
 	}
-}
-
-// retryAfter reads both forms of RFC 9110 section 10.2.3.
-func retryAfter(header string) time.Duration {
-	if date, err := http.ParseTime(header); err == nil {
-		return max(0, time.Until(date))
-	}
-	return seconds(header)
-}
-
-// seconds reads a header's count of seconds; what is no such count is zero.
-func seconds(text string) time.Duration {
-	n, _ := strconv.ParseUint(strings.Trim(text, ` "`), 10, 31) // too large a number gives the largest
-	return time.Duration(n) * time.Second
 }
 
 func ioFailure(err error) *cloud.Failure {

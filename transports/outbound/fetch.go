@@ -8,11 +8,11 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/httptime"
 )
 
 // A check is never conditional: validators with a grain of one second hide a second change in the same second.
@@ -43,8 +43,8 @@ func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, err
 		ContentType: h.Get("Content-Type"),
 		Links:       h["Link"],
 		Robots:      strings.Join(h["X-Robots-Tag"], ", "),
-		Age:         seconds(h.Get("Age")),
-		MaxAge:      maxAge(h["Cache-Control"]),
+		Age:         httptime.Age(h),
+		MaxAge:      httptime.Freshness(h),
 	}
 	if strings.HasSuffix(strings.ToLower(h.Get("Content-Encoding")), "gzip") && res.Length != 0 {
 		res.Length = -1
@@ -56,19 +56,6 @@ func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, err
 		}
 	}
 	return res, nil
-}
-
-// maxAge is the freshness that Cache-Control gives a shared cache (RFC 9111 section 4.2.1).
-func maxAge(headers []string) (age time.Duration) {
-	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(headers, ",")), ",") {
-		switch name, value, _ := strings.Cut(strings.TrimSpace(directive), "="); name {
-		case "s-maxage":
-			return seconds(value)
-		case "max-age":
-			age = seconds(value)
-		}
-	}
-	return age
 }
 
 var unzippers = sync.Pool{New: func() any { return new(gzip.Reader) }}
