@@ -227,6 +227,40 @@ func TestIdleConnectionsAreReusedAndMakeWay(t *testing.T) {
 	}
 }
 
+// Apache and nginx end an idle connection by shutting their side, and for a while discard what comes without a reset.
+func TestIdleConnectionThatWasHalfClosedIsReplaced(t *testing.T) {
+	var requests atomic.Int64
+	idle := make(chan *net.TCPConn, 1)
+	p := newPeer(t, "127.0.0.1", func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) > 1 {
+			ok(w, r)
+			return
+		}
+		socket, _, _ := http.NewResponseController(w).Hijack()
+		io.WriteString(socket, "HTTP/1.1 204 No Content\r\n\r\n")
+		idle <- socket.(*net.TCPConn)
+	})
+	c := newClient(t, Config{})
+	if _, err := get(t, c, p.URL); err != nil {
+		t.Fatal(err)
+	}
+	socket := <-idle
+	defer socket.Close()
+	if err := socket.CloseWrite(); err != nil {
+		t.Fatal(err)
+	}
+	// A request to another peer has the runtime poll the network, and so take note of the closing.
+	if _, err := get(t, c, newPeer(t, "127.0.0.1", ok).URL); err != nil {
+		t.Fatal(err)
+	}
+	for range time.Second / patrolInterval {
+		c.pool.patrol()
+	}
+	if _, err := get(t, c, p.URL); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestCertificatesAreVerified(t *testing.T) {
 	p := httptest.NewUnstartedServer(http.HandlerFunc(ok))
 	p.Config.ErrorLog = log.New(io.Discard, "", 0)

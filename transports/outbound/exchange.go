@@ -92,7 +92,9 @@ func (c *Client) exchange(ctx context.Context, u *url.URL, r *Request, timeout t
 func (x *exchange) roundTrip() error {
 	x.from, x.sent = io.LimitedReader{R: x.conn.Conn, N: maxHead}, false
 	x.in.Reset(&x.from)
-	if err := x.conn.raw.Read(x.sendOnce); err != nil {
+	if x.conn.rested {
+		x.send(0) // a wait for the socket would not see an end that has already come
+	} else if err := x.conn.raw.Read(x.sendOnce); err != nil {
 		return err
 	}
 	// Read even after a failed write: a server that refuses a large body says why, and then hangs up.

@@ -17,6 +17,8 @@ const (
 	patrolInterval = 50 * time.Millisecond
 	// idlePatrols make half a minute: less than NATs and load balancers remember a silent connection.
 	idlePatrols = 600
+	// restedPatrols make half a second: less than any server keeps an idle connection.
+	restedPatrols = 10
 	// An idle TLS connection holds tens of kilobytes of buffers, and a plain one none.
 	maxIdleSecure = 512
 )
@@ -27,6 +29,7 @@ type conn struct {
 	raw      syscall.RawConn // of socket
 	site     *site
 	left     atomic.Int64 // nanoseconds that its request may yet take
+	rested   bool         // it was idle for so long that its server may have given it up
 
 	// Under pool.mu:
 	ctx          context.Context // of its request
@@ -93,7 +96,9 @@ func (p *pool) take(ctx context.Context, to endpoint, timeout time.Duration) *co
 	if s == nil || len(s.idle) == 0 {
 		return nil
 	}
-	return p.lend(ctx, p.unlist(s, len(s.idle)-1), timeout)
+	c := p.unlist(s, len(s.idle)-1)
+	c.rested = p.patrols-c.idleSince > restedPatrols
+	return p.lend(ctx, c, timeout)
 }
 
 // open is take with a new connection.
