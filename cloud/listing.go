@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -116,6 +117,9 @@ func newPages() *pages {
 }
 
 func (c *Cloud) page(url string) (page, error) {
+	if !strings.HasPrefix(url, rootOf(url)) {
+		return page{}, nil // its URL holds a login, so it is not public
+	}
 	if p, ok := c.pages.GetIfPresent(url); ok && c.Now().Sub(p.read).Abs() > pageLife {
 		c.pages.Invalidate(url)
 	}

@@ -3,6 +3,7 @@ package server_test
 import (
 	"encoding/xml"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -150,6 +151,16 @@ func TestFeedIsListedOnlyIfItsSiteLinksToItInPublic(t *testing.T) {
 			equal(t, "listed", len(changes(t, c, "/changes.xml")) > 0, tc.listed)
 		})
 	}
+}
+
+func TestPageBehindAPasswordListsNothing(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	w, _ := newWeblog(t, "Ann")
+	withPassword := strings.NewReplacer("://", "://ann:secret@").Replace
+	weblog{w.Name, withPassword(w.Site), withPassword(w.Feed)}.ping(c)
+	c.Advance(time.Minute)
+	equal(t, "changes", changes(t, c, "/changes.xml"), nil)
 }
 
 func TestSiteThatTurnsNoindexLeavesTheList(t *testing.T) {
