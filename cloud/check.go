@@ -38,7 +38,7 @@ func (c *Cloud) runCheck(r *round) {
 	if !cared {
 		limit = smallFetch
 	}
-	d, err := c.fetch(url, limit, f.Wanted)
+	d, err := c.fetch(url, limit, f.Wanted && req != request{baseline: true})
 	defer func() { c.memory.release(d.buffer) }()
 	if later, ok := errors.AsType[crowded](err); ok {
 		c.postpone(r, time.Duration(later))
@@ -90,7 +90,7 @@ func (c *Cloud) runCheck(r *round) {
 		c.log.Info("second look", "feed", loggable(url), "outcome", r.outcome)
 	}
 	switch {
-	case fanOut != nil && check.Body != nil:
+	case fanOut != nil && check.Body != nil && c.memory.hold(d.buffer):
 		c.startFanOut(*fanOut, c.share(fanOut.FeedID, *check.Body, d.buffer))
 		d.buffer = nil
 	case fanOut != nil:

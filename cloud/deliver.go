@@ -21,7 +21,7 @@ type delivery struct {
 	ended bool  // under chunk.mu, as is Owed.Owed
 }
 
-func (d *delivery) host() string { return hostOf(d.Callback) }
+func (d *delivery) host() string { return Origin(d.Callback) }
 
 func (d *delivery) make(ctx context.Context) error {
 	c := d.cloud

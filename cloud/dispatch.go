@@ -31,6 +31,7 @@ const (
 
 // A call is one attempt to reach a subscriber.
 type call interface {
+	// host is an Origin: a name's port 80 may be closed while its port 443 is well.
 	host() string
 	make(context.Context) error
 	// done gets the result of make, or the *Failure for which make was never called. It must not block.

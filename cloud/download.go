@@ -13,13 +13,13 @@ type download struct {
 // fetch downloads a URL in its origin's turn. With a limit below that of feeds, a longer body is cut, not refused.
 func (c *Cloud) fetch(url string, limit int64, followed bool) (d download, err error) {
 	err = c.origins.turn(c.life, hostOf(url), followed, func() (err error) {
-		d, err = c.download(url, limit)
+		d, err = c.download(url, limit, followed)
 		return err
 	})
 	return d, err
 }
 
-func (c *Cloud) download(url string, limit int64) (download, error) {
+func (c *Cloud) download(url string, limit int64, followed bool) (download, error) {
 	asked := c.Now()
 	res, err := c.cfg.Fetcher.Fetch(c.life, url)
 	if err != nil {
@@ -31,7 +31,7 @@ func (c *Cloud) download(url string, limit int64) (download, error) {
 		return download{}, c.memory.tooLarge()
 	}
 	d := download{Response: res, asOf: asked.Add(-res.Age)}
-	if d.buffer, d.cut, err = c.memory.read(c.life, res.Body, res.Length, limit); err != nil {
+	if d.buffer, d.cut, err = c.memory.read(c.life, res.Body, res.Length, limit, followed); err != nil {
 		return download{}, err
 	}
 	if d.cut && limit == c.cfg.MaxFeed {

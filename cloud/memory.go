@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	smallBody   = 1 << 20
-	smallBudget = 16 << 20
+	smallBody      = 1 << 20
+	downloadBudget = 16 << 20
+	smallBudget    = 32 << 20
 	// spools bounds the disk that downloads take, at this many times the largest feed.
 	spools = 32
 )
@@ -27,18 +28,19 @@ type memory struct {
 	downloads, small, large *semaphore.Weighted
 	maxFeed                 int64
 	spoolDir                string
-	spools                  *semaphore.Weighted
-	free                    [21]sync.Pool // of small buffers, by the power of two of their size
+	spools, unfollowed      *semaphore.Weighted // what nobody follows gets half of the spools
+	free                    [21]sync.Pool       // of small buffers, by the power of two of their size
 }
 
 func newMemory(maxFeed int64, spoolDir string) *memory {
 	return &memory{
-		downloads: semaphore.NewWeighted(smallBudget),
-		small:     semaphore.NewWeighted(smallBudget),
-		large:     semaphore.NewWeighted(maxFeed),
-		maxFeed:   maxFeed,
-		spoolDir:  spoolDir,
-		spools:    semaphore.NewWeighted(spools),
+		downloads:  semaphore.NewWeighted(downloadBudget),
+		small:      semaphore.NewWeighted(smallBudget),
+		large:      semaphore.NewWeighted(maxFeed),
+		maxFeed:    maxFeed,
+		spoolDir:   spoolDir,
+		spools:     semaphore.NewWeighted(spools),
+		unfollowed: semaphore.NewWeighted(spools / 2),
 	}
 }
 
@@ -76,6 +78,19 @@ func (m *memory) reserve(ctx context.Context, size int) (*buffer, error) {
 	return b, nil
 }
 
+// hold readies b for as long a use as subscribers may make of it, or reports that there is no room. They never get
+// the part for downloads, so however slow they are, checks go on.
+func (m *memory) hold(b *buffer) bool {
+	if size := int64(cap(b.bytes)); b.part == m.downloads {
+		if !m.small.TryAcquire(size) {
+			return false
+		}
+		m.downloads.Release(size)
+		b.part = m.small
+	}
+	return true
+}
+
 // release ends all use of b, which may be nil.
 func (m *memory) release(b *buffer) {
 	if b == nil {
@@ -96,7 +111,7 @@ func (m *memory) release(b *buffer) {
 }
 
 // read takes in up to limit bytes of a body whose length may be unknown (negative), and says whether more follow.
-func (m *memory) read(ctx context.Context, body io.Reader, length, limit int64) (b *buffer, more bool, err error) {
+func (m *memory) read(ctx context.Context, body io.Reader, length, limit int64, followed bool) (b *buffer, more bool, err error) {
 	from := &io.LimitedReader{R: body, N: limit + 1}
 	size := 32 << 10
 	if length >= 0 {
@@ -118,6 +133,13 @@ func (m *memory) read(ctx context.Context, body io.Reader, length, limit int64) 
 				return nil, false, err
 			}
 		}
+	}
+	if !followed {
+		if err := m.unfollowed.Acquire(ctx, 1); err != nil {
+			m.release(b)
+			return nil, false, err
+		}
+		defer m.unfollowed.Release(1)
 	}
 	b, err = m.spool(ctx, b, from)
 	return b, from.N == 0, err

@@ -13,8 +13,8 @@ import (
 // What one origin is asked to bear.
 const (
 	originFetches = 8
-	originRate    = 50 // a second
-	originWaiting = 256
+	originRate    = 50  // a second
+	originWaiting = 256 // and as many again of followed feeds
 )
 
 // maxWaiting fetches, to all origins, wait in memory.
@@ -35,8 +35,9 @@ type origins struct {
 type origin struct {
 	fetches *semaphore.Weighted
 	rate    *rate.Limiter
-	waiting int       // fetches running or waiting
-	horizon time.Time // when the last fetch that was turned away was told to come back
+	waiting int // fetches running or waiting
+	// When the last fetch that was turned away was told to come back. Followed feeds do not queue behind the others.
+	followedHorizon, horizon time.Time
 }
 
 func newOrigins(fetches int) *origins {
@@ -83,14 +84,18 @@ func (s *origins) join(host string, followed bool) (*origin, error) {
 		o = &origin{fetches: semaphore.NewWeighted(originFetches), rate: rate.NewLimiter(originRate, originRate)}
 		s.byHost[host] = o
 	}
+	room, horizon := originWaiting, &o.horizon
+	if followed {
+		room, horizon = 2*originWaiting, &o.followedHorizon
+	}
 	// Once half the room is taken, the rest is for followed feeds at origins with no queue: the crowd is at the others.
-	if o.waiting >= originWaiting || s.waiting >= maxWaiting || s.waiting >= maxWaiting/2 && (o.waiting >= originFetches || !followed) {
+	if o.waiting >= room || s.waiting >= maxWaiting || s.waiting >= maxWaiting/2 && (o.waiting >= originFetches || !followed) {
 		now := time.Now()
-		if soonest := now.Add(time.Second); o.horizon.Before(soonest) {
-			o.horizon = soonest
+		if soonest := now.Add(time.Second); horizon.Before(soonest) {
+			*horizon = soonest
 		}
-		o.horizon = o.horizon.Add(time.Second / originRate)
-		return nil, crowded(o.horizon.Sub(now))
+		*horizon = horizon.Add(time.Second / originRate)
+		return nil, crowded(horizon.Sub(now))
 	}
 	o.waiting++
 	s.waiting++
@@ -110,7 +115,7 @@ func (s *origins) prune() {
 	defer s.mu.Unlock()
 	now := time.Now()
 	for host, o := range s.byHost {
-		if o.waiting == 0 && o.horizon.Before(now) && o.rate.TokensAt(now) >= originRate {
+		if o.waiting == 0 && o.horizon.Before(now) && o.followedHorizon.Before(now) && o.rate.TokensAt(now) >= originRate {
 			delete(s.byHost, host)
 		}
 	}

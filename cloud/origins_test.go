@@ -36,3 +36,22 @@ func TestFloodOfUnfollowedURLsKeepsNoFollowedFeedWaiting(t *testing.T) {
 		}
 	})
 }
+
+func TestFloodAtAnOriginDoesNotPutOffItsFollowedFeeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newOrigins(64)
+		for range 100_000 {
+			_, _ = s.join("blogs", false)
+		}
+		if _, err := s.join("blogs", true); err != nil {
+			t.Errorf("the first followed feed: %v", err)
+		}
+		var err error
+		for err == nil {
+			_, err = s.join("blogs", true)
+		}
+		if later, _ := errors.AsType[crowded](err); time.Duration(later) > 2*time.Second {
+			t.Errorf("the first followed feed to be turned away: %v", err)
+		}
+	})
+}

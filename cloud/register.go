@@ -159,7 +159,7 @@ type consentTest struct {
 	result   chan error
 }
 
-func (t *consentTest) host() string   { return hostOf(t.intent.Callback) }
+func (t *consentTest) host() string   { return Origin(t.intent.Callback) }
 func (t *consentTest) done(err error) { t.result <- err }
 
 func (t *consentTest) make(ctx context.Context) error {

@@ -170,7 +170,7 @@ type upstreamCall struct {
 	result  chan error
 }
 
-func (u *upstreamCall) host() string                   { return hostOf(u.uplink.URL) }
+func (u *upstreamCall) host() string                   { return Origin(u.uplink.URL) }
 func (u *upstreamCall) make(ctx context.Context) error { return u.gateway.Ask(ctx, u.uplink) }
 func (u *upstreamCall) done(err error)                 { u.result <- err }
 

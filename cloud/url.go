@@ -130,7 +130,7 @@ func splitURL(u string) (host, rest string) {
 	return host[strings.LastIndexByte(host, '@')+1:], rest
 }
 
-// hostOf is the unit by which connections are bounded.
+// hostOf is the unit by which fetches are bounded.
 func hostOf(u string) string {
 	host, _ := splitURL(u)
 	return strings.ToLower(host)
@@ -138,8 +138,12 @@ func hostOf(u string) string {
 
 // Origin is a URL's scheme and host: all of it that is never a secret.
 func Origin(u string) string {
+	_, rest := splitURL(u)
+	if start := u[:len(u)-len(rest)]; !strings.Contains(start, "@") {
+		return strings.ToLower(start) // the usual case, which allocates nothing
+	}
 	scheme, _, _ := strings.Cut(u, "://")
-	return scheme + "://" + hostOf(u)
+	return strings.ToLower(scheme) + "://" + hostOf(u)
 }
 
 // resolve returns the canonical form of a link found at base, or "" if it is no http URL.
