@@ -33,6 +33,13 @@ func (c *Cloud) runCheck(r *round) {
 		c.endUnchecked(r, nil)
 		return
 	}
+	if !req.pinged() && len(f.Digest) == 0 && f.Wanted {
+		// A stored ping would find nothing new after this check, which must therefore tell of its change.
+		if req.Force, err = c.store.HasTask(c.life, TaskLook, url); err != nil {
+			c.endUnchecked(r, c.storeFailed(err))
+			return
+		}
+	}
 	cared := f.Wanted || f.Listed || c.cfg.ListAll || req.baseline || req.fill
 	limit := c.cfg.MaxFeed
 	if !cared {
@@ -155,7 +162,7 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 		return Failf(CauseRejected, "its answer was empty")
 	case doc.Kind == feed.None && f.Kind != feed.None:
 		return Failf(CauseRejected, "it was a feed, but its answer is none")
-	case !known && !req.pinged():
+	case !known && !req.pinged() && !req.Force:
 		record.Outcome = Baseline
 	case !known || req.Force:
 		record.Outcome = Changed

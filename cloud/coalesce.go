@@ -49,7 +49,7 @@ type checks struct {
 type flight struct {
 	url           string
 	running, next *round // under checks.mu
-	// writing is held while the feed's TaskLook is written, and guards its rounds' stored and ended.
+	// writing is held while the feed's TaskLook is written, and guards its rounds' stored, kept and ended.
 	writing sync.Mutex
 }
 
@@ -58,6 +58,7 @@ type round struct {
 	flight  *flight
 	request request // under checks.mu until the round runs
 	stored  bool    // the feed's TaskLook is claimed for it
+	kept    bool    // and was written for it, not left by an older ping
 	ended   bool
 
 	done    chan struct{} // closed once the following are set
@@ -116,6 +117,10 @@ func (c *Cloud) end(r *round, write func(ownsLook bool) error) error {
 	defer f.writing.Unlock()
 	c.checks.mu.Lock()
 	next := f.next
+	if next != nil && next.request.pinged() {
+		// The next round has the last word on second looks, and may itself be the last look of an older ping.
+		next.request.merge(request{Pinged: r.request.Pinged})
+	}
 	c.checks.mu.Unlock()
 	ownsLook := r.request.pinged() && (next == nil || !next.stored)
 	err := write(ownsLook)
@@ -133,7 +138,7 @@ func (c *Cloud) keep(ctx context.Context, r *round) (bool, error) {
 	f := r.flight
 	f.writing.Lock()
 	defer f.writing.Unlock()
-	if r.ended || r.stored {
+	if r.ended || r.kept {
 		return !r.ended, nil
 	}
 	c.checks.mu.Lock()
@@ -148,7 +153,7 @@ func (c *Cloud) keep(ctx context.Context, r *round) (bool, error) {
 	if err := c.store.PutTask(ctx, t); err != nil {
 		return false, c.storeFailed(err)
 	}
-	r.stored = true
+	r.stored, r.kept = true, true
 	return true, nil
 }
 

@@ -250,6 +250,7 @@ type TaskStore interface {
 	PutTask(ctx context.Context, t Task) error
 	// UpdateTask replaces a task only if it still exists.
 	UpdateTask(ctx context.Context, t Task) error
+	HasTask(ctx context.Context, kind TaskKind, key string) (bool, error)
 	DropTask(ctx context.Context, kind TaskKind, key string) error
 	// ClaimTasks claims the tasks of a kind that are due, and says when the next is, or zero.
 	ClaimTasks(ctx context.Context, kind TaskKind, now time.Time, limit int) (tasks []Task, next time.Time, err error)

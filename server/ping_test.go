@@ -1,11 +1,13 @@
 package server_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -219,6 +221,63 @@ func TestChangeBehindACacheIsFoundByASecondLook(t *testing.T) {
 	wantLooks(t, c, feed, usualLooks()[:2]...)
 	thin.Want(1)
 	equal(t, "body", fat.Want(1).Text, feed.Body())
+}
+
+func TestBaselineDoesNotSwallowTheChangeOfAWaitingPing(t *testing.T) {
+	t.Parallel()
+	c, feed, first := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	feed.OnFetch(ct.Answer(http.StatusServiceUnavailable, ""))
+	c.Subscribe(first, feed.URL)
+	c.Publish(feed, "news")
+	feed.OnFetch(nil)
+	c.Subscribe(ct.NewReader(t, ct.REST), feed.URL)
+	c.Advance(time.Minute)
+	equal(t, "body", first.Want(1).Text, feed.Body())
+}
+
+// meetLastLook has an old ping's last look come due while a call's check is held at the returned gate.
+func meetLastLook(t *testing.T, c *ct.Cloud, feed *ct.Feed, call func()) *ct.Gate {
+	c.Announce(feed.URL)
+	for _, pause := range usualLooks()[:3] {
+		c.Advance(pause)
+	}
+	gate := ct.NewGate(t)
+	feed.OnFetch(gate.Hold)
+	var calling sync.WaitGroup
+	calling.Go(call)
+	t.Cleanup(calling.Wait)
+	gate.Await(1)
+	c.Skip(usualLooks()[3])
+	// Drain has the look claimed, and can't end while the gate is shut.
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	_ = c.Server.Cloud.Drain(ctx)
+	return gate
+}
+
+func TestPingThatMeetsAnOlderPingsLastLookGetsItsOwnLooks(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	meetLastLook(t, c, feed, func() { c.Ping(ct.REST, feed.URL).WantOK() }).Open()
+	c.Drain()
+	feed.Post("news that a cache hid")
+	c.Advance(time.Minute)
+	r.Want(1)
+}
+
+func TestPingThatJoinsAnOlderPingsLastLookIsStoredAsItself(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	core := c.Server.Cloud
+	gate := meetLastLook(t, c, feed, func() { _ = core.Copy(t.Context(), feed.URL, func(cloud.Copy) {}) })
+	c.Ping(ct.REST, feed.URL).WantOK()
+	c.Interrupt()
+	gate.Open()
+	c.Resume()
+	c.Drain()
+	feed.Post("news that a cache hid")
+	c.Advance(time.Minute)
+	r.Want(1)
 }
 
 func TestOlderCopyFromACacheIsNoChange(t *testing.T) {

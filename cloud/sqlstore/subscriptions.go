@@ -122,8 +122,7 @@ func isCurrent(tx *session, a cloud.Answer) (bool, error) {
 	if !a.Stored {
 		return true, nil
 	}
-	var one int64
-	return tx.row(`SELECT 1 FROM tasks WHERE kind = ? AND key = ?`, args{int64(cloud.TaskVerify), a.Key}, &one)
+	return hasTask(tx, cloud.TaskVerify, a.Key)
 }
 
 func answer(tx *session, a cloud.Answer) error {

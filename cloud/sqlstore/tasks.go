@@ -25,6 +25,16 @@ func (s *Store) UpdateTask(_ context.Context, t cloud.Task) error {
 	})
 }
 
+// HasTask reports whether a task exists, claimed or not.
+func (s *Store) HasTask(_ context.Context, kind cloud.TaskKind, key string) (bool, error) {
+	return hasTask(s.read, kind, key)
+}
+
+func hasTask(s *session, kind cloud.TaskKind, key string) (bool, error) {
+	var one int64
+	return s.row(`SELECT 1 FROM tasks WHERE kind = ? AND key = ?`, args{int64(kind), key}, &one)
+}
+
 // DropTask deletes a task.
 func (s *Store) DropTask(_ context.Context, kind cloud.TaskKind, key string) error {
 	return s.write(func(tx *session) error { return dropTask(tx, kind, key) })
