@@ -49,11 +49,12 @@ func (l *eventLog) follow(ctx context.Context, d *door) (err error) {
 
 // join names the feeds at the cloud, and takes a cursor if there is none. It returns those that the cloud refuses.
 func (l *eventLog) join(ctx context.Context) (refused []*feed, err error) {
-	if l.List != "" {
-		_ = l.call(ctx, http.MethodDelete, "/lists/"+l.List, "", nil) // the cloud drops it in time anyway
-	}
 	why, err := l.createList(ctx)
-	if err != nil {
+	if r, ok := errors.AsType[*refusal](err); ok && r.Status == http.StatusForbidden { // a list with no feed that it serves
+		l.Say("%s refuses %s: %s", l.base, describe(l.feeds), r.cause)
+		refused, l.feeds = l.feeds, nil
+		return refused, nil
+	} else if err != nil {
 		return nil, err
 	}
 	if l.Cursor == "" {
@@ -216,8 +217,7 @@ func (l *eventLog) catchUp(ctx context.Context) error {
 // read polls once, and reports whether the cloud has more.
 func (l *eventLog) read(ctx context.Context, wait time.Duration) (more bool, err error) {
 	b, err := l.ask(ctx, wait)
-	if failure, ok := errors.AsType[*client.StatusError](err); ok && failure.Status == http.StatusNotFound {
-		// The cloud has lost the list, or it is a proxy's answer while the cloud is down.
+	if r, ok := errors.AsType[*refusal](err); ok && r.Status == http.StatusBadRequest { // as for a list that the cloud has lost
 		if _, listErr := l.createList(ctx); listErr == nil {
 			err = errors.Join(err, l.savePlace())
 		}

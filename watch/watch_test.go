@@ -243,11 +243,33 @@ func TestFeedThatTheCloudRefusesIsFetched(t *testing.T) {
 	t.Parallel()
 	served, refused := cloudtest.NewFeed(t), cloudtest.NewFeed(t)
 	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{served.URL} })
-	l := newLaptop(t, served.URL, refused.URL)
-	l.Cloud, l.Interval = service(c.URL), 20*time.Millisecond
-	l.open("--topics", "by fetching", "by direct callback")
-	refused.Post("news")
-	l.want(refused.URL)
+	for _, feeds := range [][]string{{served.URL, refused.URL}, {refused.URL}} {
+		l := newLaptop(t, feeds...)
+		l.Cloud, l.Interval = service(c.URL), 20*time.Millisecond
+		l.open("--topics", "by fetching")
+		refused.Post(fmt.Sprint(len(feeds)))
+		l.want(refused.URL)
+		l.wantNoMore()
+	}
+}
+
+func TestCloudThatLostItsDataIsJoinedAgain(t *testing.T) {
+	t.Parallel()
+	c := cloudtest.Start(t)
+	feed := feedAt(t, c.URL)
+	l := newLaptop(t, feed.URL)
+	l.First = watch.Stream
+	l.open("by stream")
+	c.Publish(feed, "before")
+	l.want(feed.URL)
+	c.Stop()
+	c.Config.Data = cloudtest.NewData(t)
+	c.Resume()
+	if !l.want(feed.URL).Missed {
+		t.Error("the gap is not marked as missed")
+	}
+	c.Publish(feed, "after")
+	l.want(feed.URL)
 }
 
 func TestChangeThatWasNotTakenComesAgain(t *testing.T) {

@@ -56,8 +56,11 @@ func (l *eventLog) ask(ctx context.Context, wait time.Duration) (b batch, err er
 	return b, err
 }
 
-// createList names the feeds, and returns why some were refused, by keyOf.
+// createList names the feeds in place of the last list, and returns why some were refused, by keyOf.
 func (l *eventLog) createList(ctx context.Context) (refused map[string]string, err error) {
+	if l.List != "" {
+		_ = l.call(ctx, http.MethodDelete, "/lists/"+l.List, "", nil) // the cloud drops it in time anyway
+	}
 	var lines strings.Builder
 	for _, f := range l.feeds {
 		lines.WriteString(f.URL + "\n")
@@ -109,12 +112,21 @@ func (l *eventLog) open(ctx context.Context, method, path, body string) (io.Read
 		return res.Body, nil
 	}
 	defer res.Body.Close()
-	var refusal struct{ Error string }
-	if err = (&client.StatusError{Status: res.StatusCode}); json.NewDecoder(io.LimitReader(res.Body, 4<<10)).Decode(&refusal) == nil {
-		err = fmt.Errorf("%w: %s", err, refusal.Error)
+	var said struct{ Error string }
+	status := &client.StatusError{Status: res.StatusCode}
+	if json.NewDecoder(io.LimitReader(res.Body, 4<<10)).Decode(&said) != nil || said.Error == "" {
+		return nil, status
 	}
-	return nil, err
+	return nil, &refusal{status, said.Error}
 }
+
+// A refusal is the cloud's own, and not a proxy's.
+type refusal struct {
+	*client.StatusError
+	cause string
+}
+
+func (r *refusal) Error() string { return r.StatusError.Error() + ": " + r.cause }
 
 // keepMethod undoes net/http's turning of a POST into a GET at the 301 that sends a <cloud> tag's port 80 to https.
 func keepMethod(req *http.Request, via []*http.Request) (err error) {
