@@ -44,7 +44,8 @@ const relist = `UPDATE feeds SET listed = 1 - listed WHERE id BETWEEN ?1 AND ?2
 // WeblogChanges returns the weblogs that changed since a time.
 func (s *Store) WeblogChanges(_ context.Context, since time.Time, all bool, limit int) ([]cloud.WeblogChange, error) {
 	var w cloud.WeblogChange
+	// SQLite seeks by the first of two lower bounds. The second is there only to allow the partial index.
 	return collect(s.read, &w, `SELECT name, page, url, l.changed_at FROM listings l JOIN feeds ON id = feed_id
-		WHERE l.changed_at > 0 AND l.changed_at >= ? AND (l.listed = 1 OR ?) ORDER BY l.changed_at DESC, id LIMIT ?`,
+		WHERE l.changed_at >= ? AND l.changed_at > 0 AND (l.listed = 1 OR ?) ORDER BY l.changed_at DESC, id LIMIT ?`,
 		args{ms(since), all, limit}, &w.Name, &w.Site, &w.Feed, when(&w.At))
 }
