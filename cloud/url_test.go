@@ -80,3 +80,15 @@ func FuzzParseURL(f *testing.F) {
 		}
 	})
 }
+
+func TestOriginIsSchemeAndHostAlone(t *testing.T) {
+	for _, u := range []string{"https://a.example", "HTTPS://A.example/Key", "Https://ann:key@a.example?key", "https://a.example/@ann#key"} {
+		if got := Origin(u); got != "https://a.example" {
+			t.Errorf("Origin(%q) = %q", u, got)
+		}
+	}
+	// Each notification asks for it.
+	if n := testing.AllocsPerRun(10, func() { Origin("https://a.example:8443/Key") }); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}

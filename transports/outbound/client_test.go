@@ -237,7 +237,7 @@ func TestIdleConnectionThatWasHalfClosedIsReplaced(t *testing.T) {
 			return
 		}
 		socket, _, _ := http.NewResponseController(w).Hijack()
-		io.WriteString(socket, "HTTP/1.1 204 No Content\r\n\r\n")
+		_, _ = io.WriteString(socket, "HTTP/1.1 204 No Content\r\n\r\n")
 		idle <- socket.(*net.TCPConn)
 	})
 	c := newClient(t, Config{})
