@@ -60,7 +60,9 @@ func (d *delivery) settle(err error, summarised bool) {
 	record := Record{At: now, Kind: RecordNotification, Outcome: Delivered, Version: d.Needs, Told: 1}
 	if err != nil {
 		f := AsFailure(err)
-		result.Has, result.Attempts, result.Gone = d.Has, d.Attempts+1, f.Status == statusGone
+		if result.Has, result.Attempts = d.Has, d.Attempts+1; f.Status == statusGone {
+			result.Gone = d.Expires
+		}
 		// A notification cut short by a stop is due at the next start.
 		if f.Cause != CauseExpired && d.cloud.life.Err() == nil {
 			asked, pause := min(f.RetryAfter, maxCacheWait), backoff(result.Attempts)
@@ -68,7 +70,7 @@ func (d *delivery) settle(err error, summarised bool) {
 		}
 		record.Told, record.Failed = 0, 1
 		record.fail(NotDelivered, f)
-		if !result.Gone && f.Cause != CauseExpired {
+		if f.Status != statusGone && f.Cause != CauseExpired {
 			record.Next = result.Due
 		}
 	} else if summarised {

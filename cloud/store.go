@@ -212,7 +212,8 @@ type Result struct {
 	Due         time.Time
 	Earliest    time.Time // from when a new change may bring Due forward
 	Open        bool      // the attempt is still running, and keeps its claim
-	Gone        bool      // the subscription ends
+	// Gone, if set, is the end of the lease under which the subscriber said so. Unless renewed since, the subscription ends.
+	Gone time.Time
 }
 
 // Progress moves a fan-out past one chunk.

@@ -118,6 +118,25 @@ func TestGoneEndsTheSubscription(t *testing.T) {
 	})
 }
 
+func TestGoneDoesNotEndASubscriptionRenewedSince(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	gate := ct.NewGate(t)
+	r.OnNotify(func(w http.ResponseWriter, req *ct.Request) bool {
+		return gate.Hold(w, req) || ct.Answer(http.StatusGone, "")(w, req)
+	})
+	feed.Post("news")
+	c.Ping(ct.REST, feed.URL).WantOK()
+	gate.Await(1)
+	r.OnNotify(nil)
+	c.Skip(time.Second)
+	c.Register(ct.REST, r, feed.URL).WantOK()
+	gate.Open()
+	c.Drain()
+	c.Advance(time.Minute)
+	r.Want(1)
+}
+
 func TestReplyIsJudgedByItsProtocol(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {

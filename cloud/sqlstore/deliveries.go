@@ -140,8 +140,11 @@ func (s *Store) Settle(_ context.Context, batch cloud.Settlement) (started []clo
 // saveResult judges against the feed's version and the lease as they are now, so neither a change nor a renewal
 // during the attempt is missed.
 func saveResult(tx *session, r cloud.Result, now time.Time) error {
-	if r.Gone {
-		return tx.exec(`DELETE FROM subscriptions WHERE feed_id = ? AND key = ?`, r.FeedID, r.Key)
+	if !r.Gone.IsZero() {
+		ended, err := tx.change(`DELETE FROM subscriptions WHERE feed_id = ? AND key = ? AND expires = ?`, r.FeedID, r.Key, ms(r.Gone))
+		if ended > 0 || err != nil {
+			return err
+		}
 	}
 	return tx.exec(`UPDATE subscriptions SET has = ?3, attempts = ?4, earliest = ?6, claimed = ?7, due = CASE
 			WHEN ?3 >= (SELECT version FROM feeds WHERE id = ?1) THEN NULL
