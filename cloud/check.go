@@ -33,7 +33,7 @@ func (c *Cloud) runCheck(r *round) {
 		c.endUnchecked(r, nil)
 		return
 	}
-	if !req.pinged() && len(f.Digest) == 0 && f.Wanted {
+	if !req.pinged() && len(f.Digest) == 0 && f.Wanted && !req.Force {
 		// A stored ping would find nothing new after this check, which must therefore tell of its change.
 		if req.Force, err = c.store.HasTask(c.life, TaskLook, url); err != nil {
 			c.endUnchecked(r, c.storeFailed(err))
@@ -45,7 +45,7 @@ func (c *Cloud) runCheck(r *round) {
 	if !cared {
 		limit = smallFetch
 	}
-	d, err := c.fetch(url, limit, f.Wanted && req != request{baseline: true})
+	d, err := c.fetch(url, limit, f.Wanted && (req.pinged() || req.fill || req.recheck))
 	defer func() { c.memory.release(d.buffer) }()
 	if later, ok := errors.AsType[crowded](err); ok {
 		c.postpone(r, time.Duration(later))
@@ -66,6 +66,9 @@ func (c *Cloud) runCheck(r *round) {
 			return
 		}
 		r.err = c.noteUnreadable(check, err)
+		if req.baseline && !req.queued {
+			check.Put = append(check.Put, lateBaseline{Failures: 1}.task(url, c.Now()))
+		}
 	}
 	check.Record.At = c.Now()
 	check.Record.Took = check.Record.At.Sub(started)

@@ -20,6 +20,7 @@ type request struct {
 	Search bool    `json:"search,omitempty"` // if the URL is a page, ping the feeds that it advertises
 
 	baseline bool // a new subscriber needs something to compare with
+	queued   bool // and a TaskBaseline waits for the result
 	fill     bool // someone needs the body
 	recheck  bool // it may have changed with no ping
 }

@@ -113,44 +113,6 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wis
 	return w
 }
 
-// awaitBaselines notes the results of the baselines that end before the deadline.
-func (c *Cloud) awaitBaselines(ctx context.Context, wishes []wish, deadline time.Time) {
-	if !slices.ContainsFunc(wishes, func(w wish) bool { return w.baseline != nil }) {
-		return
-	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	for i := range wishes {
-		w := &wishes[i]
-		if w.baseline == nil {
-			continue
-		}
-		select {
-		case <-w.baseline.done:
-		case <-ctx.Done():
-		}
-		select {
-		case <-w.baseline.done:
-			if w.err = w.baseline.err; w.baseline.outcome == Deferred {
-				// Not waited for: without a baseline, the first ping merely counts as a change.
-				t := Task{Kind: TaskBaseline, Key: w.FeedURL, Due: c.Now().Add(w.baseline.later)}
-				c.spawn(func() { c.persist(func(ctx context.Context) error { return c.store.PutTask(ctx, t) }) })
-			}
-			w.baseline = nil
-		default:
-		}
-	}
-}
-
-func (c *Cloud) takeStoredBaseline(t Task) {
-	r := c.check(t.Key, request{baseline: true})
-	if <-r.done; r.outcome == Deferred {
-		c.putBack(t, c.Now().Add(r.later))
-	} else if c.life.Err() == nil {
-		c.dropTask(t)
-	}
-}
-
 // A consentTest is a call to Sender.Verify that waits for its host's turn like any other.
 type consentTest struct {
 	sender   Sender

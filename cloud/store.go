@@ -230,7 +230,7 @@ type TaskKind uint8
 // The kinds of task.
 const (
 	TaskLook     TaskKind = 1 // a stored ping or a second look; the key is the feed's URL
-	TaskBaseline TaskKind = 2 // a baseline that had to wait for its origin; likewise
+	TaskBaseline TaskKind = 2 // a baseline that failed, or had to wait for its origin; likewise
 	TaskVerify   TaskKind = 3 // a hub request that awaits consent, or PuSH 0.3's next re-verification
 	TaskListing  TaskKind = 4 // a page to search for a link to a feed
 	TaskUplink   TaskKind = 5 // an uplink to start, renew or end; the key is the feed's id

@@ -298,3 +298,29 @@ func TestWhichServicesAreOurs(t *testing.T) {
 		t.Errorf("a password would go to %v", got)
 	}
 }
+
+func TestFeedThatIsDownWhenFirstWantedIsFollowedOnceItIsBack(t *testing.T) {
+	w := newWorld(t, hubTag)
+	w.feed.OnFetch(cloudtest.Answer(http.StatusBadGateway, ""))
+	w.subscribe()
+	for range 3 {
+		w.near.Advance(time.Hour)
+	}
+	w.reader.Want(0)
+	w.feed.OnFetch(nil)
+	w.near.Advance(time.Hour)
+	settle(w.near, w.far)
+	w.reader.Want(1)
+	w.publish("news")
+	cloudtest.Contains(t, w.reader.Want(2).Text, "news")
+}
+
+func TestRefusedFeedIsNotFetchedAgain(t *testing.T) {
+	w := newWorld(t, hubTag)
+	w.feed.OnFetch(cloudtest.Answer(http.StatusNotFound, ""))
+	w.near.Post("/pleaseNotify", "path", "/notify", "port", "1", "url1", w.feed.URL)
+	w.near.Advance(time.Hour)
+	if n := w.feed.Fetches(); n != 1 {
+		t.Errorf("%d fetches, want 1", n)
+	}
+}
