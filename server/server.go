@@ -16,8 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"rsscloud/cloud"
 	"rsscloud/sqlite"
 	"rsscloud/transports"
@@ -39,6 +37,9 @@ type Config struct {
 	NoGateway bool   // subscribe at no other cloud or hub
 	Log       *slog.Logger
 
+	AlsoListen []string // more addresses for plain HTTP
+	TLS        TLS
+
 	TrustedProxies, Unlimited []netip.Prefix
 	MaxStreams                int // by default, what the limit of open files allows
 
@@ -56,8 +57,10 @@ func Loopback() []netip.Prefix {
 type Server struct {
 	Cloud   *cloud.Cloud
 	Streams *stream.Handler
-	Addr    net.Addr // that it listens on
+	Addr    net.Addr // the first that it listens on
 	URL     string   // its public URL, without a final slash
+
+	Addrs, TLSAddrs []net.Addr // all that it listens on
 
 	db     *sqlite.DB
 	client *outbound.Client
@@ -68,19 +71,23 @@ type Server struct {
 // Start opens the data, resumes the work in it, and serves until Close.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	log := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	certs, err := newCertificates(cfg.TLS, cfg.PublicURL, log)
+	if err != nil {
+		return nil, err
+	}
 	db, err := sqlite.Open(ctx, cfg.Data)
 	if err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
 	}
-	// net/http's own timeouts find dead peers, so keep-alive probes would only cost system calls.
-	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(ctx, "tcp", cfg.Listen)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("--listen: %w", err), db.Close())
-	}
-	s := &Server{Addr: listener.Addr(), db: db, failed: make(chan error, 1)}
-	s.URL = strings.TrimSuffix(cmp.Or(cfg.PublicURL, localURL(listener.Addr())), "/")
-
 	incoming, outgoing := socketBudgets(fileLimit())
+	plain, secure, err := listen(ctx, cfg, incoming)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	all := append(secure.withTLS(certs.config), plain...)
+	s := &Server{Addr: plain[0].Addr(), Addrs: plain.addrs(), TLSAddrs: secure.addrs(), db: db, failed: make(chan error, len(all))}
+	s.URL = strings.TrimSuffix(cmp.Or(cfg.PublicURL, localURL(s.Addr)), "/")
+
 	cfg.Outbound.Sockets = outgoing
 	cfg.Outbound.UserAgent = "rsscloud (+" + s.URL + "/)"
 	s.client = outbound.New(cfg.Outbound)
@@ -116,7 +123,10 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	// Only once the listener is closed: a browser retries a refused connection, but gives up for good at a 503.
 	s.http.RegisterOnShutdown(s.Streams.Close)
 	keepAliveUpTo(s.http, func() int { return (incoming - s.Streams.Open()) / 2 })
-	go func() { s.failed <- s.http.Serve(netutil.LimitListener(listener, incoming)) }()
+	s.http.Handler = certs.answering(s.http.Handler)
+	for _, listener := range all {
+		go func() { s.failed <- s.http.Serve(listener) }()
+	}
 	return s, nil
 }
 

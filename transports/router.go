@@ -169,6 +169,8 @@ func withoutPrefix(publicURL string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, public.Path+"/") {
 			stripped.ServeHTTP(w, r)
+		} else if r.URL.Path == public.Path && r.Method == http.MethodGet {
+			stripped.ServeHTTP(w, r) // the front page; a POST is for a route of the prefix's name, such as /hub
 		} else {
 			next.ServeHTTP(w, r)
 		}

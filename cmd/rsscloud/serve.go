@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"html"
 	"log/slog"
-	"net"
 	"net/netip"
 	"net/url"
 	"strconv"
@@ -23,8 +22,8 @@ import (
 const stopGrace = 5 * time.Second
 
 type serveCmd struct {
+	listenFlags
 	dataFlag
-	Listen       string        `default:"127.0.0.1:5337" help:"Address to serve on."`
 	PublicURL    string        `placeholder:"URL" help:"Base URL in Link headers, the WSDL and the tags (default: from --listen)."`
 	CloudPort    uint16        `placeholder:"PORT" help:"Port in the <cloud> tag (default: the public URL's; 80 if that is https)."`
 	AllowNet     []network     `placeholder:"CIDR" help:"A network that may be fetched and called back though it is not public."`
@@ -42,13 +41,6 @@ type serveCmd struct {
 
 // Validate is called by kong, before Run.
 func (s *serveCmd) Validate() error {
-	host, _, err := net.SplitHostPort(s.Listen)
-	if err != nil {
-		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:5337 or :5337, and not %q", s.Listen)
-	}
-	if s.Local && !isLoopback(host) {
-		return errors.New("--local would let anyone who can reach --listen call this machine's own services; listen on 127.0.0.1, or use --allow-net")
-	}
 	if s.PublicURL != "" {
 		canonical, err := cloud.ParseURL(s.PublicURL)
 		if err != nil {
@@ -63,6 +55,7 @@ func (s *serveCmd) Validate() error {
 		s.PublicURL = canonical
 	}
 	for i, prefix := range s.Topics {
+		var err error
 		if s.Topics[i], err = cloud.ParseURL(prefix); err != nil {
 			return fmt.Errorf("--topics %q %w", prefix, err)
 		}
@@ -70,7 +63,7 @@ func (s *serveCmd) Validate() error {
 	if s.Lease < time.Second || s.Retention < time.Second {
 		return errors.New("--lease and --retention take a duration of a second or more, such as 24h")
 	}
-	return nil
+	return s.check(s.Local, s.PublicURL)
 }
 
 func isLoopback(host string) bool {
@@ -86,7 +79,8 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	}
 	log := slog.New(slog.NewTextHandler(c.Err, nil))
 	srv, err := server.Start(ctx, server.Config{
-		Listen: s.Listen, Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
+		Listen: s.Listen[0], AlsoListen: s.Listen[1:], TLS: s.tls(s.Data),
+		Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
 		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited,
 		Outbound: outbound.Config{Allow: allow},
 		Cloud: cloud.Config{
@@ -134,5 +128,5 @@ WordPress's ping list takes %[3]s/RPC2 (on port 80, 443 or 8080 only; the plugin
 
 %[8]s
 
-`, srv.Addr, s.Data, srv.URL, html.EscapeString(u.Hostname()), port, html.EscapeString(u.EscapedPath()), html.EscapeString(srv.URL), hint)
+`, addressesOf(srv), s.Data, srv.URL, html.EscapeString(u.Hostname()), port, html.EscapeString(u.EscapedPath()), html.EscapeString(srv.URL), hint)
 }
