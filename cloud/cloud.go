@@ -25,6 +25,7 @@ const (
 // Config sets up a Cloud. The fields after Senders have defaults.
 type Config struct {
 	Store   Store
+	Blocks  *Blocklist // from ReadBlocklist
 	Fetcher Fetcher
 	Senders map[Protocol]Sender
 
@@ -59,6 +60,8 @@ type Cloud struct {
 	tail       *tail
 	normalised *normalised
 	counters   counters
+	census     reading[Census]
+	health     reading[struct{}]
 
 	retries                                            *loop
 	looks, baselines, verifications, listings, uplinks *queue

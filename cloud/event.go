@@ -7,14 +7,15 @@ import (
 
 // An Event is one change in the log.
 type Event struct {
-	ID      int64 // rises in the order of commits
-	FeedID  int64
-	URL     string // canonical
-	Spelled string // as the follower named the feed, if that differs
-	Title   string
-	Version int64
-	At      time.Time
-	Listed  bool // the feed was listed then, and still is
+	ID       int64 // rises in the order of commits
+	FeedID   int64
+	URL      string // canonical
+	Spelled  string // as the follower named the feed, if that differs
+	Title    string
+	Version  int64
+	At       time.Time
+	Listed   bool // the feed was listed then, and still is
+	Withheld bool // the operator had unlisted the feed then, or has since
 	// Repeat marks the copy that the firehose gets of a change that came just before its feed was listed.
 	Repeat bool
 }

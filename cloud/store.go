@@ -16,6 +16,7 @@ type Store interface {
 	TaskStore
 	StreamStore
 	UplinkStore
+	AdminStore
 
 	// Idle reports whether no work is claimed or due.
 	Idle(ctx context.Context, now time.Time) (bool, error)
@@ -71,6 +72,7 @@ type Feed struct {
 	Version int64 // the number of changes seen
 	Snapshot
 	Wanted, Listed bool
+	Withheld       bool // the operator has unlisted it, which outweighs Config.ListAll
 	// Until these times, a change's body and its new entries are stored with it.
 	BodyUntil, EntriesUntil time.Time
 	ListingTime             time.Time // when its host's root page was last to be searched

@@ -137,7 +137,7 @@ func (t *tail) after(cursor int64) []Event {
 // public reports whether the firehose carries the event.
 func (e *Event) public(listAll bool) bool {
 	if listAll {
-		return !e.Repeat
+		return !e.Repeat && !e.Withheld
 	}
 	return e.Listed
 }

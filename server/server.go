@@ -37,8 +37,9 @@ type Config struct {
 	NoGateway bool   // subscribe at no other cloud or hub
 	Log       *slog.Logger
 
-	AlsoListen []string // more addresses for plain HTTP
-	TLS        TLS
+	AlsoListen    []string // more addresses for plain HTTP
+	TLS           TLS
+	MetricsListen string // where to serve /metrics, if anywhere
 
 	TrustedProxies, Unlimited []netip.Prefix
 	MaxStreams                int // by default, what the limit of open files allows
@@ -61,11 +62,13 @@ type Server struct {
 	URL     string   // its public URL, without a final slash
 
 	Addrs, TLSAddrs []net.Addr // all that it listens on
+	MetricsAddr     net.Addr   // nil without MetricsListen
 
-	db     *sqlite.DB
-	client *outbound.Client
-	http   *http.Server
-	failed chan error
+	db      *sqlite.DB
+	metrics *http.Server
+	client  *outbound.Client
+	http    *http.Server
+	failed  chan error
 }
 
 // Start opens the data, resumes the work in it, and serves until Close.
@@ -79,6 +82,10 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
 	}
+	blocks, err := cloud.ReadBlocklist(ctx, db)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--data: %w", err), db.Close())
+	}
 	incoming, outgoing := socketBudgets(fileLimit())
 	plain, secure, err := listen(ctx, cfg, incoming)
 	if err != nil {
@@ -88,13 +95,13 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s := &Server{Addr: plain[0].Addr(), Addrs: plain.addrs(), TLSAddrs: secure.addrs(), db: db, failed: make(chan error, len(all))}
 	s.URL = strings.TrimSuffix(cmp.Or(cfg.PublicURL, localURL(s.Addr)), "/")
 
-	cfg.Outbound.Sockets = outgoing
+	cfg.Outbound.Sockets, cfg.Outbound.Blocks = outgoing, blocks
 	cfg.Outbound.UserAgent = "rsscloud (+" + s.URL + "/)"
 	s.client = outbound.New(cfg.Outbound)
 
 	hub := websub.NewSender(s.client, s.URL)
 	core := cfg.Cloud
-	core.Store, core.Fetcher, core.Log = db, s.client, log
+	core.Store, core.Blocks, core.Fetcher, core.Log = db, blocks, s.client, log
 	core.Sockets, core.SpoolDir = cmp.Or(core.Sockets, outgoing), filepath.Dir(cfg.Data)
 	core.Senders = map[cloud.Protocol]cloud.Sender{
 		cloud.REST:   rest.NewSender(s.client, s.URL),
@@ -113,7 +120,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s.http = &http.Server{
 		Handler: transports.NewRouter(transports.Config{
 			Cloud: s.Cloud, Streams: s.Streams, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
-			CloudPort: cfg.CloudPort,
+			CloudPort: cfg.CloudPort, Blocks: blocks,
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       75 * time.Second,
@@ -126,6 +133,9 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s.http.Handler = certs.answering(s.http.Handler)
 	for _, listener := range all {
 		go func() { s.failed <- s.http.Serve(listener) }()
+	}
+	if err := s.serveMetrics(ctx, cfg.MetricsListen); err != nil {
+		return nil, errors.Join(err, s.Close(ctx))
 	}
 	return s, nil
 }
@@ -156,6 +166,9 @@ func (s *Server) Failed() <-chan error { return s.failed }
 
 // Close stops taking calls, and gives the calls and notifications under way until ctx ends.
 func (s *Server) Close(ctx context.Context) error {
+	if s.metrics != nil {
+		s.metrics.Close()
+	}
 	if s.http.Shutdown(ctx) != nil {
 		s.http.Close()
 	}

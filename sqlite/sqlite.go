@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
@@ -51,7 +52,12 @@ func Open(ctx context.Context, path string) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{lock: flock.New(path + ".lock")}
-	if locked, err := db.lock.TryLock(); err != nil {
+	locked, err := db.lock.TryLock()
+	for tries := 0; !locked && err == nil && tries < 10; tries++ {
+		time.Sleep(20 * time.Millisecond) // InUse holds the lock for a moment
+		locked, err = db.lock.TryLock()
+	}
+	if err != nil {
 		return nil, err
 	} else if !locked {
 		return nil, fmt.Errorf("%s is in use by another rsscloud", path)
@@ -95,6 +101,16 @@ func (db *DB) orClose(path string, err error) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	return db, nil
+}
+
+// InUse reports whether an Open, such as a server's, holds the file.
+func (db *DB) InUse() (bool, error) {
+	probe := flock.New(db.lock.Path(), flock.SetFlag(os.O_RDONLY))
+	free, err := probe.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return !free, errors.Join(err, probe.Unlock())
 }
 
 // Close waits for the writes under way, and closes the file.

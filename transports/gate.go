@@ -1,6 +1,7 @@
 package transports
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 	"time"
@@ -37,7 +38,9 @@ func (g *gate) guard(rt route) http.Handler {
 		}
 		call := inbound.Call{Request: r, Caller: identify(r, g.config.TrustedProxies, g.config.Unlimited)}
 		if err := g.serve(w, rt, call); err != nil {
-			g.logRefusal(rt, call, err)
+			if rt.unblockable || !g.config.Blocks.HasAddr(call.Caller.Addr) { // a blocked flood must not fill the log
+				g.logRefusal(rt, call, err)
+			}
 			rt.refuse(w, r, err)
 		}
 	})
@@ -57,6 +60,9 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 		_ = control.SetReadDeadline(now.Add(bodies.timeout))
 	}
 	own, err := g.allowances.charge(call.Caller, now)
+	if !rt.unblockable {
+		err = cmp.Or(g.config.Blocks.Admits(call.Caller), err)
+	}
 	if err != nil {
 		return err
 	}

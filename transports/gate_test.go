@@ -211,7 +211,7 @@ func TestRefusalsSpeakTheRoutesProtocol(t *testing.T) {
 }
 
 func TestBusyNeverLooksLikeSuccess(t *testing.T) {
-	for _, rt := range routes(Config{Cloud: &cloud.Cloud{}}) {
+	for _, rt := range routes(Config{Cloud: &cloud.Cloud{}}, newGate(Config{})) {
 		w := httptest.NewRecorder()
 		rt.refuse(w, &http.Request{}, cloud.Errorf(cloud.Busy, "the disk is full"))
 		if w.Code != http.StatusServiceUnavailable || w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "disk is full") {

@@ -27,6 +27,7 @@ const (
 type allowance struct {
 	rate       *rate.Limiter
 	inProgress atomic.Int32
+	calls      tally
 }
 
 // allowances holds each network's allowance.
@@ -47,6 +48,7 @@ func (a allowances) charge(caller cloud.Caller, now time.Time) (*allowance, erro
 	if !known {
 		own, _ = a.cache.SetIfAbsent(caller.Network(), &allowance{rate: rate.NewLimiter(callsPerSecond, callBurst)})
 	}
+	own.calls.add(now)
 	if own.rate.AllowN(now, 1) {
 		return own, nil
 	}

@@ -29,11 +29,12 @@ import (
 type Config struct {
 	Cloud          *cloud.Cloud
 	Streams        *stream.Handler
-	PublicURL      string         // without a final slash; it may have a path
-	CloudPort      uint16         // in the <cloud> tag, if it is not the usual one
-	TrustedProxies []netip.Prefix // only these peers' X-Forwarded-For is believed
-	Unlimited      []netip.Prefix // callers exempt from the limits for each address
-	Log            *slog.Logger   // nil logs nothing
+	Blocks         *cloud.Blocklist // callers to refuse
+	PublicURL      string           // without a final slash; it may have a path
+	CloudPort      uint16           // in the <cloud> tag, if it is not the usual one
+	TrustedProxies []netip.Prefix   // only these peers' X-Forwarded-For is believed
+	Unlimited      []netip.Prefix   // callers exempt from the limits for each address
+	Log            *slog.Logger     // nil logs nothing
 }
 
 // A route is one endpoint. Its paths match in any letter case, with or without a final slash.
@@ -46,6 +47,7 @@ type route struct {
 	public                   bool   // it trusts no cookie or network, so pages on any origin may call it
 	stream                   bool   // it stays open, under its handler's own limits
 	document                 bool   // its body may be large
+	unblockable              bool   // blocked addresses may call it too
 	unread                   bool   // its handler reads its body, and keeps little of it
 }
 
@@ -55,7 +57,7 @@ func NewRouter(config Config) http.Handler {
 	gate := newGate(config)
 	// Cleaning a path redirects, and few of our callers would repeat a POST.
 	router := mux.NewRouter().SkipClean(true)
-	for _, route := range routes(config) {
+	for _, route := range routes(config, gate) {
 		router.MatcherFunc(route.matches).Handler(gate.guard(route))
 	}
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -65,11 +67,14 @@ func NewRouter(config Config) http.Handler {
 }
 
 // routes lists the busiest first, since they are tried in order.
-func routes(config Config) []route {
+func routes(config Config, gate *gate) []route {
 	service := rsscloud.NewService(config.Cloud)
 	forms, rpc, envelopes := rest.NewHandler(service), xmlrpc.NewHandler(service), soap.NewHandler(service, config.PublicURL)
 	hub, lists := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud)
-	pages := web.NewHandler(web.Config{Cloud: config.Cloud, PublicURL: config.PublicURL, CloudPort: config.CloudPort, Log: config.Log})
+	pages := web.NewHandler(web.Config{
+		Cloud: config.Cloud, PublicURL: config.PublicURL, CloudPort: config.CloudPort, Log: config.Log,
+		Callers: gate.allowances.busiest,
+	})
 	streams, callbacks := config.Streams, gateway.NewHandler(config.Cloud)
 	all := []route{
 		{paths: []string{"/ping", "/rsscloud/ping"}, post: forms.Ping, refuse: rest.RefusePing, usage: "a form with url"},
@@ -102,7 +107,8 @@ func routes(config Config) []route {
 	}
 	for _, r := range pages.Routes() {
 		all = append(all, route{
-			paths: []string{r.Path}, get: r.Get, post: r.Post, refuse: r.Refuse, public: r.Public, usage: "a form, as /api/openapi.json describes",
+			paths: []string{r.Path}, get: r.Get, post: r.Post, refuse: r.Refuse, public: r.Public, unblockable: r.Unblockable,
+			usage: "a form, as /api/openapi.json describes",
 		})
 	}
 	return all

@@ -17,7 +17,7 @@ func (s *Store) LogBounds(context.Context) (horizon, head int64, err error) {
 
 // Events walks a range of ids. An index by feed would shorten the walk, and cost every change a write to a random page.
 func (s *Store) Events(_ context.Context, scan cloud.Scan) ([]cloud.Event, error) {
-	query := `SELECT e.id, feed_id, url, title, e.version, at, e.listed > 0 AND f.listed = 1, e.listed = 2
+	query := `SELECT e.id, feed_id, url, title, e.version, at, e.listed > 0 AND f.listed = 1, e.listed < 0 OR f.listed < 0, e.listed = 2
 		FROM events e JOIN feeds f ON f.id = feed_id WHERE e.id > ?1 AND e.id <= ?2`
 	params := args{scan.After, scan.Through, scan.Limit}
 	if scan.ListedOnly {
@@ -30,7 +30,7 @@ func (s *Store) Events(_ context.Context, scan cloud.Scan) ([]cloud.Event, error
 		query += ` DESC`
 	}
 	var e cloud.Event
-	return collect(s.read, &e, query+` LIMIT ?3`, params, &e.ID, &e.FeedID, &e.URL, &e.Title, &e.Version, when(&e.At), &e.Listed, &e.Repeat)
+	return collect(s.read, &e, query+` LIMIT ?3`, params, &e.ID, &e.FeedID, &e.URL, &e.Title, &e.Version, when(&e.At), &e.Listed, &e.Withheld, &e.Repeat)
 }
 
 // disorder is how far an event's time may lie before that of an earlier one: a check is dated before it commits.

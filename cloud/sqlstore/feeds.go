@@ -19,7 +19,7 @@ func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 		kind, as_of, alias_sum, advert_sum, digest, entry_digests FROM feeds WHERE url = ?`, args{url},
 		&f.ID, &f.Version, &wanted, &listed, when(&f.ListingTime), when(&f.BodyUntil), when(&f.EntriesUntil),
 		&kind, when(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests)
-	f.Wanted, f.Listed, f.Kind = wanted > 0, listed != 0, feedKind(kind)
+	f.Wanted, f.Listed, f.Withheld, f.Kind = wanted > 0, listed > 0, listed < 0, feedKind(kind)
 	return f, err
 }
 

@@ -126,9 +126,10 @@ func (s *Store) eachRange(ctx context.Context, table string, rows int, do func(f
 }
 
 // sweepFeeds forgets the feeds that nobody wants or has pinged lately, and the pages that no ping names any more.
+// A withheld feed stays, or its next ping would list it again.
 func (s *Store) sweepFeeds(ctx context.Context, r cloud.Retention) error {
 	const (
-		unused = `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND named_until = 0 AND touched_at < ?3
+		unused = `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND named_until = 0 AND touched_at < ?3 AND listed >= 0
 			AND NOT EXISTS (SELECT 1 FROM fanouts WHERE feed_id = id)`
 		// A page is searched again at each ping, so one that was not, long before the feed's last, is out of use.
 		disused = ` listings WHERE feed_id BETWEEN ?1 AND ?2 AND changed_at < ?3 AND searched_at < ?3

@@ -18,6 +18,8 @@ type commands struct {
 	Check   checkCmd   `cmd:"" help:"Test whether a feed is set up right, and print what to paste if it is not."`
 	Watch   watchCmd   `cmd:"" help:"Print each change of some feeds, or run a command for it, from behind any network."`
 	Compare compareCmd `cmd:"" help:"Measure rssCloud, WebSub, PubSubHubbub 0.3 and polling side by side."`
+	Status  statusCmd  `cmd:"" help:"Say whether the cloud is running, and what its data holds."`
+	Token   tokenCmd   `cmd:"" help:"Manage the tokens of the admin pages."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 }
 

@@ -37,6 +37,9 @@ type serveCmd struct {
 	Retention    time.Duration `default:"168h" help:"How long history and events are kept."`
 	MaxFeed      size          `default:"64MiB" help:"Largest feed, unpacked."`
 	MaxData      size          `default:"20GB" help:"Database size past which bodies and history go, and then new feeds are refused."`
+
+	MetricsListen string `placeholder:"ADDR" help:"Address to serve Prometheus' /metrics on."`
+	LogFormat     string `default:"text" enum:"text,json" help:"Format of the log: text or json."`
 }
 
 // Validate is called by kong, before Run.
@@ -78,10 +81,13 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		allow, unlimited = append(allow, server.Loopback()...), append(unlimited, server.Loopback()...)
 	}
 	log := slog.New(slog.NewTextHandler(c.Err, nil))
+	if s.LogFormat == "json" {
+		log = slog.New(slog.NewJSONHandler(c.Err, nil))
+	}
 	srv, err := server.Start(ctx, server.Config{
 		Listen: s.Listen[0], AlsoListen: s.Listen[1:], TLS: s.tls(s.Data),
 		Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
-		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited,
+		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited, MetricsListen: s.MetricsListen,
 		Outbound: outbound.Config{Allow: allow},
 		Cloud: cloud.Config{
 			Lease: s.Lease, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,

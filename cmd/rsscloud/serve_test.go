@@ -110,6 +110,9 @@ func TestServe(t *testing.T) {
 		"takes flags and the environment":       b.takesSettings,
 		"refuses bad settings by name":          b.refusesBadSettings,
 		"refuses what another server holds":     b.refusesWhatIsHeld,
+		"manages tokens while serving":          b.managesTokensWhileServing,
+		"reports its status":                    b.reportsStatus,
+		"logs JSON without secrets":             b.logsJSONWithoutSecrets,
 		"stops cleanly on a signal":             b.stopsCleanly,
 		"keeps registrations through kill -9":   b.keepsRegistrations,
 		"keeps promises through kill -9":        b.keepsPromises,
@@ -287,6 +290,8 @@ func (b binary) failsOnAFullDisk(t *testing.T) {
 	p.Ping(ct.WebSub, feed.URL).WantStatus(http.StatusServiceUnavailable)
 	p.Hub("subscribe", site.Reader(ct.WebSub, "/websub"), feed.URL).WantStatus(http.StatusServiceUnavailable)
 	p.awaitLog("ERROR", "store failed")
+	// The room that is left may hold a few more probes, which are small.
+	ct.Eventually(t, "/healthz to fail", func() bool { return p.Get("/healthz").Status == http.StatusServiceUnavailable })
 	p.signal(syscall.SIGKILL)
 	b.wantAllTold(t, data, feed, accepted)
 }

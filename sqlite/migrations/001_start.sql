@@ -8,7 +8,7 @@ CREATE TABLE feeds (
     subscribers   INTEGER NOT NULL DEFAULT 0,
     named_until   INTEGER NOT NULL DEFAULT 0,        -- by streams and lists; a sweep clears it
     wanted_by     TEXT    NOT NULL DEFAULT '',       -- the network that made it wanted
-    listed        INTEGER NOT NULL DEFAULT 0,
+    listed        INTEGER NOT NULL DEFAULT 0,        -- 0 or 1; -1 is withheld by the operator
     listing_at    INTEGER NOT NULL DEFAULT 0,
     body_until    INTEGER NOT NULL DEFAULT 0,
     entries_until INTEGER NOT NULL DEFAULT 0,
@@ -97,7 +97,7 @@ CREATE TABLE events (
     feed_id INTEGER NOT NULL,
     version INTEGER NOT NULL,
     at      INTEGER NOT NULL,
-    listed  INTEGER NOT NULL -- 0 or 1, as its feed was; 2 repeats a change for the firehose, once its feed is listed
+    listed  INTEGER NOT NULL -- as its feed was; 2 repeats a change for the firehose, once its feed is listed
 ) STRICT;
 
 -- One row: until when listed feeds' entries are stored.
@@ -213,3 +213,27 @@ BEGIN
     ON CONFLICT (kind, key) DO UPDATE SET due = min(due, 0) - 1;
 END;
 -- +goose StatementEnd
+
+CREATE TABLE tokens (
+    hash       BLOB    PRIMARY KEY, -- SHA-256 of its secret
+    name       TEXT    NOT NULL UNIQUE,
+    scope      TEXT    NOT NULL,
+    created_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE sign_ins (
+    hash    BLOB    PRIMARY KEY, -- SHA-256 of its cookie
+    token   BLOB    NOT NULL,
+    expires INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blocks (
+    target  TEXT    PRIMARY KEY, -- a host name, an address or a network
+    note    TEXT    NOT NULL,
+    made_by TEXT    NOT NULL,
+    at      INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- One row, which a health check writes.
+CREATE TABLE health (probes INTEGER NOT NULL) STRICT;
+INSERT INTO health VALUES (0);

@@ -28,9 +28,10 @@ const (
 
 // Config sets up a Client. Its zero value is the default.
 type Config struct {
-	Allow     []netip.Prefix // may be reached though not public
-	Sockets   int            // idle connections are closed to keep the total under this
-	Timeout   time.Duration  // for an answer; half of it for connecting
+	Allow     []netip.Prefix   // may be reached though not public
+	Blocks    *cloud.Blocklist // may not be reached at all
+	Sockets   int              // idle connections are closed to keep the total under this
+	Timeout   time.Duration    // for an answer; half of it for connecting
 	TLS       *tls.Config
 	UserAgent string
 	Lookup    func(ctx context.Context, host string) ([]netip.Addr, error) // in place of the system's resolver

@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -59,6 +60,7 @@ func (e endpoint) split() (name string, port uint16) {
 // A dialer resolves names itself and connects by address, so the guard judges exactly what is dialled.
 type dialer struct {
 	guard   guard
+	blocks  *cloud.Blocklist
 	timeout time.Duration
 	tls     *tls.Config
 	lookup  otter.LoaderFunc[string, []netip.Addr]
@@ -66,7 +68,7 @@ type dialer struct {
 }
 
 func newDialer(cfg Config, timeout time.Duration) *dialer {
-	d := &dialer{guard: cfg.Allow, timeout: timeout, tls: cfg.TLS.Clone(), lookup: cfg.Lookup}
+	d := &dialer{guard: cfg.Allow, blocks: cfg.Blocks, timeout: timeout, tls: cfg.TLS.Clone(), lookup: cfg.Lookup}
 	if d.tls == nil {
 		d.tls = new(tls.Config)
 	}
@@ -83,12 +85,28 @@ func newDialer(cfg Config, timeout time.Duration) *dialer {
 	return d
 }
 
-// Permits refuses a URL whose host is a literal address that the guard does not allow.
+// Permits refuses a URL whose host is a blocked name, or a literal address that may not be dialled.
 func (c *Client) Permits(rawURL string) error {
-	if u, err := url.Parse(rawURL); err == nil {
-		if addr, err := netip.ParseAddr(u.Hostname()); err == nil && !c.dialer.guard.allows(addr) {
-			return blocked()
-		}
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return nil
+	}
+	if addr, err := netip.ParseAddr(u.Hostname()); err == nil {
+		return c.dialer.objection(addr)
+	}
+	if c.dialer.blocks.HasName(u.Hostname()) {
+		return blockedByOperator()
+	}
+	return nil
+}
+
+// objection says why an address may not be dialled, if there is a reason.
+func (d *dialer) objection(addr netip.Addr) error {
+	switch {
+	case !d.guard.allows(addr):
+		return blocked()
+	case d.blocks.HasAddr(addr):
+		return blockedByOperator()
 	}
 	return nil
 }
@@ -128,13 +146,14 @@ func (d *dialer) resolve(ctx context.Context, name string) ([]netip.Addr, error)
 		}
 	}
 	var allowed []netip.Addr
+	var objection error
 	for _, addr := range found {
-		if d.guard.allows(addr) {
+		if objection = d.objection(addr); objection == nil {
 			allowed = append(allowed, addr.Unmap())
 		}
 	}
 	if len(allowed) == 0 {
-		return nil, blocked()
+		return nil, cmp.Or[error](objection, blocked())
 	}
 	if i := slices.IndexFunc(allowed, func(a netip.Addr) bool { return a.Is4() != allowed[0].Is4() }); i > 1 {
 		allowed[1], allowed[i] = allowed[i], allowed[1]

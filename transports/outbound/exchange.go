@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -55,6 +56,9 @@ func (c *Client) exchange(ctx context.Context, u *url.URL, r *Request, timeout t
 	if err != nil {
 		return nil, err
 	}
+	if name, _, _ := strings.Cut(to.host, ":"); c.dialer.blocks.HasName(name) {
+		return nil, blockedByOperator()
+	}
 	if ctx.Err() != nil {
 		return nil, ioFailure(net.ErrClosed)
 	}
@@ -66,6 +70,10 @@ func (c *Client) exchange(ctx context.Context, u *url.URL, r *Request, timeout t
 		x.head, x.body = append(x.head, x.body...), nil
 	}
 	x.url, x.pool, x.conn, x.complete = u, c.pool, c.pool.take(ctx, to, timeout), false
+	if x.conn != nil && c.dialer.blocks.HasAddr(x.conn.addr) { // since it was dialled
+		c.pool.release(x.conn, false)
+		x.conn = nil
+	}
 	for reused := x.conn != nil; ; reused = false {
 		if !reused {
 			if x.conn, err = c.pool.open(ctx, c.dialer, to, timeout); err != nil {

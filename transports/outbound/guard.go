@@ -51,3 +51,7 @@ func (g guard) allows(addr netip.Addr) bool { return contains(g, addr.Unmap()) |
 func blocked() *cloud.Failure {
 	return cloud.Failf(cloud.CauseBlocked, "its address is not public, and the cloud's --allow-net does not include it")
 }
+
+func blockedByOperator() *cloud.Failure {
+	return cloud.Failf(cloud.CauseBlocked, "the cloud's operator has blocked its host")
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,7 @@ type conn struct {
 	net.Conn                 // with any TLS
 	socket   *net.TCPConn    // beneath it, which closes without waiting to say goodbye
 	raw      syscall.RawConn // of socket
+	addr     netip.Addr      // of the other side
 	site     *site
 	left     atomic.Int64 // nanoseconds that its request may yet take
 	rested   bool         // it was idle for so long that its server may have given it up
@@ -128,6 +130,9 @@ func (p *pool) open(ctx context.Context, d *dialer, to endpoint, timeout time.Du
 		plain = secured.NetConn()
 	}
 	c.socket = plain.(*net.TCPConn)
+	if remote, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
+		c.addr = remote.AddrPort().Addr()
+	}
 	c.raw, _ = c.socket.SyscallConn() // fails only for a nil socket
 	return p.lend(ctx, c, timeout), nil
 }

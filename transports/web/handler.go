@@ -17,6 +17,7 @@ type Config struct {
 	PublicURL string // without a final slash; it may have a path
 	CloudPort uint16 // in the <cloud> tag, if it is not the usual one
 	Log       *slog.Logger
+	Callers   func() []cloud.Weight // the busiest lately
 }
 
 // A Handler serves the console.
@@ -43,6 +44,8 @@ type Route struct {
 	Get, Post inbound.Serve
 	Refuse    inbound.Refuse
 	Public    bool // it trusts no cookie or token
+	// Unblockable routes serve blocked addresses too, so that no block can lock an operator out.
+	Unblockable bool
 }
 
 // pages lists the console's pages. One that is added here is served as HTML and as JSON, and is described in
@@ -50,6 +53,7 @@ type Route struct {
 func (h *Handler) pages() []page {
 	return slices.Concat(
 		h.publicPages(),
+		h.adminPages(),
 	)
 }
 
@@ -60,7 +64,8 @@ func (h *Handler) publicPages() []page {
 // Routes returns all the console's addresses.
 func (h *Handler) Routes() []Route {
 	routes := []Route{
-		{Path: "/static/*", Get: h.serveAsset, Refuse: inbound.RefuseText, Public: true},
+		{Path: "/static/*", Get: h.serveAsset, Refuse: inbound.RefuseText, Public: true, Unblockable: true},
+		{Path: "/healthz", Get: h.serveHealth, Refuse: inbound.RefuseText, Public: true},
 		{Path: "/api/openapi.json", Get: h.serveOpenAPI, Refuse: RefuseJSON, Public: true},
 		{Path: pluginPath, Get: h.servePlugin, Refuse: inbound.RefuseText, Public: true},
 	}

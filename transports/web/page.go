@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"html/template"
+	"io/fs"
 	"net/http"
 	"reflect"
 	"slices"
@@ -19,7 +20,7 @@ import (
 type page struct {
 	path     string // of its HTML, if it has any
 	api      string // of its JSON, if it has any
-	template string // a file in templates/ that defines "title" and "main"; it is given a view
+	template string // files in templates/, between spaces, that define "title" and "main"; they are given a view
 	// Without get, a GET of path shows the template with no data: an empty form.
 	get, post *action
 	// form says that the template can do without data, so a refusal is shown above it and nothing typed is lost.
@@ -88,19 +89,21 @@ func (a *action) call(w http.ResponseWriter, call inbound.Call) (data any, form 
 
 func (h *Handler) routesOf(p page) (routes []Route) {
 	if p.api != "" {
-		routes = append(routes, Route{Path: p.api, Get: serveJSON(p.get), Post: serveJSON(p.post), Refuse: RefuseJSON, Public: !p.private})
+		routes = append(routes, Route{Path: p.api, Get: serveJSON(p.get), Post: serveJSON(p.post), Refuse: RefuseJSON, Public: !p.private, Unblockable: p.private})
 	}
 	if p.path == "" {
 		return routes
 	}
 	// Parsing waits for the first visitor, so a cloud that has none spends no memory on it.
 	own, plain := h.lazyTemplate(p.template), h.lazyTemplate("error.html")
-	route := Route{Path: p.path, Get: h.serveHTML(p, p.get, own), Public: !p.private}
+	route := Route{Path: p.path, Get: h.serveHTML(p, p.get, own), Public: !p.private, Unblockable: p.private}
 	if p.post != nil {
 		route.Post = h.serveHTML(p, p.post, own)
 	}
 	route.Refuse = func(w http.ResponseWriter, r *http.Request, err error) {
-		if h.render(w, plain(), view{Path: p.path}, err) != nil {
+		if inbound.Status(err) == http.StatusUnauthorized {
+			http.Redirect(w, r, h.prefix+signInPath, http.StatusSeeOther)
+		} else if h.render(w, plain(), view{Path: p.path}, err) != nil {
 			inbound.RefuseText(w, r, err)
 		}
 	}
@@ -154,9 +157,10 @@ func (h *Handler) serveHTML(p page, a *action, own func() *template.Template) in
 	}
 }
 
-func (h *Handler) lazyTemplate(name string) func() *template.Template {
+func (h *Handler) lazyTemplate(names string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("layout.html").Funcs(h.funcs()).ParseFS(files, "templates/layout.html", "templates/"+name))
+		templates, _ := fs.Sub(files, "templates") // it is embedded
+		return template.Must(template.New("layout.html").Funcs(h.funcs()).ParseFS(templates, strings.Fields("layout.html "+names)...))
 	})
 }
 

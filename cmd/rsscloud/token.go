@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"text/tabwriter"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/sqlite"
+)
+
+type tokenCmd struct {
+	Add    tokenAddCmd    `cmd:"" help:"Make a token, and print it this once."`
+	List   tokenListCmd   `cmd:"" help:"List the tokens' names and scopes."`
+	Revoke tokenRevokeCmd `cmd:"" help:"Revoke a token, and end its sign-ins."`
+}
+
+type tokenAddCmd struct {
+	dataFlag
+	Name  string      `arg:"" help:"Who or what it is for. The log names it beside each change that it makes."`
+	Scope cloud.Scope `default:"admin" enum:"admin,read" help:"admin may do everything; read may see the admin pages and change nothing."`
+}
+
+func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
+	return cmd.withData(ctx, func(db *sqlite.DB) error {
+		secret, err := cloud.AddToken(ctx, db, cloud.Token{Name: cmd.Name, Scope: cmd.Scope, Created: time.Now()})
+		if err != nil {
+			return err
+		}
+		say(c.Err, "Added %s, with the scope %s. Sign in with it at /admin. It is shown only this once:", cmd.Name, cmd.Scope)
+		_, err = fmt.Fprintln(c.Out, secret)
+		return err
+	})
+}
+
+type tokenListCmd struct{ dataFlag }
+
+func (cmd *tokenListCmd) Run(ctx context.Context, c console) error {
+	return cmd.withData(ctx, func(db *sqlite.DB) error {
+		tokens, err := db.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		if len(tokens) == 0 {
+			say(c.Err, "There are no tokens; `rsscloud token add NAME` makes one.")
+			return nil
+		}
+		table := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "NAME\tSCOPE\tADDED")
+		for _, t := range tokens {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, t.Scope, t.Created.UTC().Format(time.RFC3339))
+		}
+		return table.Flush()
+	})
+}
+
+type tokenRevokeCmd struct {
+	dataFlag
+	Name string `arg:"" help:"Its name, as token list shows it."`
+}
+
+func (cmd *tokenRevokeCmd) Run(ctx context.Context, c console) error {
+	return cmd.withData(ctx, func(db *sqlite.DB) error {
+		if found, err := db.RevokeToken(ctx, cmd.Name); err != nil {
+			return err
+		} else if !found {
+			return errors.New("no token has that name; `rsscloud token list` shows the names")
+		}
+		say(c.Err, "Revoked %s.", cmd.Name)
+		return nil
+	})
+}

@@ -1,0 +1,43 @@
+package cloudtest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"rsscloud/cloud"
+	"rsscloud/sqlite"
+)
+
+// Token adds a token beside the running server, as the command does, and returns its secret.
+func (c *Cloud) Token(name string, scope cloud.Scope) (secret string) {
+	c.t.Helper()
+	c.Beside(func(ctx context.Context, db *sqlite.DB) (err error) {
+		secret, err = cloud.AddToken(ctx, db, cloud.Token{Name: name, Scope: scope, Created: c.Now()})
+		return err
+	})
+	return secret
+}
+
+// Beside opens the cloud's data as a command does.
+func (c *Cloud) Beside(use func(context.Context, *sqlite.DB) error) {
+	c.t.Helper()
+	c.must("use the data beside the server", func(ctx context.Context) error {
+		db, err := sqlite.OpenShared(ctx, c.Config.Data)
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(ctx, db), db.Close())
+	})
+}
+
+// Bearer returns a client that sends a token.
+func (c *Client) Bearer(token string) *Client { return c.With("Authorization", "Bearer "+token) }
+
+// Staying returns a client that follows no redirect.
+func (c *Client) Staying() *Client {
+	other, client := *c, *c.http
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	other.http = &client
+	return &other
+}

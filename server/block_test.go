@@ -1,0 +1,84 @@
+package server_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"rsscloud/cloud"
+	ct "rsscloud/internal/cloudtest"
+)
+
+func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
+	t.Parallel()
+	c, feed, r := subscribed(t, ct.REST)
+	addr, op := ownAddr(t), admin(c)
+	abuser := c.From(addr)
+	op.Post("/api/admin/block", "target", addr.String()).WantOK()
+	c.Restart()
+	fetches := feed.Fetches()
+	for _, via := range append(ct.Thin(), ct.WebSub) {
+		abuser.Ping(via, feed.URL).WantRefusal("has blocked this address")
+	}
+	for _, via := range ct.Thin() {
+		abuser.Register(via, r, feed.URL).WantRefusal("has blocked this address")
+	}
+	abuser.Get("/events", "url", feed.URL).WantStatus(http.StatusForbidden)
+	equal(t, "fetches", feed.Fetches(), fetches)
+	equal(t, "log lines of refusals", c.Log.Count("has blocked"), 0)
+	c.Ping(ct.REST, feed.URL).WantOK()
+
+	op.From(addr).Post("/api/admin/unblock", "target", addr.String()+"/32").WantOK() // nobody can be locked out
+	abuser.Ping(ct.REST, feed.URL).WantOK()
+	op.Post("/api/admin/unblock", "target", addr.String()).WantStatus(http.StatusNotFound)
+	op.From(addr).Post("/api/admin/block", "target", addr.String()).WantRefusal("you are calling from")
+	op.Post("/api/admin/block", "target", "192.0.2.0/99").WantRefusal("target must be")
+}
+
+func TestBlockEndsOpenStreams(t *testing.T) {
+	t.Parallel()
+	c, addr := start(t), ownAddr(t)
+	ended := make(chan ct.Reply)
+	go func() { ended <- c.From(addr).Get("/events") }()
+	ct.Eventually(t, "the stream to open", func() bool { return c.Server.Streams.Open() == 1 })
+	admin(c).Post("/api/admin/block", "target", addr.String()).WantOK()
+	<-ended
+}
+
+// In each case the cloud holds an idle connection from before the block.
+func TestBlockedHostIsNeitherFetchedNorCalled(t *testing.T) {
+	t.Parallel()
+	for name, target := range map[string]func(*ct.Site) string{
+		"by name":    func(*ct.Site) string { return "WWW.Spam.test." },
+		"by domain":  func(*ct.Site) string { return "spam.test" },
+		"by address": func(s *ct.Site) string { return s.Addr.Addr().String() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ownAddr(t)
+			c, good, bystander := subscribed(t, ct.REST)
+			site, op := ct.NewSite(t), admin(c)
+			base := c.Name("www.spam.test", site)
+			feed, r := site.Feed("/rss.xml"), site.Reader(ct.WebSub, "/notify")
+			feed.URL, r.Callback = base+"/rss.xml", base+"/notify"
+			detour := good.Redirect("/detour", feed.URL)
+			c.Subscribe(r, good.URL)
+			c.Subscribe(bystander, feed.URL, detour)
+
+			op.Post("/api/admin/block", "target", target(site)).WantOK()
+			fetches := feed.Fetches()
+			feed.Post("news")
+			c.Ping(ct.REST, feed.URL)
+			c.Ping(ct.REST, detour).WantRefusal("has blocked its host")
+			c.Publish(good, "news")
+			equal(t, "fetches", feed.Fetches(), fetches)
+			equal(t, "attempts", len(r.Attempts()), 0)
+			equal(t, "the cause", c.Last(good.URL, cloud.RecordNotification).Cause, cloud.CauseBlocked)
+			bystander.Want(1)
+
+			op.Post("/api/admin/unblock", "target", target(site)).WantOK()
+			c.Advance(2 * time.Second)
+			r.Want(1)
+		})
+	}
+}
