@@ -121,6 +121,19 @@ func (d *dispatcher) offer(l *lane) {
 	}
 }
 
+// eachWaiting visits the calls that have not started for a host, while none can.
+func (d *dispatcher) eachWaiting(host string, visit func(call)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l := d.lanes[host]; l != nil {
+		for _, q := range l.calls {
+			for _, c := range q.items[q.head:] {
+				visit(c)
+			}
+		}
+	}
+}
+
 // awaitDrained returns once no call of the class is waiting for anything but its own host.
 func (d *dispatcher) awaitDrained(ctx context.Context, cl class) {
 	d.mu.Lock()

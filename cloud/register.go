@@ -113,66 +113,6 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wis
 	return w
 }
 
-// A consentTest is a call to Sender.Verify that waits for its host's turn like any other.
-type consentTest struct {
-	sender   Sender
-	intent   Intent
-	deadline time.Time
-	result   chan error
-}
-
-func (t *consentTest) host() string   { return Origin(t.intent.Callback) }
-func (t *consentTest) done(err error) { t.result <- err }
-
-func (t *consentTest) make(ctx context.Context) error {
-	if time.Now().After(t.deadline) {
-		return errTestTooLate
-	}
-	return t.sender.Verify(ctx, t.intent)
-}
-
-var errTestTooLate = Failf(CauseTimeout, "it timed out before its answer was complete")
-
-// consent asks the callback to confirm an intent. Its errors are NoConsent, with the Failure beneath.
-func (c *Cloud) consent(ctx context.Context, from Caller, in Intent, deadline time.Time) error {
-	test := &consentTest{sender: c.cfg.Senders[in.Protocol], intent: in, deadline: deadline, result: make(chan error, 1)}
-	c.dispatcher.submit(classConsent, test)
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
-	var err error
-	select {
-	case err = <-test.result:
-	case <-timer.C:
-		err = errTestTooLate
-	case <-ctx.Done():
-		err = Failf(CauseInternal, "the caller did not wait for the test")
-	}
-	if err == nil {
-		return nil
-	}
-	return noConsent(from, in.Callback, AsFailure(err))
-}
-
-func noConsent(from Caller, callback string, f *Failure) *Error {
-	why := f.Detail
-	if from.Proxied && strings.Trim(hostName(callback), "[]") == from.Addr.String() {
-		// Advising --allow-net here would let every stranger behind the proxy reach the proxy's machine.
-		if f.Cause == CauseBlocked {
-			why = "its address is not public"
-		}
-		why += "; the call seems to have come through a proxy, whose X-Forwarded-For is believed only if the cloud's --trusted-proxy names it"
-	}
-	return &Error{Code: NoConsent, Message: "the cloud called " + Origin(callback) + ", and " + why, Err: f}
-}
-
-func hostName(url string) string {
-	host := hostOf(url)
-	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
-		return host[:i]
-	}
-	return host
-}
-
 // grant stores the wishes that stand, and marks those that a limit refuses.
 func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires time.Time, a Answer) error {
 	g := Grant{Now: c.Now(), Expires: expires, Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Answer: a}
