@@ -125,14 +125,7 @@ func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires t
 	if len(standing) == 0 {
 		return nil
 	}
-	// Rounded up, so that most subscriptions find the feed's own times late enough already.
-	until := expires.Add(2 * grace).Truncate(grace)
-	switch standing[0].Protocol { //nolint:exhaustive // thin protocols need nothing stored
-	case PuSH:
-		g.BodyUntil, g.EntriesUntil = until, until
-	case WebSub:
-		g.BodyUntil = until
-	}
+	g.BodyUntil, g.EntriesUntil = contentNeeded(standing[0].Protocol, expires)
 	refused, err := c.store.Subscribe(context.WithoutCancel(ctx), g)
 	if err != nil {
 		return c.storeFailed(err)
@@ -145,6 +138,19 @@ func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires t
 		}
 	}
 	return nil
+}
+
+// contentNeeded says until when a subscription needs its feed's bodies and entries stored.
+func contentNeeded(p Protocol, expires time.Time) (body, entries time.Time) {
+	// Rounded up, so that most subscriptions find the feed's own times late enough already.
+	until := expires.Add(2 * grace).Truncate(grace)
+	if p.Fat() {
+		body = until
+	}
+	if p == PuSH {
+		entries = until
+	}
+	return body, entries
 }
 
 // maxFeeds is how many feeds a caller's network may make wanted; zero is no limit.

@@ -31,6 +31,9 @@ const (
 	readers       = 4
 )
 
+// ErrInUse is why Open fails while a server has the file.
+var ErrInUse = errors.New("in use by another rsscloud")
+
 // A DB is an open data file.
 type DB struct {
 	*sqlstore.Store
@@ -60,7 +63,7 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, fmt.Errorf("%s is in use by another rsscloud", path)
+		return nil, fmt.Errorf("%s is %w", path, ErrInUse)
 	}
 	if err = db.open(ctx, path, migrate); err == nil {
 		err = db.FreeClaims()

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"rsscloud/archive"
+	"rsscloud/cloud"
+	"rsscloud/sqlite"
+)
+
+type importCmd struct {
+	File *os.File `arg:"" env:"-" help:"The Node server's subscriptions.v2.json or subscriptions.json, or an export; - is standard input."`
+	dataFlag
+}
+
+func (i *importCmd) Run(ctx context.Context, c console) error {
+	defer i.File.Close()
+	info, err := i.File.Stat()
+	if err != nil {
+		return err
+	}
+	bar := newProgress(c.Err, "reading", info.Size())
+	defer bar.clear()
+	source := archive.NewSource(trackedReader{ctx, i.File, bar})
+	if source.IsDatabase() {
+		return fmt.Errorf("%s is a database, and needs no import: `rsscloud serve --data` takes a backup as it is", i.File.Name())
+	}
+	scratch, err := newDraft(i.Data)
+	if err != nil {
+		return fmt.Errorf("--data: %w", err)
+	}
+	defer scratch.discard()
+	spool := archive.NewSpool(scratch, time.Now())
+
+	var restored map[string]int
+	export := source.IsExport()
+	if export {
+		restored, err = i.restore(ctx, source, spool)
+	} else {
+		err = source.ReadNode(spool.Add)
+	}
+	if bar.clear(); err != nil {
+		return fmt.Errorf("%s: %w; nothing was imported", i.File.Name(), err)
+	}
+	if restored != nil {
+		_, err := fmt.Fprintf(c.Out, "Restored the whole cloud into %s. Feeds: %s. Subscriptions: %s. Events: %s.\n",
+			i.Data, commas(restored["feeds"]), commas(restored["subscriptions"]), commas(restored["events"]))
+		return err
+	}
+	counts, err := i.merge(ctx, c, spool)
+	if err != nil {
+		return err
+	}
+	report := importReport(i.Data, counts, spool.Skipped)
+	if export {
+		report += "Only subscriptions were taken, because " + i.Data + " exists. Into a new --data, an export is restored whole.\n"
+	} else if newer := newerNodeFile(i.File.Name()); newer != "" {
+		report += "There is also " + newer + ", which the Node server writes in place of this file. Import that too.\n"
+	}
+	_, err = fmt.Fprint(c.Out, report)
+	return err
+}
+
+// restore makes the data file from an export, and returns the rows in each table. If there is one already, whose ids
+// mean other things, it returns nil and spools the subscriptions.
+func (i *importCmd) restore(ctx context.Context, source *archive.Source, spool *archive.Spool) (map[string]int, error) {
+	d, err := newDraft(i.Data)
+	if err != nil {
+		return nil, err
+	}
+	defer d.discard()
+	rows, err := sqlite.Restore(ctx, d.Name(), source)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(i.Data); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(i.Data + "-wal"); err == nil {
+			return nil, fmt.Errorf("%s-wal is left from other data, and SQLite would apply it to this; move it away", i.Data)
+		}
+		return rows, d.keep(false)
+	}
+	return nil, dataFlag{d.Name()}.withData(ctx, func(db *sqlite.DB) error { return db.EachSubscription(ctx, spool.Add) })
+}
+
+func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) (total cloud.ImportCounts, err error) {
+	db, err := sqlite.Open(ctx, i.Data)
+	served := errors.Is(err, sqlite.ErrInUse)
+	if served {
+		db, err = sqlite.OpenShared(ctx, i.Data)
+	}
+	if err != nil {
+		return total, fmt.Errorf("--data: %w", err)
+	}
+	bar := newProgress(c.Err, "storing", int64(spool.Count))
+	defer bar.clear()
+	err = spool.Drain(func(batch []cloud.Import) error {
+		start := time.Now()
+		n, err := db.Import(ctx, batch, start)
+		total.Added, total.Extended, total.Kept = total.Added+n.Added, total.Extended+n.Extended, total.Kept+n.Kept
+		if bar.add(len(batch)); served {
+			time.Sleep(time.Since(start)) // SQLite keeps no queue, so the server writes only while we don't
+		}
+		return errors.Join(err, ctx.Err())
+	})
+	if err != nil {
+		err = fmt.Errorf("stopped after %s of %s subscriptions: %w; run it again for the rest", commas(total.Added+total.Extended+total.Kept), commas(spool.Count), err)
+	}
+	return total, errors.Join(err, db.Close())
+}
+
+func importReport(data string, n cloud.ImportCounts, skipped map[string]int) string {
+	var b strings.Builder
+	line := func(n int, what string) { fmt.Fprintf(&b, "%11s %s\n", commas(n), what) }
+	fmt.Fprintf(&b, "Subscriptions for %s:\n", data)
+	if line(n.Added, "added"); n.Extended > 0 {
+		line(n.Extended, "already here, and given the file's longer lease")
+	}
+	if n.Kept > 0 {
+		line(n.Kept, "already here, and left as they were")
+	}
+	for _, why := range slices.Sorted(maps.Keys(skipped)) {
+		line(skipped[why], "skipped: "+why)
+	}
+	return b.String()
+}
+
+// newerNodeFile finds the file that an upgraded Node server writes, leaving the old one stale.
+func newerNodeFile(name string) string {
+	newer := strings.TrimSuffix(strings.TrimSuffix(name, ".json"), ".v1") + ".v2.json"
+	if _, err := os.Stat(newer); err != nil {
+		return ""
+	}
+	return newer
+}
+
+func commas(n int) string { return humanize.Comma(int64(n)) }

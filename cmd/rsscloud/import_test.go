@@ -1,0 +1,169 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	ct "rsscloud/internal/cloudtest"
+	"rsscloud/server"
+)
+
+// move runs import, export or backup, and returns what it printed, or its error.
+func move(t *testing.T, args ...string) string {
+	t.Helper()
+	var out strings.Builder
+	command, err := kong.Must(new(commands), kong.BindFor(t.Context()), kong.Bind(console{Out: &out, Err: &out})).Parse(args)
+	if err == nil {
+		err = command.Run()
+	}
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return out.String()
+}
+
+func nodeRecord(callback, protocol, secret string, lease time.Duration) string {
+	return fmt.Sprintf(`{"url": %q, "protocol": %q, "notifyProcedure": %q, "details": {"secret": %q}, "whenExpires": %q}`,
+		callback, protocol, "reader.changed", secret, time.Now().Add(lease).Format(time.RFC3339))
+}
+
+func nodeFile(t *testing.T, feed string, records ...string) string {
+	path := filepath.Join(t.TempDir(), "subscriptions.v2.json")
+	text := fmt.Sprintf(`{"version": 2, "feeds": {%q: {"resource": null, "subscriptions": [%s]}}}`, feed, strings.Join(records, ",\n"))
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func onData(path string) func(*server.Config) { return func(cfg *server.Config) { cfg.Data = path } }
+
+func wantPrivate(t *testing.T, path string) {
+	t.Helper()
+	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
+		t.Errorf("%s is %v (%v), want mode 0600", path, info, err)
+	}
+}
+
+func TestImportedSubscribersHearOfTheNextChange(t *testing.T) {
+	t.Parallel()
+	feed, data := ct.NewFeed(t), ct.NewData(t)
+	rest, rpc, hub := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.XMLRPC), ct.NewReader(t, ct.WebSub)
+	lapsed := ct.NewReader(t, ct.REST)
+	file := nodeFile(t, feed.URL,
+		nodeRecord(rest.Callback, "http-post", "", time.Hour), nodeRecord(rpc.Callback, "xml-rpc", "", time.Hour), nodeRecord(hub.Callback, "websub", "key", time.Hour),
+		nodeRecord(lapsed.Callback, "http-post", "", -time.Hour), nodeRecord(lapsed.Callback, "aim", "", time.Hour), nodeRecord("/notify", "http-post", "", time.Hour))
+	ct.Contains(t, move(t, "import", file, "--data", data),
+		"3 added", "1 skipped: the lease has run out", "1 skipped: the protocol is unknown", "1 skipped: the callback must start with http")
+	wantPrivate(t, data)
+
+	c := ct.Start(t, onData(data))
+	ct.Contains(t, move(t, "import", file, "--data", data), " 0 added", "3 already here, and left")
+	c.Drain()
+	if n := len(rest.Attempts()) + len(rest.Tests()) + len(hub.Attempts()) + len(hub.Tests()); n > 0 {
+		t.Errorf("the import sent %d calls", n)
+	}
+	c.Publish(feed, "news")
+	rest.Want(1)
+	rpc.Want(1)
+	lapsed.Want(0)
+	ct.Contains(t, hub.Want(1).Header.Get("X-Hub-Signature"), "sha256=")
+}
+
+func TestImportNeverShortensOrOverwrites(t *testing.T) {
+	t.Parallel()
+	c, feed := ct.Start(t), ct.NewFeed(t)
+	longer, shorter, rekeyed := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub)
+	for _, r := range []*ct.Reader{longer, shorter, rekeyed} {
+		c.Subscribe(r, feed.URL)
+	}
+	file := nodeFile(t, feed.URL, nodeRecord(longer.Callback, "http-post", "", 48*time.Hour), nodeRecord(shorter.Callback, "http-post", "", time.Hour),
+		nodeRecord(rekeyed.Callback, "websub", "an old key", 1000*time.Hour))
+	ct.Contains(t, move(t, "import", file, "--data", c.Config.Data), " 0 added", "1 already here, and given", "2 already here, and left")
+	ct.Lacks(t, move(t, "export", "--data", c.Config.Data), "YW4gb2xkIGtleQ") // that key
+	c.Advance(2 * time.Hour)
+	c.Publish(feed, "one")
+	shorter.Want(1)
+	c.Advance(30 * time.Hour)
+	c.Publish(feed, "two")
+	longer.Want(2)
+	shorter.Want(1)
+}
+
+func TestDamagedFileChangesNothing(t *testing.T) {
+	t.Parallel()
+	var records []string
+	for i := range 2500 { // more than a transaction takes
+		records = append(records, nodeRecord(fmt.Sprint("http://reader.example/", i), "http-post", "", time.Hour))
+	}
+	const feed = "https://ann.example/rss.xml"
+	data := ct.NewData(t)
+	ct.Contains(t, move(t, "import", nodeFile(t, feed, append(records, "{oops}")...), "--data", data), "error: ", "line 2501", feed, "nothing was imported")
+	if left, _ := os.ReadDir(filepath.Dir(data)); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+	ct.Contains(t, move(t, "import", nodeFile(t, feed, records...), "--data", data), "2,500 added")
+}
+
+func TestMovedCloudKeepsWhatIsOwedAndItsCursors(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"export", "backup"} {
+		old, feed, reader := ct.Start(t).Freeze(), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+		old.Subscribe(reader, feed.URL)
+		old.Publish(feed, "one")
+		var cursor struct{ Next string }
+		if err := json.Unmarshal([]byte(old.Get("/poll", "url", feed.URL, "timeout", "0").Body), &cursor); err != nil {
+			t.Fatal(err)
+		}
+		reader.OnNotify(ct.Answer(http.StatusServiceUnavailable, ""))
+		old.Publish(feed, "two")
+		events := func(c *ct.Cloud) string {
+			return c.Get("/poll", "url", feed.URL, "since", cursor.Next, "timeout", "0").WantStatus(http.StatusOK).Body
+		}
+		before := events(old)
+		ct.Contains(t, before, feed.URL)
+
+		data := ct.NewData(t)
+		file := data
+		if command == "export" {
+			file += ".jsonl"
+		}
+		ct.Contains(t, move(t, command, file, "--data", old.Config.Data), "Wrote "+file)
+		old.Stop()
+		if wantPrivate(t, file); command == "export" {
+			ct.Contains(t, move(t, "import", file, "--data", data), "Restored the whole cloud", "Subscriptions: 1.")
+			ct.Contains(t, move(t, "import", file, "--data", data), "1 already here", "Only subscriptions")
+		}
+		reader.OnNotify(nil)
+		moved := ct.Start(t, onData(data))
+		moved.Advance(time.Minute)
+		ct.Contains(t, reader.Want(2).Text, "two")
+		if after := events(moved); after != before {
+			t.Errorf("after %s, the cursor gives\n%s\nand it gave\n%s", command, after, before)
+		}
+	}
+}
+
+func TestCopiesOverwriteNothingByAccident(t *testing.T) {
+	t.Parallel()
+	data := ct.Start(t).Config.Data
+	for _, command := range []string{"export", "backup"} {
+		file := nodeFile(t, "precious")
+		ct.Contains(t, move(t, command, file, "--data", data), "error: ", "--force")
+		kept, _ := os.ReadFile(file)
+		ct.Contains(t, string(kept), "precious")
+		ct.Contains(t, move(t, command, file, "--data", data, "--force"), "Wrote")
+		ct.Contains(t, move(t, command, data, "--data", data, "--force"), "the cloud's own data")
+		ct.Contains(t, move(t, command, data+"-wal", "--data", data, "--force"), "the cloud's own data")
+	}
+}

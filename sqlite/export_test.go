@@ -1,0 +1,144 @@
+package sqlite_test
+
+import (
+	"bytes"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"rsscloud/archive"
+	"rsscloud/sqlite"
+)
+
+func texts(t *testing.T, path, query string) (all []string) {
+	t.Helper()
+	db, err := sql.Open("sqlite3", path)
+	must(t, err)
+	defer db.Close()
+	rows, err := db.Query(query)
+	must(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		var text string
+		must(t, rows.Scan(&text))
+		all = append(all, text)
+	}
+	must(t, rows.Err())
+	return all
+}
+
+const ourTables = `SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'goose_db_version'`
+
+// dump is all that a file holds, by a route that the export does not take.
+func dump(t *testing.T, path string) map[string][]string {
+	all := map[string][]string{"schema": texts(t, path, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name`)}
+	for _, table := range texts(t, path, ourTables) {
+		columns := texts(t, path, `SELECT printf('typeof("%w") || hex("%w")', name, name) FROM pragma_table_xinfo('`+table+`')`)
+		all[table] = texts(t, path, `SELECT concat_ws(' ', `+strings.Join(columns, ", ")+`) FROM "`+table+`" ORDER BY 1`)
+	}
+	return all
+}
+
+// filled returns a data file with awkward values in every column of every table, present and future.
+func filled(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "a.db")
+	must(t, open(t, path).Close())
+	awkward := map[string][]string{
+		"INTEGER": {"4611686018427387905", "-3"}, "REAL": {"0.1", "2.0"},
+		"TEXT": {`'é "<' || char(10)`, `CAST(x'ff00fe' AS TEXT)`}, "BLOB": {"x'00ff'", "x''"},
+	}
+	for _, table := range texts(t, path, ourTables+` AND name <> 'sqlite_sequence'`) {
+		for row := range 2 {
+			var values []string
+			for _, kind := range texts(t, path, `SELECT type FROM pragma_table_info('`+table+`')`) {
+				if awkward[kind] == nil {
+					t.Fatalf("%s has a column of type %q, which an export is not known to carry", table, kind)
+				}
+				values = append(values, awkward[kind][row])
+			}
+			execute(t, path, fmt.Sprintf(`INSERT OR REPLACE INTO "%s" VALUES (%s)`, table, strings.Join(values, ", ")))
+		}
+	}
+	execute(t, path, `INSERT INTO feeds (url, touched_at) VALUES ('nulls', 1), ('gone, but its id is spent', 1); DELETE FROM feeds WHERE url LIKE 'gone%'`)
+	return path
+}
+
+func export(t *testing.T, path string) string {
+	db, err := sqlite.OpenShared(t.Context(), path)
+	must(t, err)
+	defer db.Close()
+	var out bytes.Buffer
+	must(t, db.Export(t.Context(), &out))
+	return out.String()
+}
+
+func emptyFile(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "b.db")
+	must(t, os.WriteFile(path, nil, 0o600))
+	return path
+}
+
+func TestExportAndBackupCarryEveryColumnOfEveryTable(t *testing.T) {
+	t.Parallel()
+	path, restored, backup := filled(t), emptyFile(t), emptyFile(t)
+	_, err := sqlite.Restore(t.Context(), restored, archive.NewSource(strings.NewReader(export(t, path))))
+	must(t, err)
+	db, err := sqlite.OpenShared(t.Context(), path)
+	must(t, err)
+	defer db.Close()
+	must(t, db.Backup(t.Context(), backup))
+	for name, copied := range map[string]string{"export": restored, "backup": backup} {
+		if diff := cmp.Diff(dump(t, path), dump(t, copied)); diff != "" {
+			t.Errorf("the %s differs:\n%s", name, diff)
+		}
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestExportIsOneSnapshot(t *testing.T) {
+	t.Parallel()
+	path := filled(t)
+	execute(t, path, `UPDATE contents SET bytes = zeroblob(200000)`) // so that output begins before feeds are read
+	db := open(t, path)
+	defer db.Close()
+	var out strings.Builder
+	must(t, db.Export(t.Context(), writerFunc(func(p []byte) (int, error) {
+		if out.Len() == 0 && bytes.Contains(p, []byte(`"table":"feeds"`)) {
+			t.Error("the feeds were read too early for this test")
+		}
+		execute(t, path, `UPDATE feeds SET title = 'meanwhile'`)
+		return out.Write(p)
+	})))
+	if strings.Contains(out.String(), "meanwhile") {
+		t.Error("the export holds what was written after it began")
+	}
+}
+
+func TestDamagedExportIsRefused(t *testing.T) {
+	t.Parallel()
+	whole := export(t, filled(t))
+	lines := strings.SplitAfter(whole, "\n")
+	spoil := func(old, with string) string { return strings.Replace(whole, old, with, 1) }
+	for want, damaged := range map[string]string{
+		"cut short":                     strings.Join(lines[:len(lines)-2], ""),
+		"rows, and now has":             spoil(lines[2], ""),
+		"line 3: invalid character":     spoil(lines[2], "[1,,\n"),
+		`line 3: in table "aliases": a`: spoil(lines[2], "[1]\n"),
+		`line 4: in table "aliases"`:    spoil(lines[2], lines[2]+lines[2]),
+		"line 1: a newer rsscloud":      spoil(`"format":`, `"format":99`),
+		`line 2: the table "x\"; DROP"`: spoil(`"aliases"`, `"x\"; DROP"`),
+		"should have the columns":       spoil(`"alias"`, `"other"`),
+	} {
+		if _, err := sqlite.Restore(t.Context(), emptyFile(t), archive.NewSource(strings.NewReader(damaged))); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
