@@ -1,17 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 )
+
+// release is set by the linker in packaged builds. Others have the version that Go derives from Git.
+var release string
 
 type versionCmd struct{}
 
 func (versionCmd) Run(c console) error {
-	version := "(unknown)"
+	module := "(unknown)"
 	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version + ", built with " + info.GoVersion
+		module = info.Main.Version
 	}
-	_, err := fmt.Fprintln(c.Out, "rsscloud", version)
+	_, err := fmt.Fprintf(c.Out, "rsscloud %s, built with %s\n", cmp.Or(release, module), runtime.Version())
 	return err
 }
