@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/maypok86/otter/v2"
 )
 
 // Defaults of a Config.
@@ -63,6 +65,11 @@ type Cloud struct {
 	census     reading[Census]
 	health     reading[struct{}]
 
+	refusals *otter.Cache[int64, RefusedTest]
+	inboxes  inboxes
+	sampler  sampler
+	survey   reading[Survey]
+
 	retries                                            *loop
 	looks, baselines, verifications, listings, uplinks *queue
 	loops                                              []*loop
@@ -109,6 +116,7 @@ func Start(cfg Config) *Cloud {
 	c.dispatcher = newDispatcher(c.life, max(2, cfg.Sockets-fetches), cfg.Now)
 	c.settler = newSettler()
 	c.pages = newPages()
+	c.refusals, c.inboxes.byID, c.sampler.minute = newRefusals(), map[string]*Inbox{}, c.Now().Truncate(time.Minute)
 	c.tail, c.normalised = c.newTail(), newNormalised()
 	_ = c.raiseFirehoseEntries(c.life, time.Time{}) // it logs a fault, and the next follower raises it again
 
@@ -120,6 +128,8 @@ func Start(cfg Config) *Cloud {
 	c.uplinks = c.newQueue(TaskUplink, 256, c.tendUplink)
 	c.newLoop(c.resumeFanOuts)
 	c.newLoop(c.newSweeper())
+	c.newLoop(c.closeInboxes)
+	c.newLoop(func(ctx context.Context) (time.Time, error) { return time.Time{}, c.sample(ctx, false) })
 	c.newLoop(func(context.Context) (time.Time, error) {
 		clock.compare()
 		c.origins.prune()
@@ -146,6 +156,9 @@ func (c *Cloud) Close(ctx context.Context) {
 	c.running.Wait()
 	c.dispatcher.close()
 	c.settler.close()
+	if err := c.sample(context.WithoutCancel(ctx), true); err != nil {
+		c.log.Error("store failed", "err", err)
+	}
 }
 
 // Drain returns when no work is running or due.

@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 )
 
@@ -18,7 +19,8 @@ type delivery struct {
 	chunk *chunk // nil for a retry
 	Owed
 	sent  int64 // the version that the subscriber has if this succeeds
-	ended bool  // under chunk.mu, as is Owed.Owed
+	began time.Time
+	ended bool // under chunk.mu, as is Owed.Owed
 }
 
 func (d *delivery) host() string { return Origin(d.Callback) }
@@ -27,7 +29,7 @@ func (d *delivery) make(ctx context.Context) error {
 	c := d.cloud
 	n := Notification{Subscription: d.Subscription}
 	n.Topic = cmp.Or(n.Topic, d.FeedURL)
-	if !d.Expires.After(c.Now()) {
+	if d.began = c.Now(); !d.Expires.After(d.began) {
 		return errExpired
 	}
 	if d.sent = d.Needs; n.Protocol.Fat() {
@@ -38,6 +40,9 @@ func (d *delivery) make(ctx context.Context) error {
 			return Failf(CauseInternal, "the cloud could not get the feed's content: %s", AsError(err).Message)
 		}
 		n.Body, n.ContentType, d.sent = body.Bytes, body.ContentType, body.Version
+	}
+	if strings.HasPrefix(n.Callback, inboxCallback) {
+		return c.receive(n, d.sent, d.Changed)
 	}
 	return c.cfg.Senders[n.Protocol].Send(ctx, n)
 }
@@ -73,7 +78,12 @@ func (d *delivery) settle(err error, summarised bool) {
 		if f.Status != statusGone && f.Cause != CauseExpired {
 			record.Next = result.Due
 		}
-	} else if summarised {
+	}
+	attempt := record
+	if !d.began.IsZero() { // one to a host that is known to be down is not even made
+		attempt.Took = now.Sub(d.began)
+	}
+	if result.Record = &attempt; err == nil && summarised {
 		record = Record{}
 	}
 	d.cloud.settler.add(settling{result: result, record: FeedRecord{d.FeedID, record}})

@@ -53,6 +53,7 @@ func (c *Cloud) Request(ctx context.Context, from Caller, in Intent) error {
 		}
 		err = c.storeFailed(err)
 	}
+	c.noteRequest(in.Topic, in.Callback, err)
 	c.logSubscription(ctx, string(in.Mode), from, in.Subscription, err)
 	return err
 }
@@ -63,6 +64,7 @@ func (c *Cloud) Confirm(ctx context.Context, from Caller, in Intent) error {
 	if err == nil {
 		err = c.verify(ctx, h, c.requestKey(in.Subscription), false)
 	}
+	c.noteRequest(in.Topic, in.Callback, err)
 	c.logSubscription(ctx, string(in.Mode), from, in.Subscription, err)
 	return err
 }
@@ -103,13 +105,17 @@ func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubR
 
 // requestKey sorts after the keys of all earlier requests for the same subscription.
 func (c *Cloud) requestKey(s Subscription) string {
-	sum := s.identity()
 	for {
 		last := c.requestID.Load()
 		if id := max(last+1, c.Now().UnixNano()); c.requestID.CompareAndSwap(last, id) {
-			return fmt.Sprintf("%s-%016x", hex.EncodeToString(sum[:16]), id)
+			return fmt.Sprintf("%s-%016x", requestPrefix(s), id)
 		}
 	}
+}
+
+func requestPrefix(s Subscription) string {
+	sum := s.identity()
+	return hex.EncodeToString(sum[:16])
 }
 
 // verify tests a request's consent, and carries it out.
@@ -181,6 +187,7 @@ func (c *Cloud) verifyStored(t Task) {
 		what = "re-verification"
 	}
 	in := h.intent()
+	c.noteRequest(in.Topic, in.Callback, err)
 	c.logSubscription(c.life, what, h.Caller, in.Subscription, err)
 	if err == nil {
 		return

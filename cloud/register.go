@@ -33,6 +33,13 @@ type Registration struct {
 func (c *Cloud) Register(ctx context.Context, r Registration) (refusals []error, err error) {
 	refusals, err = c.register(ctx, r)
 	sub := Subscription{Topic: cmp.Or(r.Feeds...), Callback: r.Callback, Protocol: r.Protocol}
+	for i, topic := range r.Feeds[:min(len(r.Feeds), MaxURLs)] {
+		refusal := err
+		if err == nil {
+			refusal = refusals[i]
+		}
+		c.noteRequest(topic, r.Callback, refusal)
+	}
 	refused := 0
 	for _, refusal := range refusals {
 		if refusal != nil {

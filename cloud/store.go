@@ -17,6 +17,7 @@ type Store interface {
 	StreamStore
 	UplinkStore
 	AdminStore
+	ReportStore
 
 	// Idle reports whether no work is claimed or due.
 	Idle(ctx context.Context, now time.Time) (bool, error)
@@ -215,7 +216,8 @@ type Result struct {
 	Earliest    time.Time // from when a new change may bring Due forward
 	Open        bool      // the attempt is still running, and keeps its claim
 	// Gone, if set, is the end of the lease under which the subscriber said so. Unless renewed since, the subscription ends.
-	Gone time.Time
+	Gone   time.Time
+	Record *Record // of the attempt, for its subscriber to see
 }
 
 // Progress moves a fan-out past one chunk.

@@ -76,6 +76,8 @@ type Options struct {
 	Subscriber *client.Subscriber
 	// Suggest is the base URL of the rsscloud server to name in tags that are missing; by default, a placeholder.
 	Suggest string
+	// SuggestPort is that server's port in the <cloud> tag, if it is not the usual one.
+	SuggestPort uint16
 }
 
 // Placeholder stands in a Fix for a server that the publisher has yet to choose.

@@ -14,7 +14,7 @@ import (
 const trialLease = 5 * time.Minute
 
 func (d *diagnosis) checkService(ctx context.Context, s client.Service) {
-	subject, other := TheCloud, fix("in place of the tags that name it, to use another cloud", cloudTags(d.Suggest+"/pleaseNotify")...)
+	subject, other := TheCloud, fix("in place of the tags that name it, to use another cloud", d.suggestedTags()...)
 	if s.IsHub() {
 		subject, other = TheHub, d.linkFix("hub", d.Suggest+"/websub")
 		other.Where += ", to use another hub"

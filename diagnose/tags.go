@@ -28,7 +28,7 @@ func (d *diagnosis) checkTags() {
 	switch {
 	case d.feed.Kind != feed.RSS || hasTag: // <cloud> belongs to RSS
 	case len(d.feed.Clouds) == 0:
-		d.add(missing, Tags, fix(inChannel, cloudTags(d.Suggest+"/pleaseNotify")...), "It names no cloud, so rssCloud readers must poll.")
+		d.add(missing, Tags, fix(inChannel, d.suggestedTags()...), "It names no cloud, so rssCloud readers must poll.")
 	default:
 		d.add(Warning, Tags, fix(inChannel, cloudTags(d.feed.Clouds[0].URL)[0]), "It has <source:cloud> but no <cloud>, and River5 reads only that.")
 	}
@@ -103,9 +103,11 @@ func (d *diagnosis) meant(tag feed.Cloud) string {
 	return origin + "/" + cmp.Or(strings.TrimPrefix(tag.Path, "/"), "pleaseNotify")
 }
 
-func cloudTags(url string) []string {
-	return []string{client.CloudTag(client.Service{URL: url, Protocol: client.REST}), client.SourceCloudTag(url)}
+func (d *diagnosis) suggestedTags() []string {
+	return client.CloudTags(d.Suggest+"/pleaseNotify", d.SuggestPort)
 }
+
+func cloudTags(url string) []string { return client.CloudTags(url, 0) }
 
 // linkFix writes a hub or self link in the form that the resource takes.
 func (d *diagnosis) linkFix(rel, url string) *Fix {

@@ -24,6 +24,7 @@ import (
 	"rsscloud/transports/rest"
 	"rsscloud/transports/soap"
 	"rsscloud/transports/stream"
+	"rsscloud/transports/web"
 	"rsscloud/transports/websub"
 	"rsscloud/transports/xmlrpc"
 )
@@ -120,7 +121,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s.http = &http.Server{
 		Handler: transports.NewRouter(transports.Config{
 			Cloud: s.Cloud, Streams: s.Streams, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
-			CloudPort: cfg.CloudPort, Blocks: blocks,
+			CloudPort: cfg.CloudPort, Blocks: blocks, Transport: s.client.Transport(web.MaxCheckedFeed + 1),
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       75 * time.Second,

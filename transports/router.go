@@ -29,12 +29,13 @@ import (
 type Config struct {
 	Cloud          *cloud.Cloud
 	Streams        *stream.Handler
-	Blocks         *cloud.Blocklist // callers to refuse
-	PublicURL      string           // without a final slash; it may have a path
-	CloudPort      uint16           // in the <cloud> tag, if it is not the usual one
-	TrustedProxies []netip.Prefix   // only these peers' X-Forwarded-For is believed
-	Unlimited      []netip.Prefix   // callers exempt from the limits for each address
-	Log            *slog.Logger     // nil logs nothing
+	Blocks         *cloud.Blocklist  // callers to refuse
+	PublicURL      string            // without a final slash; it may have a path
+	CloudPort      uint16            // in the <cloud> tag, if it is not the usual one
+	Transport      http.RoundTripper // guarded; for the console's checks
+	TrustedProxies []netip.Prefix    // only these peers' X-Forwarded-For is believed
+	Unlimited      []netip.Prefix    // callers exempt from the limits for each address
+	Log            *slog.Logger      // nil logs nothing
 }
 
 // A route is one endpoint. Its paths match in any letter case, with or without a final slash.
@@ -73,7 +74,7 @@ func routes(config Config, gate *gate) []route {
 	hub, lists := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud)
 	pages := web.NewHandler(web.Config{
 		Cloud: config.Cloud, PublicURL: config.PublicURL, CloudPort: config.CloudPort, Log: config.Log,
-		Callers: gate.allowances.busiest,
+		Callers: gate.allowances.busiest, Transport: config.Transport,
 	})
 	streams, callbacks := config.Streams, gateway.NewHandler(config.Cloud)
 	all := []route{
@@ -94,6 +95,7 @@ func routes(config Config, gate *gate) []route {
 		{paths: []string{"/copy"}, get: pages.Copy, refuse: inbound.RefuseText, public: true},
 		streamRoute("/poll", streams.Poll), streamRoute("/events", streams.Events), streamRoute("/ws", streams.WebSocket),
 		streamRoute("/stream.txt", streams.Text), streamRoute("/atom-stream.xml", streams.Atom), streamRoute("/changes.rss", streams.Changes),
+		streamRoute("/wsLog", streams.Log),
 		{paths: []string{"/lists"}, post: streams.CreateList, refuse: web.RefuseJSON, usage: "OPML, or one URL a line", public: true, document: true},
 		{
 			paths: []string{"/lists/*"}, get: streams.List, patch: streams.EditList, delete: streams.DeleteList,

@@ -140,6 +140,11 @@ func (s *Store) Settle(_ context.Context, batch cloud.Settlement) (started []clo
 // saveResult judges against the feed's version and the lease as they are now, so neither a change nor a renewal
 // during the attempt is missed.
 func saveResult(tx *session, r cloud.Result, now time.Time) error {
+	if r.Record != nil {
+		if err := addAttempt(tx, r.Key, r.Record); err != nil {
+			return err
+		}
+	}
 	if !r.Gone.IsZero() {
 		ended, err := tx.change(`DELETE FROM subscriptions WHERE feed_id = ? AND key = ? AND expires = ?`, r.FeedID, r.Key, ms(r.Gone))
 		if ended > 0 || err != nil {

@@ -22,7 +22,8 @@ const (
 // Sweep walks the tables in short steps. Indexes on the times would make it shorter, and every write longer.
 func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err error) {
 	for _, sweep := range []func(context.Context, cloud.Retention) error{
-		s.sweepLists, s.sweepNamings, s.sweepSubscriptions, s.sweepHistory, s.sweepEvents, s.sweepFeeds, s.sweepContents,
+		s.sweepLists, s.sweepNamings, s.sweepSubscriptions, s.sweepLog("history"), s.sweepLog("attempts"),
+		s.sweepEvents, s.sweepFeeds, s.sweepContents,
 	} {
 		if err := sweep(ctx, r); err != nil && !errors.Is(err, errReached) {
 			return false, fmt.Errorf("sweep: %w", err)
@@ -87,19 +88,22 @@ func (s *Store) sweepSubscriptions(ctx context.Context, r cloud.Retention) error
 // errReached ends a walk that has come to the rows to keep.
 var errReached = errors.New("reached")
 
-func (s *Store) sweepHistory(ctx context.Context, r cloud.Retention) error {
-	return s.eachRange(ctx, "history", rowsAtOnce, func(first, last int64) error {
-		var reached bool
-		// Rows that a wrong clock dated in the future are passed over.
-		if _, err := s.read.row(`SELECT EXISTS (SELECT 1 FROM history WHERE id BETWEEN ? AND ? AND at BETWEEN ? AND ?)`,
-			args{first, last, ms(r.History), ms(r.Now)}, &reached); err != nil {
-			return err
-		}
-		if err := s.trimLog(ctx, "history", first, last, ms(r.History)); err != nil || !reached {
-			return err
-		}
-		return errReached
-	})
+// sweepLog returns the sweep of a table of records.
+func (s *Store) sweepLog(table string) func(context.Context, cloud.Retention) error {
+	return func(ctx context.Context, r cloud.Retention) error {
+		return s.eachRange(ctx, table, rowsAtOnce, func(first, last int64) error {
+			var reached bool
+			// Rows that a wrong clock dated in the future are passed over.
+			if _, err := s.read.row(`SELECT EXISTS (SELECT 1 FROM `+table+` WHERE id BETWEEN ? AND ? AND at BETWEEN ? AND ?)`,
+				args{first, last, ms(r.History), ms(r.Now)}, &reached); err != nil {
+				return err
+			}
+			if err := s.trimLog(ctx, table, first, last, ms(r.History)); err != nil || !reached {
+				return err
+			}
+			return errReached
+		})
+	}
 }
 
 // trimLog deletes the rows of a range that are older than a time; but never a log's last, whose id the next must exceed.
@@ -197,10 +201,12 @@ func (s *Store) shrink(ctx context.Context, r cloud.Retention) (full bool, err e
 		ids, err := collect(s.read, &id, `SELECT id FROM contents WHERE id BETWEEN ? AND ? AND part = 0`, args{first, last}, &id)
 		return cmp.Or(err, s.dropContents(ctx, ids))
 	}))
-	if err == nil {
-		err = s.eachRange(ctx, "history", rowsAtOnce, whileFull(func(first, last int64) error {
-			return s.trimLog(ctx, "history", first, last, never)
-		}))
+	for _, table := range []string{"attempts", "history"} {
+		if err == nil {
+			err = s.eachRange(ctx, table, rowsAtOnce, whileFull(func(first, last int64) error {
+				return s.trimLog(ctx, table, first, last, never)
+			}))
+		}
 	}
 	if err != nil && !errors.Is(err, errReached) {
 		return false, fmt.Errorf("make room: %w", err)

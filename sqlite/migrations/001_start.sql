@@ -166,6 +166,29 @@ CREATE TABLE history (
 ) STRICT;
 CREATE INDEX history_by_feed ON history (feed_id);
 
+-- A subscription's last few failures, and its successes that came late. A prompt first success is not written.
+CREATE TABLE attempts (
+    id      INTEGER PRIMARY KEY,
+    key     INTEGER NOT NULL, -- the subscription's, which is a hash of its feed too
+    at      INTEGER NOT NULL,
+    outcome TEXT    NOT NULL,
+    version INTEGER NOT NULL,
+    micros  INTEGER NOT NULL,
+    cause   TEXT    NOT NULL,
+    status  INTEGER NOT NULL,
+    detail  TEXT    NOT NULL
+) STRICT;
+CREATE INDEX attempts_by_key ON attempts (key);
+
+-- The counters' growth in each minute and each hour, where it is not zero.
+CREATE TABLE counts (
+    period INTEGER NOT NULL, -- its length
+    at     INTEGER NOT NULL,
+    name   TEXT    NOT NULL,
+    n      INTEGER NOT NULL,
+    PRIMARY KEY (period, at, name)
+) STRICT, WITHOUT ROWID;
+
 -- Whether a page links to a feed; and, if a weblog ping named the page, the weblog's latest change.
 CREATE TABLE listings (
     feed_id     INTEGER NOT NULL,

@@ -38,9 +38,13 @@ func LinkTag(rel, url string) string {
 	return `<atom:link xmlns:atom="http://www.w3.org/2005/Atom" rel="` + xmltree.Escape(rel) + `" href="` + xmltree.Escape(url) + `"/>`
 }
 
-// Tags returns the elements with which a feed advertises an rsscloud server, whose public URL has no final slash.
-// cloudPort, unless it is zero, replaces the port that CloudTag would choose.
+// CloudTags returns both elements for the URL where a cloud registers over REST. port, unless it is zero, replaces the
+// one that CloudTag would choose.
+func CloudTags(url string, port uint16) []string {
+	return []string{cloudTag(Service{URL: url, Protocol: REST}, port), SourceCloudTag(url)}
+}
+
+// Tags returns all the elements that advertise an rsscloud server, whose public URL has no final slash.
 func Tags(publicURL string, cloudPort uint16) []string {
-	register := publicURL + "/pleaseNotify"
-	return []string{cloudTag(Service{URL: register, Protocol: REST}, cloudPort), SourceCloudTag(register), LinkTag("hub", publicURL+"/websub")}
+	return append(CloudTags(publicURL+"/pleaseNotify", cloudPort), LinkTag("hub", publicURL+"/websub"))
 }

@@ -9,6 +9,18 @@ import (
 // RoundTrip makes one small call for code that is written for net/http, under the same guard and limits as Call. It
 // follows no redirect, and keeps the first 64 kB of the answer. Every error is a *cloud.Failure.
 func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
+	return transport{c, maxReply}.RoundTrip(req)
+}
+
+// Transport is RoundTrip for answers of up to so many bytes.
+func (c *Client) Transport(limit int64) http.RoundTripper { return transport{c, limit} }
+
+type transport struct {
+	*Client
+	limit int64
+}
+
+func (c transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	r := Request{Method: req.Method}
 	if req.Body != nil {
 		defer req.Body.Close()
@@ -29,7 +41,7 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	defer x.Close()
-	body, err := x.readUpTo(maxReply)
+	body, err := x.readUpTo(c.limit)
 	if err != nil {
 		return nil, err
 	}

@@ -29,15 +29,20 @@ func (h *Handler) WebSocket(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	if !strings.EqualFold(call.Request.Header.Get("Upgrade"), "websocket") {
-		return cloud.Errorf(cloud.Invalid, "/ws takes a WebSocket handshake; a proxy must pass on the Upgrade and Connection headers")
+	return h.upgrade(w, call.Request, q, func(s *stream) { s.pump(&socket{stream: s}, h.keepAlive) })
+}
+
+// upgrade answers a call with a WebSocket.
+func (h *Handler) upgrade(w http.ResponseWriter, r *http.Request, q cloud.Query, run func(*stream)) error {
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		return cloud.Errorf(cloud.Invalid, "this route takes a WebSocket handshake; a proxy must pass on the Upgrade and Connection headers")
 	}
-	s, err := h.follow(call.Request, q)
+	s, err := h.follow(r, q)
 	if err != nil {
 		return err
 	}
 	// Any origin is welcome: no cookie or password gives a page more than it could ask for itself.
-	conn, _, _, err := ws.HTTPUpgrader{Timeout: messageTimeout}.Upgrade(call.Request, w)
+	conn, _, _, err := ws.HTTPUpgrader{Timeout: messageTimeout}.Upgrade(r, w)
 	if conn != nil {
 		s.link.adopt(conn)
 	}
@@ -45,7 +50,7 @@ func (h *Handler) WebSocket(w http.ResponseWriter, call inbound.Call) error {
 		s.close()
 		return nil // the upgrader has answered
 	}
-	s.run(true, func() { s.pump(&socket{stream: s}, h.keepAlive) })
+	s.run(true, func() { run(s) })
 	return nil
 }
 

@@ -3,35 +3,41 @@ package web
 
 import (
 	"log/slog"
+	"net/http"
 	"net/url"
 	"slices"
 	"sync"
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/rsscloud"
 )
 
 // Config is what the console needs.
 type Config struct {
 	Cloud     *cloud.Cloud
-	PublicURL string // without a final slash; it may have a path
-	CloudPort uint16 // in the <cloud> tag, if it is not the usual one
+	PublicURL string            // without a final slash; it may have a path
+	CloudPort uint16            // in the <cloud> tag, if it is not the usual one
+	Transport http.RoundTripper // guarded; it makes the requests of a check
 	Log       *slog.Logger
 	Callers   func() []cloud.Weight // the busiest lately
 }
 
 // A Handler serves the console.
 type Handler struct {
-	config Config
-	cloud  *cloud.Cloud
-	prefix string // the public URL's path, with which every link starts
-	packer packer
-	assets func() assets
+	config  Config
+	cloud   *cloud.Cloud
+	prefix  string // the public URL's path, with which every link starts
+	packer  packer
+	service *rsscloud.Service
+	checker func() checker
+	assets  func() assets
 }
 
 // NewHandler returns the console of a cloud.
 func NewHandler(config Config) *Handler {
 	h := &Handler{config: config, cloud: config.Cloud, packer: newPacker(), assets: sync.OnceValue(readAssets)}
+	h.service, h.checker = rsscloud.NewService(config.Cloud), sync.OnceValue(newChecker)
 	if public, err := url.Parse(config.PublicURL); err == nil {
 		h.prefix = public.EscapedPath()
 	}
@@ -58,7 +64,10 @@ func (h *Handler) pages() []page {
 }
 
 func (h *Handler) publicPages() []page {
-	return []page{h.homePage(), h.feedPage()}
+	return []page{
+		h.homePage(), h.feedPage(), h.checkPage(), h.subscriptionPage(), h.pingPage(), h.registerPage(),
+		h.inboxPage(), h.inboxPingPage(), h.activityPage(), h.statsPage(), h.referenceStatsPage(),
+	}
 }
 
 // Routes returns all the console's addresses.
@@ -67,6 +76,7 @@ func (h *Handler) Routes() []Route {
 		{Path: "/static/*", Get: h.serveAsset, Refuse: inbound.RefuseText, Public: true, Unblockable: true},
 		{Path: "/healthz", Get: h.serveHealth, Refuse: inbound.RefuseText, Public: true},
 		{Path: "/api/openapi.json", Get: h.serveOpenAPI, Refuse: RefuseJSON, Public: true},
+		{Path: "/feeds.opml", Get: h.serveOPML, Refuse: inbound.RefuseText, Public: true},
 		{Path: pluginPath, Get: h.servePlugin, Refuse: inbound.RefuseText, Public: true},
 	}
 	for _, p := range h.pages() {

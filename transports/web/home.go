@@ -2,6 +2,8 @@ package web
 
 import (
 	"net/http"
+	"strings"
+	"time"
 
 	"rsscloud/transports/client"
 	"rsscloud/transports/internal/inbound"
@@ -17,6 +19,22 @@ type installation struct {
 	Plugin    string    `json:"plugin" doc:"Where to download the WordPress plugin, set up for this cloud."`
 	Ping      []address `json:"ping" doc:"Where publishers say that a feed has changed."`
 	Subscribe []address `json:"subscribe" doc:"Where readers ask to be told."`
+	Changes   []change  `json:"changes" doc:"The latest to listed feeds, newest first."`
+	Cursor    int64     `json:"cursor,string" doc:"From which /events goes on, as since."`
+}
+
+// TickerLength is how many changes are shown.
+func (installation) TickerLength() int { return 5 }
+
+type change struct {
+	URL  string    `json:"url"`
+	Time time.Time `json:"time"`
+}
+
+// Short is the URL without its scheme.
+func (c change) Short() string {
+	_, rest, _ := strings.Cut(c.URL, "://")
+	return rest
 }
 
 type address struct {
@@ -29,10 +47,15 @@ func (h *Handler) homePage() page {
 	return page{path: "/", api: "/api/cloud", template: "home.html", get: does(h.installation, "This cloud's tags and addresses")}
 }
 
-func (h *Handler) installation(request) (installation, error) {
+func (h *Handler) installation(r request) (installation, error) {
 	base := h.config.PublicURL
+	events, cursor, err := h.cloud.RecentChanges(r.context(), installation{}.TickerLength())
+	changes := make([]change, len(events))
+	for i, e := range events {
+		changes[i] = change{e.URL, e.At.UTC()}
+	}
 	return installation{
-		URL: base, Tags: client.Tags(base, h.config.CloudPort), Plugin: base + pluginPath,
+		URL: base, Tags: client.Tags(base, h.config.CloudPort), Plugin: base + pluginPath, Changes: changes, Cursor: cursor,
 		Ping: []address{
 			{"rssCloud, REST", base + "/ping", "POST url"},
 			{"rssCloud, XML-RPC", base + "/RPC2", "rssCloud.ping"},
@@ -52,7 +75,7 @@ func (h *Handler) installation(request) (installation, error) {
 			{"Recent weblogs", base + "/changes.xml", "nothing"},
 			{"A feed's copy", base + "/copy", "url"},
 		},
-	}, nil
+	}, err
 }
 
 func (h *Handler) servePlugin(w http.ResponseWriter, _ inbound.Call) error {

@@ -74,6 +74,10 @@ type view struct {
 	JSON  string // the link to the same data, if a GET gives it
 }
 
+func (a *action) needsParams() bool {
+	return a != nil && slices.ContainsFunc(a.params, func(p param) bool { return p.required })
+}
+
 func (a *action) call(w http.ResponseWriter, call inbound.Call) (data any, form inbound.Form, err error) {
 	if form, err = call.Form(); err != nil || a == nil {
 		return nil, form, err
@@ -141,7 +145,11 @@ func RefuseJSON(w http.ResponseWriter, _ *http.Request, err error) {
 
 func (h *Handler) serveHTML(p page, a *action, own func() *template.Template) inbound.Serve {
 	return func(w http.ResponseWriter, call inbound.Call) error {
-		data, form, err := a.call(w, call)
+		run := a
+		if p.form && call.Request.Method != http.MethodPost && call.Request.URL.RawQuery == "" && a.needsParams() {
+			run = nil // the form has yet to be filled in
+		}
+		data, form, err := run.call(w, call)
 		if err != nil && (!p.form || cloud.AsError(err).Code == cloud.Internal) {
 			return err
 		}

@@ -1,4 +1,4 @@
-// The pages work without this script. It adds buttons that copy.
+// The pages work without this script. It adds buttons that copy, and keeps some parts up to date.
 "use strict";
 
 for (const block of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
@@ -10,4 +10,53 @@ for (const block of navigator.clipboard ? document.querySelectorAll("[data-copy]
     setTimeout(() => (button.textContent = "Copy"), 1500);
   };
   block.prepend(button);
+}
+
+// A live region is replaced by that of a fresh copy of the page, so the server alone knows how to write it.
+const live = document.querySelector("[data-live]");
+
+async function refresh() {
+  try {
+    if (document.hidden || live.contains(document.activeElement) || !getSelection().isCollapsed) return;
+    const reply = await fetch(location.href);
+    if (reply.status === 404) location.reload(); // the inbox has closed
+    const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("[data-live]");
+    if (fresh && fresh.innerHTML !== live.innerHTML) live.replaceChildren(...fresh.childNodes);
+  } catch {
+    // The cloud may be restarting.
+  } finally {
+    setTimeout(refresh, 1000);
+  }
+}
+if (live) setTimeout(refresh, 250);
+
+const ticker = document.querySelector("[data-events]");
+let events;
+
+function showChange({ data }) {
+  const change = JSON.parse(data);
+  const item = ticker.querySelector("template").content.firstElementChild.cloneNode(true);
+  const link = item.querySelector("a");
+  link.search = new URLSearchParams({ url: change.url });
+  link.textContent = change.url.replace(/^https?:\/\//, "");
+  item.querySelector("small").textContent = "at " + new Date(change.time).toLocaleTimeString();
+  ticker.querySelector("p")?.remove();
+  const list = ticker.querySelector("ol");
+  if (list.contains(document.activeElement)) return; // it would move from under the keyboard
+  list.prepend(item);
+  list.children[ticker.dataset.length]?.remove();
+}
+
+// A browser has only six connections for a host, so a hidden tab gives its own back.
+function follow() {
+  events?.close();
+  if (document.hidden) return;
+  const since = ticker.dataset.since;
+  delete ticker.dataset.since;
+  events = new EventSource(ticker.dataset.events + (since ? "?since=" + since : ""));
+  events.onmessage = showChange;
+}
+if (ticker) {
+  document.addEventListener("visibilitychange", follow);
+  follow();
 }

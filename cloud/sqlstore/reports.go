@@ -1,0 +1,127 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"rsscloud/cloud"
+)
+
+// FeedReport counts a feed's subscriptions in one pass. Grouping by protocol would sort them first.
+func (s *Store) FeedReport(_ context.Context, feedID int64, now time.Time) (r cloud.FeedReport, err error) {
+	var stored int
+	if _, err := s.read.row(`SELECT title, changed_at, named_until > 0, subscribers, (SELECT due FROM tasks WHERE kind = ?2 AND key = url)
+		FROM feeds WHERE id = ?1`, args{feedID, int64(cloud.TaskLook)}, &r.Title, when(&r.Changed), &r.Followed, &stored, when(&r.NextLook)); err != nil {
+		return r, err
+	}
+	var live [cloud.PuSH + 1]int
+	_, err = s.read.row(`SELECT count(*) FILTER (WHERE protocol = 1), count(*) FILTER (WHERE protocol = 2), count(*) FILTER (WHERE protocol = 3),
+		count(*) FILTER (WHERE protocol = 4), count(*) FILTER (WHERE protocol = 5), count(due), min(due)
+		FROM subscriptions WHERE feed_id = ? AND expires > ?`, args{feedID, ms(now)},
+		&live[1], &live[2], &live[3], &live[4], &live[5], &r.Owed, when(&r.NextRetry))
+	r.Live = map[cloud.Protocol]int{}
+	for p, n := range live {
+		if stored -= n; n > 0 {
+			r.Live[cloud.Protocol(p)] = n
+		}
+	}
+	r.Expired = max(stored, 0) // some may have been added between the two reads
+	return r, err
+}
+
+// activitySpan is how many records Activity looks back over.
+const activitySpan = 5000
+
+// Activity returns the newest records of all feeds, or of the listed.
+func (s *Store) Activity(_ context.Context, after int64, all bool, limit int) (records []cloud.Activity, cursor int64, err error) {
+	if _, err := s.read.row(`SELECT coalesce(max(id), 0) FROM history`, nil, &cursor); err != nil || cursor == after {
+		return nil, after, err
+	}
+	var a cloud.Activity
+	records, err = collect(s.read, &a, `SELECT `+recordColumns+`, url FROM history h JOIN feeds f ON f.id = feed_id
+		WHERE h.id > ? AND h.id <= ? AND (listed = 1 OR ?) ORDER BY h.id DESC LIMIT ?`,
+		args{max(after, cursor-activitySpan), cursor, all, limit}, append(recordFields(&a.Record), &a.URL)...)
+	return records, cursor, err
+}
+
+// Standing returns a subscription.
+func (s *Store) Standing(_ context.Context, feedID, key int64) (*cloud.Standing, error) {
+	var st cloud.Standing
+	found, err := s.read.row(`SELECT protocol, secret IS NOT NULL, expires, has, due IS NOT NULL, due IS NOT NULL AND claimed = 1, due
+		FROM subscriptions WHERE feed_id = ? AND key = ?`, args{feedID, key},
+		&st.Protocol, &st.Signed, when(&st.Expires), &st.Has, &st.Owed, &st.Sending, when(&st.Due))
+	if !found {
+		return nil, err
+	}
+	return &st, err
+}
+
+// addAttempt keeps a subscription's newest records.
+func addAttempt(tx *session, key int64, r *cloud.Record) error {
+	err := tx.exec(`INSERT INTO attempts (key, at, outcome, version, micros, cause, status, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		key, ms(r.At), string(r.Outcome), r.Version, r.Took.Microseconds(), string(r.Cause), int64(r.Status), r.Detail)
+	if err != nil {
+		return err
+	}
+	return tx.exec(`DELETE FROM attempts WHERE id = (SELECT id FROM attempts WHERE key = ? ORDER BY id DESC LIMIT 1 OFFSET ?)`, key, cloud.KeptAttempts)
+}
+
+// Attempts returns a subscription's records.
+func (s *Store) Attempts(_ context.Context, key int64) ([]cloud.Record, error) {
+	r := cloud.Record{Kind: cloud.RecordNotification}
+	return collect(s.read, &r, `SELECT at, outcome, version, micros * 1000, cause, status, detail FROM attempts WHERE key = ? ORDER BY id DESC`,
+		args{key}, when(&r.At), &r.Outcome, &r.Version, &r.Took, &r.Cause, &r.Status, &r.Detail)
+}
+
+// LastTask returns the last task in a range of keys.
+func (s *Store) LastTask(_ context.Context, kind cloud.TaskKind, first, last string) (*cloud.Task, error) {
+	t := cloud.Task{Kind: kind}
+	found, err := s.read.row(`SELECT key, due, claimed, data FROM tasks WHERE kind = ? AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT 1`,
+		args{int64(kind), first, last}, &t.Key, when(&t.Due), &t.Claimed, &t.Data)
+	if !found {
+		return nil, err
+	}
+	return &t, err
+}
+
+// WalkFeeds reads the feeds and their subscriptions range by range.
+func (s *Store) WalkFeeds(ctx context.Context, now time.Time, feed func(cloud.FeedTally), subscription func(cloud.Protocol, string)) error {
+	return s.eachRange(ctx, "feeds", rowsAtOnce, func(first, last int64) error {
+		var id, protocol int64
+		var callback string
+		var f cloud.FeedTally
+		live := map[int64]int{}
+		return cmp.Or(
+			s.read.rows(`SELECT feed_id, protocol, callback FROM subscriptions WHERE feed_id BETWEEN ? AND ? AND expires > ?`,
+				args{first, last, ms(now)}, func() { live[id]++; subscription(cloud.Protocol(protocol), callback) }, &id, &protocol, &callback),
+			s.read.rows(`SELECT id, listed, changed_at FROM feeds WHERE id BETWEEN ? AND ?`,
+				args{first, last}, func() { f.Subscribers = live[f.ID]; feed(f) }, &f.ID, &f.Listed, when(&f.Changed)))
+	})
+}
+
+// NameFeeds reads the feeds' names, a fixed number at a time so that one statement serves.
+func (s *Store) NameFeeds(_ context.Context, feeds []cloud.FeedTally, all bool) (named []cloud.FeedTally, err error) {
+	query := `SELECT id, url, title, changed_at FROM feeds WHERE (listed = 1 OR ?) AND id IN (?` + strings.Repeat(", ?", feedsAtOnce-1) + `)`
+	named = make([]cloud.FeedTally, 0, len(feeds))
+	for some := range slices.Chunk(feeds, feedsAtOnce) {
+		params := args{all}
+		for i := range feedsAtOnce {
+			params = append(params, some[i%len(some)].ID)
+		}
+		var f cloud.FeedTally
+		found := make(map[int64]cloud.FeedTally, len(some))
+		if err := s.read.rows(query, params, func() { found[f.ID] = f }, &f.ID, &f.URL, &f.Title, when(&f.Changed)); err != nil {
+			return nil, err
+		}
+		for _, asked := range some {
+			if f, ok := found[asked.ID]; ok {
+				f.Listed, f.Subscribers = true, asked.Subscribers
+				named = append(named, f)
+			}
+		}
+	}
+	return named, nil
+}

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/xmltree"
+)
+
+// This file has the routes that keep the shapes of the reference server, rsscloud-server.
+
+const referenceTop, referenceMore = 10, 90
+
+type referenceStats struct {
+	Generated     time.Time       `json:"generatedAt"`
+	Changed       int             `json:"feedsChangedLastWindow"`
+	WindowDays    int             `json:"windowDays"`
+	Subscribed    int             `json:"feedsWithSubscribers"`
+	Hosts         int             `json:"uniqueAggregators"`
+	Subscriptions int             `json:"totalActiveSubscriptions"`
+	Protocols     map[string]int  `json:"protocolBreakdown"`
+	Top           []referenceFeed `json:"topFeeds" doc:"The ten listed feeds with the most subscribers."`
+	More          []referenceFeed `json:"moreFeeds" doc:"The next ninety."`
+}
+
+type referenceFeed struct {
+	URL         string    `json:"url"`
+	Subscribers int       `json:"subscriberCount"`
+	Changed     time.Time `json:"whenLastUpdate,omitzero"`
+	Title       string    `json:"feedTitle"`
+}
+
+func (h *Handler) referenceStatsPage() page {
+	return page{api: "/stats.json", get: does(h.referenceStats, "The survey, in the reference server's shape")}
+}
+
+func (h *Handler) referenceStats(r request) (referenceStats, error) {
+	c, err := h.cloud.Survey(r.context(), referenceTop+referenceMore, true)
+	s := referenceStats{
+		Generated: c.At.UTC(), Changed: c.Changed, WindowDays: int(cloud.SurveyWindow / (24 * time.Hour)), Subscribed: c.Subscribed, Hosts: c.Hosts,
+		Protocols: map[string]int{},
+	}
+	for p := range protocolNames {
+		s.Protocols[p] = 0
+	}
+	for p, n := range c.Live {
+		s.Protocols[p.String()], s.Subscriptions = n, s.Subscriptions+n
+	}
+	feeds := []referenceFeed{}
+	for _, f := range c.Ranked {
+		if f.Subscribers > 0 {
+			feeds = append(feeds, referenceFeed{f.URL, f.Subscribers, f.Changed.UTC(), f.Title})
+		}
+	}
+	top := min(referenceTop, len(feeds))
+	s.Top, s.More = feeds[:top], feeds[top:]
+	return s, err
+}
+
+// serveOPML lists the listed feeds, sorted by their text.
+func (h *Handler) serveOPML(w http.ResponseWriter, call inbound.Call) error {
+	c, err := h.cloud.Survey(call.Request.Context(), cloud.MaxSurveyed, true)
+	if err != nil {
+		return err
+	}
+	type outline struct{ order, xml string }
+	outlines := make([]outline, len(c.Ranked))
+	for i, f := range c.Ranked {
+		text := cmp.Or(f.Title, f.URL)
+		outlines[i] = outline{strings.ToLower(text), `<outline type="rss" text="` + xmltree.Escape(text) + `" xmlUrl="` + xmltree.Escape(f.URL)}
+		if f.Title != "" {
+			outlines[i].xml += `" title="` + xmltree.Escape(f.Title)
+		}
+	}
+	slices.SortFunc(outlines, func(a, b outline) int { return strings.Compare(a.order, b.order) })
+	var out strings.Builder
+	out.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n" + `<opml version="2.0"><head><title>Feeds at ` + xmltree.Escape(h.config.PublicURL) +
+		"</title><dateCreated>" + c.At.UTC().Format(http.TimeFormat) + "</dateCreated></head><body>\n")
+	for _, o := range outlines {
+		out.WriteString(o.xml)
+		out.WriteString("\"/>\n")
+	}
+	out.WriteString("</body></opml>\n")
+	inbound.Reply(w, http.StatusOK, "text/x-opml; charset=utf-8", out.String())
+	return nil
+}
