@@ -7,6 +7,7 @@ import (
 )
 
 // A ReportStore answers the console's questions. None of its reads has an index that a ping or a registration pays for.
+// Where a method takes all, that makes every feed count as listed but those withheld.
 type ReportStore interface {
 	// FeedReport fills in all but the Feed, the Aliases and the History.
 	FeedReport(ctx context.Context, feedID int64, now time.Time) (FeedReport, error)
@@ -22,7 +23,7 @@ type ReportStore interface {
 	LastTask(ctx context.Context, kind TaskKind, first, last string) (*Task, error)
 
 	// WalkFeeds calls the functions for every feed and every live subscription, without holding a long transaction.
-	WalkFeeds(ctx context.Context, now time.Time, feed func(FeedTally), subscription func(p Protocol, callback string)) error
+	WalkFeeds(ctx context.Context, now time.Time, all bool, feed func(FeedTally), subscription func(p Protocol, callback string)) error
 	// NameFeeds fills in the URLs and titles of feeds, and leaves out those that have gone; unless all, the unlisted too.
 	NameFeeds(ctx context.Context, feeds []FeedTally, all bool) ([]FeedTally, error)
 
@@ -63,16 +64,18 @@ func (c *Cloud) ReportFeed(ctx context.Context, url string, limit int) (FeedRepo
 	if err != nil {
 		return r, c.storeFailed(err)
 	}
-	r.Feed, r.Listed = f, f.Listed || c.cfg.ListAll
+	r.Feed, r.Listed = f, c.lists(f)
 	return r, nil
 }
+
+func (c *Cloud) lists(f Feed) bool { return f.Listed || c.cfg.ListAll && !f.Withheld }
 
 // listedAliases leaves out the unlisted without a trace: a private feed often names the public one as its self.
 func (c *Cloud) listedAliases(ctx context.Context, url string) (listed []string, err error) {
 	urls, err := c.store.Aliases(ctx, feedAlias(url), url, maxAliases)
 	for i := 0; err == nil && i < len(urls); i++ {
 		var f Feed
-		if f, err = c.store.Feed(ctx, urls[i]); (f.Listed || c.cfg.ListAll) && c.serves(f.URL) {
+		if f, err = c.store.Feed(ctx, urls[i]); c.lists(f) && c.serves(f.URL) {
 			listed = append(listed, f.URL)
 		}
 	}

@@ -59,13 +59,13 @@ func (c *Cloud) takeSurvey() (Survey, time.Duration, error) {
 		slices.SortFunc(survey.Ranked, func(a, b FeedTally) int { return cmp.Or(b.Subscribers-a.Subscribers, cmp.Compare(a.ID, b.ID)) })
 		survey.Ranked = survey.Ranked[:min(len(survey.Ranked), MaxSurveyed)]
 	}
-	err := c.store.WalkFeeds(c.claiming, survey.At, func(f FeedTally) {
+	err := c.store.WalkFeeds(c.claiming, survey.At, c.cfg.ListAll, func(f FeedTally) {
 		survey.Feeds++
 		survey.Subscribed += min(f.Subscribers, 1)
 		if survey.At.Sub(f.Changed) < SurveyWindow {
 			survey.Changed++
 		}
-		if f.Listed || c.cfg.ListAll {
+		if f.Listed {
 			if survey.Ranked = append(survey.Ranked, f); len(survey.Ranked) == 2*MaxSurveyed {
 				rank()
 			}

@@ -201,7 +201,7 @@ func TestRefusalsSpeakTheRoutesProtocol(t *testing.T) {
 			}
 		}
 	}
-	for path, want := range map[string]int{"/ping": 405, "/RPC2": 405, "/hub": 405, "/": 200, "/cloud/": 200, "/soap?wsdl": 200, "/copy": 400, "/api/feed": 400, "/x": 404} {
+	for path, want := range map[string]int{"/ping": 405, "/RPC2": 405, "/hub": 405, "/pingForm": 200, "/cloud/pingForm": 200, "/soap?wsdl": 200, "/copy": 400, "/api/feed": 400, "/x": 404} {
 		w := httptest.NewRecorder()
 		router.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
 		if w.Code != want || want == 405 && (w.Header().Get("Allow") != "POST" || !strings.Contains(w.Body.String(), "takes a POST of")) {

@@ -32,6 +32,14 @@ func (s *Store) FeedReport(_ context.Context, feedID int64, now time.Time) (r cl
 	return r, err
 }
 
+// leastListed is the least value of listed that is public. Even where all feeds are, those withheld are not.
+func leastListed(all bool) int64 {
+	if all {
+		return 0
+	}
+	return 1
+}
+
 // activitySpan is how many records Activity looks back over.
 const activitySpan = 5000
 
@@ -42,8 +50,8 @@ func (s *Store) Activity(_ context.Context, after int64, all bool, limit int) (r
 	}
 	var a cloud.Activity
 	records, err = collect(s.read, &a, `SELECT `+recordColumns+`, url FROM history h JOIN feeds f ON f.id = feed_id
-		WHERE h.id > ? AND h.id <= ? AND (listed = 1 OR ?) ORDER BY h.id DESC LIMIT ?`,
-		args{max(after, cursor-activitySpan), cursor, all, limit}, append(recordFields(&a.Record), &a.URL)...)
+		WHERE h.id > ? AND h.id <= ? AND listed >= ? ORDER BY h.id DESC LIMIT ?`,
+		args{max(after, cursor-activitySpan), cursor, leastListed(all), limit}, append(recordFields(&a.Record), &a.URL)...)
 	return records, cursor, err
 }
 
@@ -88,7 +96,7 @@ func (s *Store) LastTask(_ context.Context, kind cloud.TaskKind, first, last str
 }
 
 // WalkFeeds reads the feeds and their subscriptions range by range.
-func (s *Store) WalkFeeds(ctx context.Context, now time.Time, feed func(cloud.FeedTally), subscription func(cloud.Protocol, string)) error {
+func (s *Store) WalkFeeds(ctx context.Context, now time.Time, all bool, feed func(cloud.FeedTally), subscription func(cloud.Protocol, string)) error {
 	return s.eachRange(ctx, "feeds", rowsAtOnce, func(first, last int64) error {
 		var id, protocol int64
 		var callback string
@@ -97,17 +105,17 @@ func (s *Store) WalkFeeds(ctx context.Context, now time.Time, feed func(cloud.Fe
 		return cmp.Or(
 			s.read.rows(`SELECT feed_id, protocol, callback FROM subscriptions WHERE feed_id BETWEEN ? AND ? AND expires > ?`,
 				args{first, last, ms(now)}, func() { live[id]++; subscription(cloud.Protocol(protocol), callback) }, &id, &protocol, &callback),
-			s.read.rows(`SELECT id, listed, changed_at FROM feeds WHERE id BETWEEN ? AND ?`,
-				args{first, last}, func() { f.Subscribers = live[f.ID]; feed(f) }, &f.ID, &f.Listed, when(&f.Changed)))
+			s.read.rows(`SELECT id, listed >= ?3, changed_at FROM feeds WHERE id BETWEEN ?1 AND ?2`,
+				args{first, last, leastListed(all)}, func() { f.Subscribers = live[f.ID]; feed(f) }, &f.ID, &f.Listed, when(&f.Changed)))
 	})
 }
 
 // NameFeeds reads the feeds' names, a fixed number at a time so that one statement serves.
 func (s *Store) NameFeeds(_ context.Context, feeds []cloud.FeedTally, all bool) (named []cloud.FeedTally, err error) {
-	query := `SELECT id, url, title, changed_at FROM feeds WHERE (listed = 1 OR ?) AND id IN (?` + strings.Repeat(", ?", feedsAtOnce-1) + `)`
+	query := `SELECT id, url, title, changed_at FROM feeds WHERE listed >= ? AND id IN (?` + strings.Repeat(", ?", feedsAtOnce-1) + `)`
 	named = make([]cloud.FeedTally, 0, len(feeds))
 	for some := range slices.Chunk(feeds, feedsAtOnce) {
-		params := args{all}
+		params := args{leastListed(all)}
 		for i := range feedsAtOnce {
 			params = append(params, some[i%len(some)].ID)
 		}

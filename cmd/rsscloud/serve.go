@@ -1,20 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"html"
 	"log/slog"
 	"net/netip"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"rsscloud/cloud"
 	"rsscloud/server"
+	"rsscloud/transports/client"
 	"rsscloud/transports/outbound"
 )
 
@@ -109,14 +107,6 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 }
 
 func (s *serveCmd) greeting(srv *server.Server) string {
-	u, _ := url.Parse(srv.URL)
-	port := cmp.Or(u.Port(), "80")
-	if u.Scheme == "https" {
-		port = "80" // River5 and FeedLand register over plain HTTP
-	}
-	if s.CloudPort != 0 {
-		port = strconv.Itoa(int(s.CloudPort))
-	}
 	hint := "Feeds and readers must be at public addresses. To try it on this machine alone, add --local."
 	if s.Local {
 		hint = "--local is on: feeds and readers on this machine are allowed."
@@ -125,14 +115,13 @@ func (s *serveCmd) greeting(srv *server.Server) string {
 
 Paste these into your feed's <channel>:
 
-  <cloud domain="%[4]s" port="%[5]s" path="%[6]s/pleaseNotify" registerProcedure="" protocol="http-post"/>
-  <source:cloud xmlns:source="https://source.scripting.com/">%[7]s/pleaseNotify</source:cloud>
-  <atom:link xmlns:atom="http://www.w3.org/2005/Atom" rel="hub" href="%[7]s/websub"/>
+  %[4]s
 
 After each change:  curl --data-urlencode url=YOUR_FEED %[3]s/ping
 WordPress's ping list takes %[3]s/RPC2 (on port 80, 443 or 8080 only; the plugin reaches any)
+The console, with the plugin to download, is at %[3]s/
 
-%[8]s
+%[5]s
 
-`, addressesOf(srv), s.Data, srv.URL, html.EscapeString(u.Hostname()), port, html.EscapeString(u.EscapedPath()), html.EscapeString(srv.URL), hint)
+`, addressesOf(srv), s.Data, srv.URL, strings.Join(client.Tags(srv.URL, s.CloudPort), "\n  "), hint)
 }

@@ -26,13 +26,13 @@ type installation struct {
 // TickerLength is how many changes are shown.
 func (installation) TickerLength() int { return 5 }
 
-type change struct {
+type recentChange struct {
 	URL  string    `json:"url"`
 	Time time.Time `json:"time"`
 }
 
 // Short is the URL without its scheme.
-func (c change) Short() string {
+func (c recentChange) Short() string {
 	_, rest, _ := strings.Cut(c.URL, "://")
 	return rest
 }
@@ -50,9 +50,9 @@ func (h *Handler) homePage() page {
 func (h *Handler) installation(r request) (installation, error) {
 	base := h.config.PublicURL
 	events, cursor, err := h.cloud.RecentChanges(r.context(), installation{}.TickerLength())
-	changes := make([]change, len(events))
+	changes := make([]recentChange, len(events))
 	for i, e := range events {
-		changes[i] = change{e.URL, e.At.UTC()}
+		changes[i] = recentChange{e.URL, e.At.UTC()}
 	}
 	return installation{
 		URL: base, Tags: client.Tags(base, h.config.CloudPort), Plugin: base + pluginPath, Changes: changes, Cursor: cursor,

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/rsscloud"
 )
 
@@ -106,6 +108,8 @@ func (h *Handler) register(r request) (subscriptionState, error) {
 	switch {
 	case err != nil:
 		err = cloud.Errorf(cloud.Invalid, "callback %v", err)
+	case !slices.Contains([]string{"", "http-post", "xml-rpc", "soap", "websub"}, r.form.Get("protocol")):
+		err = cloud.Errorf(cloud.Invalid, "protocol must be http-post, xml-rpc, soap or websub, and not %q", inbound.Clip(r.form.Get("protocol")))
 	case r.form.Get("protocol") == cloud.WebSub.String():
 		err = h.cloud.Confirm(r.context(), r.Caller, cloud.Intent{
 			Subscription: cloud.Subscription{Topic: topic, Callback: callback, Protocol: cloud.WebSub, Hub: "/websub"}, Mode: cloud.Subscribe,
