@@ -14,13 +14,13 @@ const pluginPath = "/wordpress/" + wordpress.Filename
 
 // An installation is how to use this cloud.
 type installation struct {
-	URL       string    `json:"url" doc:"The cloud's public URL."`
-	Tags      []string  `json:"tags" doc:"The elements that a feed needs in order to advertise this cloud."`
-	Plugin    string    `json:"plugin" doc:"Where to download the WordPress plugin, set up for this cloud."`
-	Ping      []address `json:"ping" doc:"Where publishers say that a feed has changed."`
-	Subscribe []address `json:"subscribe" doc:"Where readers ask to be told."`
-	Changes   []change  `json:"changes" doc:"The latest to listed feeds, newest first."`
-	Cursor    int64     `json:"cursor,string" doc:"From which /events goes on, as since."`
+	URL       string         `json:"url" doc:"The cloud's public URL."`
+	Tags      []string       `json:"tags" doc:"The elements that a feed needs in order to advertise this cloud."`
+	Plugin    string         `json:"plugin" doc:"Where to download the WordPress plugin, set up for this cloud."`
+	Ping      []address      `json:"ping" doc:"Where publishers say that a feed has changed."`
+	Subscribe []address      `json:"subscribe" doc:"Where readers ask to be told."`
+	Changes   []recentChange `json:"changes" doc:"The latest to listed feeds, newest first."`
+	Cursor    int64          `json:"cursor,string" doc:"From which /events goes on, as since."`
 }
 
 // TickerLength is how many changes are shown.

@@ -98,7 +98,7 @@ func TestWithheldFeedLeavesEveryListAtOnce(t *testing.T) {
 	for _, page := range everything(c, other.URL) {
 		ct.Contains(t, page.Body, feed.Addr.String())
 	}
-	WITHHOLD
+	c.Bearer(c.Token("operator", "admin")).Post("/api/admin/unlist", "url", feed.URL).WantOK()
 	for _, page := range everything(c, other.URL) {
 		ct.Lacks(t, page.Body, feed.Addr.String())
 	}
