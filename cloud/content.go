@@ -155,6 +155,9 @@ func (c *Cloud) Copy(ctx context.Context, url string, use func(Copy)) error {
 	if err != nil {
 		return err
 	}
+	if err := c.cfg.Fetcher.Permits(f.URL); err != nil { // its host may have been blocked since
+		return &Error{Code: Forbidden, Message: err.Error(), Err: err}
+	}
 	notFeed := Errorf(NotFound, "that URL is no feed, and the cloud serves copies of feeds only")
 	switch {
 	case !f.Wanted:

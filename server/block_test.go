@@ -35,6 +35,16 @@ func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
 	op.Post("/api/admin/block", "target", "192.0.2.0/99").WantRefusal("target must be")
 }
 
+func TestCopyOfABlockedHostsFeedIsNotServed(t *testing.T) {
+	t.Parallel()
+	c, feed := start(t), ct.NewFeed(t)
+	url := c.Name("spam.test", feed.Site) + "/rss.xml"
+	c.Subscribe(ct.NewReader(t, ct.REST), url)
+	c.Get("/copy", "url", url).WantOK()
+	admin(c).Post("/api/admin/block", "target", url).WantOK()
+	c.Get("/copy", "url", url).WantStatus(http.StatusForbidden)
+}
+
 func TestBlockEndsOpenStreams(t *testing.T) {
 	t.Parallel()
 	c, addr := start(t), ownAddr(t)
