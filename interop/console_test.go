@@ -156,37 +156,40 @@ func TestConsoleFitsEveryScreen(t *testing.T) {
 	c, home := startConsole(t)
 	b := startBrowser(t)
 	blog, failing := busyHour(t, c)
-	inspect := func(name string) {
-		for _, width := range []int64{1100, 360} {
-			b.run(chromedp.EmulateViewport(width, 700))
-			if b.eval("document.documentElement.scrollWidth > innerWidth") != "false" {
-				t.Errorf("%s scrolls sideways at a width of %d", name, width)
-			}
-			if *screenshots != "" {
-				b.photograph(fmt.Sprint(name, "-", width))
-			}
-		}
-	}
 	for name, path := range map[string]string{"home": "", "log": "viewLog", "stats": "stats", "register": "pleaseNotifyForm", "unknown": "feed?url=http://x.example/"} {
 		b.visit(home + path)
-		inspect(name)
+		b.inspect(name)
 	}
 	feedPage := home + "feed?url=" + url.QueryEscape(blog.URL)
 	b.visit(feedPage)
-	inspect("feed")
+	b.inspect("feed")
 	b.press("find out why")
 	b.submit("callback", failing.URL+failing.Path)
-	inspect("subscription")
+	b.inspect("subscription")
 	for name, button := range map[string]string{"check": "Check its set-up", "ping": "Ping it"} {
 		b.visit(feedPage)
 		b.press(button)
-		inspect(name)
+		b.inspect(name)
 	}
 	b.visit(feedPage)
 	b.press("Open a test inbox")
 	c.Publish(blog, "Night")
 	b.read("arrived")
-	inspect("inbox")
+	b.inspect("inbox")
+}
+
+// inspect fails if the page is wider than a desktop's screen or a phone's.
+func (b browser) inspect(name string) {
+	b.t.Helper()
+	for _, width := range []int64{1100, 360} {
+		b.run(chromedp.EmulateViewport(width, 700))
+		if b.eval("document.documentElement.scrollWidth > innerWidth") != "false" {
+			b.t.Errorf("%s scrolls sideways at a width of %d", name, width)
+		}
+		if *screenshots != "" {
+			b.photograph(fmt.Sprint(name, "-", width))
+		}
+	}
 }
 
 // photograph saves the whole page, light and dark.
