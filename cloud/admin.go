@@ -28,8 +28,6 @@ type AdminStore interface {
 	ScanFeeds(ctx context.Context, f FeedFilter, from int64, limit int) (found []FeedEntry, next int64, err error)
 	// ScanSubscriptions is ScanFeeds for subscriptions.
 	ScanSubscriptions(ctx context.Context, f SubscriptionFilter, from SubscriptionID, limit int) (found []SubscriptionEntry, next SubscriptionID, err error)
-	// EachURL calls its functions with the URL of every feed and the callback of every subscription.
-	EachURL(ctx context.Context, feed, callback func(url string)) error
 	// TopNetworks returns the networks that have made the most feeds wanted.
 	TopNetworks(ctx context.Context, limit int) ([]Weight, error)
 	Totals(ctx context.Context) (Totals, error)

@@ -22,7 +22,7 @@ type Census struct {
 	Totals
 	Networks      []Weight // by the feeds that they made wanted
 	FeedHosts     []Weight // by their feeds
-	CallbackHosts []Weight // by their subscriptions
+	CallbackHosts []Weight // by their live subscriptions
 }
 
 // A Weight is how many of something a host or a network has.
@@ -58,7 +58,8 @@ func (c *Cloud) takeCensus(ctx context.Context) (census Census, err error) {
 		}
 	}
 	feeds, callbacks := ranking{}, ranking{}
-	err = c.store.EachURL(ctx, feeds.addHostOf, callbacks.addHostOf)
+	err = c.store.WalkFeeds(ctx, census.At, false,
+		func(f FeedTally) { feeds.addHostOf(f.URL) }, func(_ Protocol, callback string) { callbacks.addHostOf(callback) })
 	census.FeedHosts, census.CallbackHosts = Heaviest(feeds.weights()), Heaviest(callbacks.weights())
 	if ctx.Err() != nil {
 		err = nil // a stop is no fault of the store

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -197,29 +198,39 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 				c.XMLRPC("weblogUpdates.extendedPing", "A blog", site, site, feed.URL).WantOK()
 				c.Advance(5 * time.Second)
 			}
-			lists := []string{"/changes.xml", "/shortChanges.xml", "/changes.rss", "/poll?since=0&timeout=0"}
-			wantShown := func(check func(testing.TB, string, ...string)) {
+			lists := []string{"/changes.xml", "/shortChanges.xml", "/changes.rss", "/poll?since=0&timeout=0", "/", "/viewLog", "/feeds.opml", "/stats.json"}
+			shows := func(path string) bool { return strings.Contains(c.Get(path).WantOK().Body, feed.Addr.String()) }
+			wantShown := func() {
 				t.Helper()
 				for _, path := range lists {
-					check(t, path+": "+c.Get(path).WantOK().Body, feed.Addr.String())
+					ct.Eventually(t, path+" to show the feed", func() bool { return shows(path) }) // some wait for a survey
 				}
 			}
+			wantHidden := func() {
+				t.Helper()
+				for _, path := range lists {
+					equal(t, path+" shows the feed", shows(path), false)
+				}
+			}
+			reader := ct.NewReader(t, ct.REST)
+			c.Subscribe(reader, feed.URL)
 			publish()
-			wantShown(ct.Contains)
+			wantShown()
 
 			op.Post("/api/admin/unlist", "url", feed.URL).WantOK()
-			wantShown(ct.Lacks)
+			wantHidden()
 			c.Restart()
 			c.Advance(30 * 24 * time.Hour)
 			c.Sweep()
 			publish()
-			wantShown(ct.Lacks)
+			wantHidden()
 			equal(t, "the unlisted", searchAll(t, op, "feeds", "only", "unlisted"), []match{{URL: feed.URL, Unlisted: true}})
 			ct.Contains(t, c.Get("/poll", "url", feed.URL, "since", "0", "timeout", "0").Body, feed.URL)
 
 			op.Post("/api/admin/relist", "url", feed.URL).WantOK()
+			c.Subscribe(reader, feed.URL)
 			publish()
-			wantShown(ct.Contains)
+			wantShown()
 		})
 	}
 }

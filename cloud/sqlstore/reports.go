@@ -105,8 +105,8 @@ func (s *Store) WalkFeeds(ctx context.Context, now time.Time, all bool, feed fun
 		return cmp.Or(
 			s.read.rows(`SELECT feed_id, protocol, callback FROM subscriptions WHERE feed_id BETWEEN ? AND ? AND expires > ?`,
 				args{first, last, ms(now)}, func() { live[id]++; subscription(cloud.Protocol(protocol), callback) }, &id, &protocol, &callback),
-			s.read.rows(`SELECT id, listed >= ?3, changed_at FROM feeds WHERE id BETWEEN ?1 AND ?2`,
-				args{first, last, leastListed(all)}, func() { f.Subscribers = live[f.ID]; feed(f) }, &f.ID, &f.Listed, when(&f.Changed)))
+			s.read.rows(`SELECT id, url, listed >= ?3, changed_at FROM feeds WHERE id BETWEEN ?1 AND ?2`,
+				args{first, last, leastListed(all)}, func() { f.Subscribers = live[f.ID]; feed(f) }, &f.ID, &f.URL, &f.Listed, when(&f.Changed)))
 	})
 }
 
