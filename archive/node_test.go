@@ -56,7 +56,7 @@ func TestDamageIsLocated(t *testing.T) {
 		spoil(`"resource": null,`, `"resource" 1`): `line 29: under "http://BOB.example/feed"`,
 		spoil("2099-03-04T11", "04/03/2099 11"):    `line 19: under "https://ann.example/rss.xml": whenExpires is "04/03/2099`,
 		spoil(`"version": 2`, `"version": 3`):      "line 2: its version is 3",
-		text[:strings.Index(text, "details")]:      "line 23: the file is cut short",
+		strings.Split(text, "details")[0]:          "line 23: the file is cut short",
 		text + text:                                "line 36: there is more",
 		"":                                         "line 1: the file is cut short",
 		"[]":                                       "line 1: an object should start here",

@@ -34,7 +34,7 @@ func NewSource(r io.Reader) *Source {
 	return s
 }
 
-var exportStart = regexp.MustCompile(`^\s*\{\s*"export"`)
+var exportStart = regexp.MustCompile(`^\s*\{[^{}]*"export"\s*:`)
 
 // IsExport tells an export from what can only be the Node server's file.
 func (s *Source) IsExport() bool { return exportStart.Match(s.start()) }

@@ -18,13 +18,24 @@ import (
 // Pebble, Let's Encrypt's test authority, runs on loopback with a name server that sends every name there.
 func TestCertificateFromACME(t *testing.T) {
 	t.Parallel()
+	t.Run("by TLS", func(t *testing.T) { certify(t, true) })
+	t.Run("by HTTP", func(t *testing.T) { certify(t, false) })
+}
+
+// certify lets the authority reach only one of the cloud's two ports.
+func certify(t *testing.T, byTLS bool) {
+	t.Parallel()
 	const host = "cloud.example.org"
 	dir := t.TempDir()
 	plain, secure, authority, management, dns := freeAddress(t), freeAddress(t), freeAddress(t), freeAddress(t), freeAddress(t)
+	httpChallenge, tlsChallenge := plain, freeAddress(t)
+	if byTLS {
+		httpChallenge, tlsChallenge = freeAddress(t), secure
+	}
 	cert := filepath.Join(dir, "cert.pem")
 	trust := cloudtest.Certify(t, cert, filepath.Join(dir, "key.pem"))
 	writeFile(t, filepath.Join(dir, "pebble.json"), fmt.Sprintf(`{"pebble": {"listenAddress": %q, "managementListenAddress": %q,
-		"certificate": "cert.pem", "privateKey": "key.pem", "httpPort": %s, "tlsPort": %s}}`, authority, management, portOf(plain), portOf(secure)))
+		"certificate": "cert.pem", "privateKey": "key.pem", "httpPort": %s, "tlsPort": %s}}`, authority, management, portOf(httpChallenge), portOf(tlsChallenge)))
 	start(t, dir, "pebble-challtestsrv", "-dns01", dns, "-management", freeAddress(t), "-http01=", "-https01=", "-tlsalpn01=", "-defaultIPv6=")
 	start(t, dir, "env", "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0", "pebble", "-config", "pebble.json", "-dnsserver", dns)
 	for _, address := range []string{dns, authority, management} {

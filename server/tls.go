@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
@@ -54,9 +55,12 @@ func newCertificates(cfg TLS, publicURL string, log *slog.Logger) (certificates,
 	if err != nil {
 		return c, fmt.Errorf("--public-url: %w", err)
 	}
+	allowed := autocert.HostWhitelist(public.Hostname())
 	manager := &autocert.Manager{
 		Prompt: autocert.AcceptTOS, Email: cfg.ACME.Email, Cache: autocert.DirCache(cfg.ACME.Cache),
-		HostPolicy: autocert.HostWhitelist(public.Hostname()), Client: &acme.Client{DirectoryURL: cfg.ACME.Directory},
+		Client: &acme.Client{DirectoryURL: cfg.ACME.Directory},
+		// An HTTP challenge's Host can have a port.
+		HostPolicy: func(ctx context.Context, host string) error { return allowed(ctx, (&url.URL{Host: host}).Hostname()) },
 	}
 	c.answering, c.config.NextProtos = manager.HTTPHandler, append(c.config.NextProtos, acme.ALPNProto)
 	c.config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {

@@ -122,6 +122,17 @@ func TestExportIsOneSnapshot(t *testing.T) {
 	}
 }
 
+func TestExportWithItsMembersReordered(t *testing.T) {
+	t.Parallel()
+	text := strings.Replace(export(t, filled(t)), `"export":"rsscloud",`, "", 1)
+	source := archive.NewSource(strings.NewReader(strings.Replace(text, "}", `, "export": "rsscloud"}`, 1)))
+	if !source.IsExport() {
+		t.Error("it is not taken for an export")
+	}
+	_, err := sqlite.Restore(t.Context(), emptyFile(t), source)
+	must(t, err)
+}
+
 func TestDamagedExportIsRefused(t *testing.T) {
 	t.Parallel()
 	whole := export(t, filled(t))

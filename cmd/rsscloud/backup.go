@@ -7,7 +7,7 @@ import (
 )
 
 type backupCmd struct {
-	File string `arg:"" env:"-" help:"The copy, which can itself be a --data file."`
+	File string `arg:"" help:"The copy, which can itself be a --data file."`
 	copyFlags
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 type exportCmd struct {
-	File string `arg:"" optional:"" env:"-" help:"Where to write it (default: standard output)."`
+	File string `arg:"" optional:"" help:"Where to write it (default: standard output)."`
 	copyFlags
 }
 

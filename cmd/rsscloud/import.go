@@ -19,7 +19,7 @@ import (
 )
 
 type importCmd struct {
-	File *os.File `arg:"" env:"-" help:"The Node server's subscriptions.v2.json or subscriptions.json, or an export; - is standard input."`
+	File *os.File `arg:"" help:"The Node server's subscriptions.v2.json or subscriptions.json, or an export; - is standard input."`
 	dataFlag
 }
 

@@ -80,6 +80,17 @@ func TestImportedSubscribersHearOfTheNextChange(t *testing.T) {
 	ct.Contains(t, hub.Want(1).Header.Get("X-Hub-Signature"), "sha256=")
 }
 
+func TestImportReachesARunningCloud(t *testing.T) {
+	t.Parallel()
+	c, feed, reader := ct.Start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c.Publish(feed, "before anyone wanted it")
+	ct.Contains(t, move(t, "import", nodeFile(t, feed.URL, nodeRecord(reader.Callback, "http-post", "", time.Hour)), "--data", c.Config.Data), "1 added")
+	c.Drain()
+	reader.Want(0)
+	c.Publish(feed, "news")
+	reader.Want(1)
+}
+
 func TestImportNeverShortensOrOverwrites(t *testing.T) {
 	t.Parallel()
 	c, feed := ct.Start(t), ct.NewFeed(t)
