@@ -30,7 +30,7 @@ func BenchmarkScaleAdminPages(b *testing.B) {
 		must(b, err)
 		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
 		var body string
-		took = append(took, timed(func() { body, err = answerOf(s.client.Do(req)) })) //nolint:bodyclose // answerOf closes it
+		took = append(took, timed(func() { body, err = answerOf(s.client.Do(req)) }))
 		must(b, err)
 		if answer.Next = ""; strings.HasPrefix(path, "/api/") {
 			must(b, json.Unmarshal([]byte(body), &answer))
