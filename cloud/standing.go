@@ -129,7 +129,7 @@ func (c *Cloud) inferSuccesses(ctx context.Context, r *SubscriptionReport) error
 	records, err := c.store.History(ctx, r.Feed.ID, fanOutSearch)
 	for _, f := range records {
 		if f.Kind == RecordFanOut && f.Version > r.Standing.Has {
-			r.Attempts = append(r.Attempts, Record{At: f.At, Kind: f.Kind, Outcome: Delivered, Version: f.Version, Told: 1, Took: f.Took})
+			r.Attempts = append(r.Attempts, Record{At: f.At, Kind: f.Kind, Outcome: Delivered, Version: f.Version, Took: f.Took})
 		}
 	}
 	slices.SortStableFunc(r.Attempts, func(a, b Record) int { return cmp.Or(cmp.Compare(b.Version, a.Version), b.At.Compare(a.At)) })

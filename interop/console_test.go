@@ -77,7 +77,7 @@ func TestBloggerSetsUpAFeedAndSeesANotificationArrive(t *testing.T) {
 	b, blog := startBrowser(t), newBlog(t, c, "ann.example")
 	blog.URL = blog.Site.URL + "/rss.xml" // the check rightly refuses a cloud on loopback for a feed that is elsewhere
 	b.visit(home)
-	tags := b.eval(`document.querySelector("#tags code").textContent`)
+	tags := b.eval(`document.querySelector("#tags").textContent.replace(/^Copy/, "")`)
 	b.submit("url", blog.URL)
 	b.read("Nobody has pinged that feed")
 	b.press("Check its set-up")

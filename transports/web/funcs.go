@@ -74,7 +74,7 @@ func millis(ms float64) string {
 	case ms >= 10:
 		return fmt.Sprintf("%.0f ms", ms)
 	}
-	return humanize.FtoaWithDigits(ms, 1) + " ms"
+	return humanize.FtoaWithDigits(max(ms, 0.1), 1) + " ms"
 }
 
 // sentence makes one of a clause.

@@ -35,7 +35,7 @@ let events;
 
 function showChange({ data }) {
   const change = JSON.parse(data);
-  const item = ticker.querySelector("template").content.firstElementChild.cloneNode(true);
+  const item = document.importNode(ticker.querySelector("template").content.firstElementChild, true);
   const link = item.querySelector("a");
   link.search = new URLSearchParams({ url: change.url });
   link.textContent = change.url.replace(/^https?:\/\//, "");
