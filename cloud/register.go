@@ -102,7 +102,9 @@ type wish struct {
 	err      error
 }
 
-// wishFor notes the version of a subscription's feed, and starts the baseline of one that has none.
+// wishFor notes the version of a subscription's feed, and starts the baseline of one that has none. A feed
+// that others want already, as after an import, is left alone: a baseline could hide from them a change whose ping is
+// on its way.
 func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wish) {
 	s.Topic = strings.TrimSpace(s.Topic)
 	w.Subscription = s
@@ -114,7 +116,7 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wis
 	if err == nil {
 		err = c.refuseLoop(ctx, f, s.Callback)
 	}
-	if w.Noted, w.err = f.Version, err; err == nil && len(f.Digest) == 0 {
+	if w.Noted, w.err = f.Version, err; err == nil && len(f.Digest) == 0 && !f.Wanted {
 		w.baseline = c.check(w.FeedURL, request{baseline: true})
 	}
 	return w

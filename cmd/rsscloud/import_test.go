@@ -80,6 +80,17 @@ func TestImportedSubscribersHearOfTheNextChange(t *testing.T) {
 	ct.Contains(t, hub.Want(1).Header.Get("X-Hub-Signature"), "sha256=")
 }
 
+func TestRenewalHidesNoChangeFromImportedSubscribers(t *testing.T) {
+	t.Parallel()
+	c, feed, reader, renewing := ct.Start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub)
+	move(t, "import", nodeFile(t, feed.URL, nodeRecord(reader.Callback, "http-post", "", time.Hour)), "--data", c.Config.Data)
+	feed.Post("news")
+	c.Subscribe(renewing, feed.URL)
+	c.Ping(ct.REST, feed.URL).WantOK()
+	c.Drain()
+	reader.Want(1)
+}
+
 func TestImportReachesARunningCloud(t *testing.T) {
 	t.Parallel()
 	c, feed, reader := ct.Start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
