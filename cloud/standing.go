@@ -156,9 +156,10 @@ func (c *Cloud) noteRequest(topic, callback string, refusal error) {
 		return
 	}
 	why := AsError(refusal)
-	if why.Code == Unreadable {
+	switch why.Code {
+	case Unreadable:
 		why = Errorf(Unreadable, "the feed could not be read: %s", why.Message)
-	} else if why.Code == Limited {
+	case Limited:
 		why = Errorf(Limited, "it was past one of the cloud's limits") // the message may name the caller's address
 	}
 	c.refusals.Set(key, RefusedTest{At: c.Now(), Why: why.Message})

@@ -71,9 +71,10 @@ func BenchmarkScaleConsole(b *testing.B) {
 		}
 		against(fmt.Sprintf("%s (median %.1f ms), worst", name, ms(median(took))), ms(slices.Max(took)), 100, " ms")
 	}
+	urls := strings.NewReplacer("HUGE", url.QueryEscape(huge.url), "SMALL", url.QueryEscape(s.feeds[0].url))
 	pages := func(paths ...string) {
 		for _, path := range paths {
-			slowest(path, func() { get(strings.NewReplacer("HUGE", url.QueryEscape(huge.url), "SMALL", url.QueryEscape(s.feeds[0].url)).Replace(path)) })
+			slowest(path, func() { get(urls.Replace(path)) })
 		}
 	}
 	pages("/", "/viewLog", "/feed?url=SMALL", "/feed?url=HUGE", "/feed?url=HUGE&limit=1000", "/api/feed?url=HUGE", "/inbox", "/pingForm")
