@@ -1,5 +1,5 @@
 // Package metrics serves a cloud's figures in Prometheus' text format, version 0.0.4. Prometheus' client library would
-// add 1.8 MB to the resident memory of every server, scraped or not.
+// add over a megabyte to the resident memory of every server, scraped or not.
 package metrics
 
 import (
