@@ -272,6 +272,31 @@ func TestCloudThatLostItsDataIsJoinedAgain(t *testing.T) {
 	l.want(feed.URL)
 }
 
+// The old cursor is within the new log, so the cloud can't tell that it is lost.
+func TestCloudWhoseNewLogPassedTheCursorHidesNoChange(t *testing.T) {
+	t.Parallel()
+	c := cloudtest.Start(t)
+	feed := feedAt(t, c.URL)
+	l := newLaptop(t, feed.URL)
+	l.First = watch.Stream
+	l.open("by stream")
+	c.Publish(feed, "before")
+	l.want(feed.URL)
+	l.shut()
+	c.Stop()
+	c.Config.Data = cloudtest.NewData(t)
+	c.Resume()
+	c.Get("/poll", "url", feed.URL, "timeout", "0").WantOK()
+	c.Publish(feed, "meanwhile")
+	l.open("by stream")
+	if !l.want(feed.URL).Missed {
+		t.Error("the gap is not marked as missed")
+	}
+	l.shut()
+	l.open("by stream")
+	l.wantNoMore()
+}
+
 func TestChangeThatWasNotTakenComesAgain(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t)

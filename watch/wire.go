@@ -23,6 +23,8 @@ const (
 	// A stream opens with its cursor, and repeats that every 25 seconds. A proxy that buffers holds back both.
 	streamOpening = 5 * time.Second
 	streamSilence = 70 * time.Second
+	// lostCursor is ahead of any log, so the cloud answers it with missed and its present cursor.
+	lostCursor = "9223372036854775807"
 )
 
 // A batch is a piece of a cloud's log, as /poll gives it.
@@ -58,9 +60,6 @@ func (l *eventLog) ask(ctx context.Context, wait time.Duration) (b batch, err er
 
 // createList names the feeds in place of the last list, and returns why some were refused, by keyOf.
 func (l *eventLog) createList(ctx context.Context) (refused map[string]string, err error) {
-	if l.List != "" {
-		_ = l.call(ctx, http.MethodDelete, "/lists/"+l.List, "", nil) // the cloud drops it in time anyway
-	}
 	var lines strings.Builder
 	for _, f := range l.feeds {
 		lines.WriteString(f.URL + "\n")
@@ -74,6 +73,13 @@ func (l *eventLog) createList(ctx context.Context) (refused map[string]string, e
 	}
 	if made.ID == "" { // without one, a poll would be of the firehose
 		return nil, errors.New("its answer names no list")
+	}
+	if l.List != "" {
+		// Any other failure needs no care: the cloud drops the list in time anyway.
+		err := l.call(ctx, http.MethodDelete, "/lists/"+l.List, "", nil)
+		if r, ok := errors.AsType[*refusal](err); ok && r.Status == http.StatusNotFound {
+			l.Cursor = lostCursor // what lost the list may have lost the log, and given our cursor to another event
+		}
 	}
 	l.List, refused = made.ID, map[string]string{}
 	for _, r := range made.Refused {
