@@ -41,7 +41,10 @@ func (c *Cloud) Entries(e Event) (*entry.Feed, error) {
 		for i, e := range entries {
 			raw[i] = e.Raw
 		}
-		f := entry.Normalise(e.URL, kind, shell, raw, e.At)
-		return &f, len(packed) + 512*(1+len(raw)), nil
+		f, ok := entry.Normalise(e.URL, kind, shell, raw, e.At)
+		if !ok {
+			return nil, 0, nil
+		}
+		return &f, 512 + f.Size(), nil
 	})
 }

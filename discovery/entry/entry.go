@@ -70,9 +70,9 @@ func Shell(doc feed.Document) []byte {
 }
 
 // Normalise reads entries, the Raw values of a scan, of the feed that shell came from. It gives one Entry for each,
-// however broken. Those that have no date are dated seen.
-func Normalise(feedURL string, kind feed.Kind, shell []byte, raw [][]byte, seen time.Time) Feed {
-	f := Feed{URL: feedURL, Updated: seen.UTC().Truncate(time.Second), Entries: make([]Entry, len(raw))}
+// however broken. Those that have no date are dated seen. If they would pass MaxSize, it gives none, and false.
+func Normalise(feedURL string, kind feed.Kind, shell []byte, raw [][]byte, seen time.Time) (Feed, bool) {
+	f := Feed{URL: feedURL, Updated: seen.UTC().Truncate(time.Second), Entries: make([]Entry, 0, min(len(raw), MaxSize/markupSize))}
 	var read func([]byte) Entry
 	if kind == feed.JSON {
 		read = readJSONFeed(&f, shell)
@@ -80,11 +80,16 @@ func Normalise(feedURL string, kind feed.Kind, shell []byte, raw [][]byte, seen 
 		read = readXMLFeed(&f, kind, shell)
 	}
 	f.ID = cmp.Or(asIRI(f.ID), asIRI(feedURL), madeUpID(feedURL))
-	for i, text := range raw {
-		f.Entries[i] = read(text)
-		f.complete(&f.Entries[i])
+	size := 0
+	for _, text := range raw {
+		e := read(text)
+		f.complete(&e)
+		if size += f.sizeOf(&e); size > MaxSize {
+			return Feed{}, false
+		}
+		f.Entries = append(f.Entries, e)
 	}
-	return f
+	return f, true
 }
 
 // complete fills in what an entry lacks.

@@ -26,7 +26,8 @@ func normalise(body string) Feed {
 	for _, e := range doc.Entries {
 		raw = append(raw, e.Raw)
 	}
-	return Normalise(feedURL, doc.Kind, Shell(doc), raw, seen)
+	f, _ := Normalise(feedURL, doc.Kind, Shell(doc), raw, seen)
+	return f
 }
 
 func rss(items string) string {
@@ -195,7 +196,9 @@ func FuzzAtomIsValid(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		checkAtom(t, normalise(body))
 		for _, kind := range []feed.Kind{feed.RSS, feed.Atom, feed.JSON} {
-			checkAtom(t, Normalise(feedURL, kind, []byte(body), [][]byte{[]byte(body)}, seen))
+			if f, ok := Normalise(feedURL, kind, []byte(body), [][]byte{[]byte(body)}, seen); ok {
+				checkAtom(t, f)
+			}
 		}
 	})
 }
@@ -211,7 +214,7 @@ func BenchmarkEntry(b *testing.B) {
 	b.ReportAllocs()
 	var out []byte
 	for b.Loop() {
-		f := Normalise(feedURL, doc.Kind, shell, raw, seen)
+		f, _ := Normalise(feedURL, doc.Kind, shell, raw, seen)
 		out = AppendAtom(out[:0], f, f.Entries...)
 	}
 }

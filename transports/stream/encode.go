@@ -42,6 +42,9 @@ type event struct {
 
 // encode returns an event in a form, which is made once for all clients.
 func (h *Handler) encode(e cloud.Event, f form) (encoding, error) {
+	if f == asAtom {
+		e.Spelled = "" // Atom does not show it
+	}
 	return h.encodings.Get(encodingKey{e.ID, e.Spelled, f}, func() (enc encoding, size int, err error) {
 		var feed *entry.Feed
 		if f != asJSON {
