@@ -42,6 +42,8 @@ type StreamStore interface {
 	AddList(ctx context.Context, id, network string, now time.Time) error
 	// ListsSize returns how many lists a network has, and how many feeds are in them all.
 	ListsSize(ctx context.Context, network string) (lists, feeds int, err error)
+	// ListBytes returns the length of all a list's URLs and spellings.
+	ListBytes(ctx context.Context, id string) (int, error)
 	// UseList notes a use of a list. It returns the network that made it and its size, if it exists.
 	UseList(ctx context.Context, id string, now time.Time) (info ListInfo, found bool, err error)
 	// ListFeeds returns a list's feeds in the order of their URLs, filled in as by LookUp.

@@ -92,7 +92,7 @@ func (f *Follower) start(ctx context.Context, q Query) error {
 		err = firstRefusal(feeds)
 	}
 	if err == nil {
-		err = f.add(ctx, feeds)
+		err = f.edit(ctx, feeds, nil)
 	}
 	if err == nil {
 		err = firstRefusal(feeds)
@@ -290,7 +290,7 @@ func (f *Follower) scanOf(after, through int64) Scan {
 }
 
 // Edit drops feeds from those that the follower named, and adds others, from its cursor on. The first that is added
-// ends a firehose. If a URL is Invalid nothing changes; the refusals are of feeds that were left out.
+// ends a firehose. After an error nothing has changed; the refusals are of feeds that were left out.
 func (f *Follower) Edit(ctx context.Context, add, drop []string) ([]Refusal, error) {
 	c, t := f.cloud, f.cloud.tail
 	added, dropped, err := c.admitEdit(ctx, add, drop)
@@ -298,29 +298,30 @@ func (f *Follower) Edit(ctx context.Context, add, drop []string) ([]Refusal, err
 		return nil, err
 	}
 	t.mu.Lock()
-	t.remove(f.own, dropped)
-	if len(added) > 0 {
-		f.firehose = false
-		delete(t.firehose, f)
-	}
 	if f.waiting {
 		f.rouse(t.head) // which holds the cursor still while the new feeds get their baselines
 	}
 	t.mu.Unlock()
-	err = f.add(ctx, added)
+	if err = f.edit(ctx, added, dropped); err == nil && len(added) > 0 {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		f.firehose = false
+		delete(t.firehose, f)
+	}
 	return refusals(added), err
 }
 
-func (f *Follower) add(ctx context.Context, feeds []NamedFeed) error {
+func (f *Follower) edit(ctx context.Context, feeds, dropped []NamedFeed) error {
 	c, t := f.cloud, f.cloud.tail
 	if err := c.store.LookUp(ctx, feeds); err != nil {
 		return c.storeFailed(err)
 	}
 	t.mu.Lock()
-	total := len(f.own.feeds) + f.own.lacks(feeds)
+	more, _ := f.own.growth(feeds, dropped)
+	total := len(f.own.feeds) + more
 	t.mu.Unlock()
 	if total > MaxURLs {
 		return Errorf(Invalid, "a stream may name %d feeds, and this would name %d; put them in a list", MaxURLs, total)
 	}
-	return c.choose(ctx, f.caller, f.own, feeds, f.entries)
+	return c.choose(ctx, f.caller, f.own, feeds, dropped, f.entries)
 }

@@ -11,6 +11,8 @@ import (
 const (
 	// MaxList is the most feeds in one list.
 	MaxList = 200_000
+	// maxListBytes bounds a list's URLs and their spellings, which are all in memory while it is loaded or sent.
+	maxListBytes = 32 << 20
 	// ListLife is how long a list lasts from its last use.
 	ListLife = 30 * 24 * time.Hour
 	// What one network may keep: lists, and feeds in them all.
@@ -32,6 +34,9 @@ type ListEdit struct {
 func (c *Cloud) CreateList(ctx context.Context, from Caller, urls []string) (ListEdit, error) {
 	feeds, err := c.admitAll(urls)
 	if err != nil {
+		return ListEdit{}, err
+	}
+	if err := roomInList(0, feeds); err != nil {
 		return ListEdit{}, err
 	}
 	network := from.Network().String()
@@ -60,6 +65,16 @@ func (c *Cloud) CreateList(ctx context.Context, from Caller, urls []string) (Lis
 
 func accepted(feeds []NamedFeed) []NamedFeed {
 	return slices.DeleteFunc(slices.Clone(feeds), func(f NamedFeed) bool { return f.refusal != nil })
+}
+
+func roomInList(bytes int, added []NamedFeed) error {
+	for _, f := range accepted(added) {
+		bytes += len(f.URL) + len(f.Spelled)
+	}
+	if bytes > maxListBytes {
+		return Errorf(Invalid, "a list's URLs may come to %d MiB, and these would be more", maxListBytes>>20)
+	}
+	return nil
 }
 
 func (c *Cloud) roomInLists(ctx context.Context, from Caller, list ListInfo, moreLists, moreFeeds int) error {
@@ -139,6 +154,12 @@ func (c *Cloud) EditList(ctx context.Context, from Caller, id string, add, drop 
 		if err := c.roomInLists(ctx, from, info, 0, len(added)); err != nil {
 			return err
 		}
+		if len(added) > 0 {
+			bytes, err := c.store.ListBytes(ctx, id)
+			if err = cmp.Or(c.orStoreFailed(err), roomInList(bytes, added)); err != nil {
+				return err
+			}
+		}
 		if err := c.store.LookUp(ctx, added); err != nil {
 			return c.storeFailed(err)
 		}
@@ -163,12 +184,11 @@ func (c *Cloud) editLoaded(ctx context.Context, from Caller, s *selection, added
 	t := c.tail
 	t.mu.Lock()
 	loaded, entries := !s.renewed.IsZero(), !s.entriesRenewed.IsZero()
-	t.remove(s, dropped)
 	t.mu.Unlock()
 	if !loaded {
 		return c.name(ctx, from, added, false)
 	}
-	return c.choose(ctx, from, s, added, entries)
+	return c.choose(ctx, from, s, added, dropped, entries)
 }
 
 // DeleteList deletes a list, and ends the streams that follow it.
@@ -216,7 +236,7 @@ func (c *Cloud) loadList(ctx context.Context, from Caller, id string, s *selecti
 		return c.storeFailed(err)
 	}
 	feeds = slices.DeleteFunc(feeds, func(f NamedFeed) bool { return !c.serves(f.URL) })
-	if err = c.choose(ctx, from, s, feeds, entries); err == nil {
+	if err = c.choose(ctx, from, s, feeds, nil, entries); err == nil {
 		err = firstRefusal(feeds)
 	}
 	c.tail.mu.Lock()

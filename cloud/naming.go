@@ -26,6 +26,9 @@ type Refusal struct {
 	Err error
 }
 
+// Mention returns a URL, valid or not, as a refusal may quote it. Refusals are logged.
+func Mention(raw string) string { return clip(loggable(raw), 160) }
+
 // namingSlack is how much longer than promised a feed is made wanted, so that naming it again seldom writes.
 func (c *Cloud) namingSlack() time.Duration { return c.cfg.Retention / 14 }
 
@@ -35,7 +38,7 @@ func (c *Cloud) admitAll(urls []string) ([]NamedFeed, error) {
 	for _, raw := range urls {
 		url, err := ParseURL(raw)
 		if err != nil {
-			return nil, Errorf(Invalid, "url %q %v", clip(loggable(raw), 160), err)
+			return nil, Errorf(Invalid, "url %q %v", Mention(raw), err)
 		}
 		if seen[url] {
 			continue
@@ -76,7 +79,7 @@ func refusals(feeds []NamedFeed) (all []Refusal) {
 func firstRefusal(feeds []NamedFeed) error {
 	for _, f := range feeds {
 		if f.refusal != nil {
-			return Errorf(AsError(f.refusal).Code, "url %q is refused: %v", clip(loggable(f.URL), 160), f.refusal)
+			return Errorf(AsError(f.refusal).Code, "url %q is refused: %v", Mention(f.URL), f.refusal)
 		}
 	}
 	return nil

@@ -10,6 +10,8 @@ import (
 const (
 	// maxSelected bounds the memory for all followers' feeds, at about 150 bytes each.
 	maxSelected = 2_000_000
+	// spellingShare is the bytes of a spelling that count as one more feed.
+	spellingShare = 256
 	// listLinger keeps a list in memory from one long poll to the next.
 	listLinger = 2 * time.Minute
 	maxSieve   = 256 << 10
@@ -48,8 +50,9 @@ func newSelections() selections {
 	return selections{byFeed: map[int64]*interest{}, lists: map[string]*selection{}, byNetwork: map[netip.Prefix]int{}}
 }
 
-// choose names feeds, and adds to a selection those that are not refused.
-func (c *Cloud) choose(ctx context.Context, from Caller, s *selection, feeds []NamedFeed, entries bool) error {
+// choose names feeds, and adds to a selection those that are not refused, in place of the dropped. If it fails, the
+// selection is as it was.
+func (c *Cloud) choose(ctx context.Context, from Caller, s *selection, feeds, dropped []NamedFeed, entries bool) error {
 	now := c.Now()
 	if err := c.name(ctx, from, feeds, entries); err != nil {
 		return err
@@ -57,9 +60,11 @@ func (c *Cloud) choose(ctx context.Context, from Caller, s *selection, feeds []N
 	t := c.tail
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.makeRoom(s, s.lacks(feeds), c.cfg.MaxFeedsPerCaller); err != nil {
+	_, weight := s.growth(feeds, dropped)
+	if err := t.makeRoom(s, weight, c.cfg.MaxFeedsPerCaller); err != nil {
 		return err
 	}
+	t.remove(s, dropped)
 	if len(s.feeds) == 0 {
 		if s.feeds, s.renewed = make(map[int64]*interest, len(feeds)), now; entries {
 			s.entriesRenewed = now
@@ -76,15 +81,23 @@ func (c *Cloud) choose(ctx context.Context, from Caller, s *selection, feeds []N
 	return nil
 }
 
-// lacks counts the feeds that adding would add.
-func (s *selection) lacks(feeds []NamedFeed) (n int) {
-	for _, f := range feeds {
-		if f.refusal == nil && s.feeds[f.ID] == nil {
-			n++
+// growth is what an edit would add to the number of feeds, and to their weight against the limits.
+func (s *selection) growth(added, dropped []NamedFeed) (feeds, weight int) {
+	gone := map[int64]bool{}
+	for _, f := range dropped {
+		if in := s.feeds[f.ID]; in != nil {
+			gone[f.ID], feeds, weight = true, feeds-1, weight-weightOf(in.spelled)
 		}
 	}
-	return n
+	for _, f := range added {
+		if f.refusal == nil && (s.feeds[f.ID] == nil || gone[f.ID]) {
+			feeds, weight = feeds+1, weight+weightOf(f.Spelled)
+		}
+	}
+	return feeds, weight
 }
+
+func weightOf(spelled string) int { return 1 + len(spelled)/spellingShare }
 
 func (all *selections) makeRoom(s *selection, more, forEachNetwork int) error {
 	refusal := func() error {
@@ -109,7 +122,7 @@ func (all *selections) link(s *selection, f NamedFeed) {
 		in.next.prev = in
 	}
 	s.feeds[f.ID], all.byFeed[f.ID] = in, in
-	all.count(s, 1)
+	all.count(s, weightOf(in.spelled))
 }
 
 func (all *selections) unlink(s *selection, feedID int64) {
@@ -128,7 +141,7 @@ func (all *selections) unlink(s *selection, feedID int64) {
 		in.next.prev = in.prev
 	}
 	delete(s.feeds, feedID)
-	all.count(s, -1)
+	all.count(s, -weightOf(in.spelled))
 }
 
 func (all *selections) count(s *selection, change int) {

@@ -186,8 +186,11 @@ func loggable(feedURL string) string {
 	}
 	if strings.Contains(feedURL, "@") {
 		u, err := url.Parse(feedURL)
-		if err != nil {
+		if err != nil || u.Opaque != "" { // as when it starts with a login, and no scheme
 			return "(invalid)"
+		}
+		if _, has := u.User.Password(); u.User != nil && !has {
+			u.User = url.User("xxxxx") // a name alone is a token
 		}
 		feedURL = u.Redacted()
 	}

@@ -27,6 +27,13 @@ func (s *Store) ListsSize(_ context.Context, network string) (lists, feeds int, 
 	return lists, feeds, err
 }
 
+// ListBytes measures a list's text.
+func (s *Store) ListBytes(_ context.Context, id string) (bytes int, err error) {
+	_, err = s.read.row(`SELECT coalesce(sum(octet_length(url) + octet_length(spelled)), 0) FROM list_feeds
+		WHERE list_id = (SELECT id FROM lists WHERE key = ?)`, args{id}, &bytes)
+	return bytes, err
+}
+
 // UseList notes a use of a list.
 func (s *Store) UseList(_ context.Context, id string, now time.Time) (info cloud.ListInfo, found bool, err error) {
 	var used int64

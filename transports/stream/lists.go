@@ -151,8 +151,8 @@ func readList(call inbound.Call) (e edit, unusable []cloud.Refusal, err error) {
 			err = errors.New("is not in UTF-8; name the list's charset in Content-Type")
 		}
 		if err != nil {
-			url := inbound.Clip(f.URL)
-			unusable = append(unusable, cloud.Refusal{URL: url, Err: cloud.Errorf(cloud.Invalid, "line %d of the list: %q %v", f.Line, url, err)})
+			err = cloud.Errorf(cloud.Invalid, "line %d of the list: %q %v", f.Line, cloud.Mention(f.URL), err)
+			unusable = append(unusable, cloud.Refusal{URL: inbound.Clip(f.URL), Err: err})
 		} else {
 			e.Add = append(e.Add, f.URL)
 		}

@@ -1,0 +1,98 @@
+package stream_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"rsscloud/internal/cloudtest"
+	"rsscloud/server"
+)
+
+// withRoomFor limits the feeds that the test's own address may follow.
+func withRoomFor(feeds int) func(*server.Config) {
+	return func(cfg *server.Config) { cfg.Unlimited, cfg.Cloud.MaxFeedsPerCaller = nil, feeds }
+}
+
+// Each entry repeats its feed's authors and base, so a small feed can stand for gigabytes.
+func TestEntriesThatSwellAreLeftOut(t *testing.T) {
+	long := strings.Repeat("a", 3900)
+	for name, body := range map[string]string{
+		"authors":    cloudtest.RSS("<author>"+long+"</author>", strings.Repeat("<item/>", 3000)),
+		"subtitle":   cloudtest.RSS("<description>"+long+"</description>", strings.Repeat("<item/>", 3000)),
+		"links":      `<feed xml:base="/` + long + `/">` + strings.Repeat(`<entry><link href="a"/></entry>`, 3000) + "</feed>",
+		"bare items": cloudtest.RSS(strings.Repeat("<item/>", 30_000)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+			cursor := poll(t, c, "url", feed.URL, "entries", "true").Next
+			feed.OnFetch(cloudtest.Answer(http.StatusOK, body))
+			c.Announce(feed.URL)
+			reply := c.Get("/poll", "url", feed.URL, "entries", "true", "since", cursor).WantOK().Body
+			if !strings.Contains(reply, feed.URL) || strings.Contains(reply, "entries") {
+				t.Errorf("a feed of %d bytes gave a reply of %d, want the event alone: %.200s", len(body), len(reply), reply)
+			}
+		})
+	}
+}
+
+func TestLongSpellingCountsAsManyFeeds(t *testing.T) {
+	c, feed := cloudtest.Start(t, withRoomFor(20)), cloudtest.NewFeed(t)
+	long := feed.URL + "#" + strings.Repeat("a", 4000)
+	first, second := dial(t, c, "url", long), dial(t, c, "firehose", "false")
+	cloudtest.Contains(t, second.say(fmt.Sprintf(`{"add":[%q]}`, long)).Error, "more than 20 feeds")
+	first.say(fmt.Sprintf(`{"drop":[%q]}`, feed.URL))
+	if answer := second.say(fmt.Sprintf(`{"add":[%q]}`, long)); answer.Error != "" {
+		t.Errorf("a drop made no room: %s", answer.Error)
+	}
+}
+
+func TestListIsLimitedInBytes(t *testing.T) {
+	c, site := cloudtest.Start(t), cloudtest.NewSite(t)
+	urls := func(folder string, n int) (all []string) {
+		for i := range n {
+			all = append(all, fmt.Sprint(site.URL, folder, i, strings.Repeat("é", 650), "#", strings.Repeat("a", 2700))) // 8 kB in its two spellings
+		}
+		return all
+	}
+	list := "/lists/" + newList(t, c, urls("/a", 200)...)
+	reply := c.Do(http.MethodPatch, list, "text/plain; charset=utf-8", strings.Join(urls("/b", 4100), "\n"))
+	cloudtest.Contains(t, reply.WantStatus(http.StatusBadRequest).Body, "32 MiB")
+}
+
+func TestRefusedEditDropsNothing(t *testing.T) {
+	c, listed, own := cloudtest.Start(t, withRoomFor(3)), cloudtest.NewFeed(t), listedFeed(t)
+	spare := cloudtest.NewFeed(t)
+	list := newList(t, c, listed.URL)
+	poll(t, c, "url", spare.URL)
+	s, firehose := dial(t, c, "list", list, "url", own.URL), dial(t, c)
+	dial(t, c, "url", own.URL) // takes the last place
+	edit := func(drop string, add ...string) string {
+		return fmt.Sprintf(`{"drop":[%q],"add":["%s"]}`, drop, strings.Join(add, `","`))
+	}
+	c.Do(http.MethodPatch, "/lists/"+list, "", edit(listed.URL, own.URL, spare.URL)).WantStatus(http.StatusTooManyRequests)
+	for _, s := range []socket{s, firehose} {
+		cloudtest.Contains(t, s.say(edit(own.URL, listed.URL, spare.URL)).Error, "more than 3 feeds")
+	}
+	for _, feed := range []*cloudtest.Feed{listed, own} {
+		c.Publish(feed, "news")
+	}
+	c.Advance(time.Minute) // for the listing
+	for i, got := range []message{s.event(), s.event(), firehose.event()} {
+		if want := []string{listed.URL, own.URL, own.URL}[i]; got.URL != want {
+			t.Errorf("event %d is %+v, want one of %s", i, got, want)
+		}
+	}
+}
+
+func TestRefusedURLsSecretsStayOutOfTheLog(t *testing.T) {
+	c, host := cloudtest.Start(t), cloudtest.NewSite(t).Addr.String()
+	for _, url := range []string{"ftp://ann:hush@" + host, "ftp://hush@" + host, "ann:hush@" + host, "ftp://" + host + "/rss?key=hush-hush-hush"} {
+		c.Do(http.MethodPost, "/lists", "", url).WantStatus(http.StatusBadRequest)
+		c.Get("/poll", "url", url).WantStatus(http.StatusBadRequest)
+	}
+	cloudtest.Contains(t, c.Log.String(), "call refused")
+	cloudtest.Lacks(t, c.Log.String(), "hush")
+}
