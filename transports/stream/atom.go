@@ -40,7 +40,7 @@ func (h *Handler) Atom(w http.ResponseWriter, call inbound.Call) error {
 	w.Header().Set("Content-Security-Policy", "sandbox") // the entries are strangers' markup
 	return h.serve(w, call.Request, q, inbound.XML, func(s *stream) {
 		a := &atomStream{stream: s, replaying: since > 0, patience: backlogPatience}
-		a.backlog = fmt.Appendf(nil, "<?xml version='1.0' encoding='utf-8' ?>\n<atomStream><!-- since=%d -->\n", since)
+		fmt.Fprintf(&a.backlog, "<?xml version='1.0' encoding='utf-8' ?>\n<atomStream><!-- since=%d -->\n", since)
 		s.pump(a, time.Second)
 	})
 }
@@ -57,7 +57,7 @@ func encodeAtom(feed entry.Feed) (feeds [][]byte) {
 type atomStream struct {
 	*stream
 	unanswered
-	backlog, spare []byte
+	backlog, spare parcel
 	writing        chan error // nil unless spare is being written
 	replaying      bool       // the client asked for the past, and gets all of it at its own pace
 	patience       time.Duration
@@ -86,14 +86,14 @@ func (a *atomStream) send(b cloud.Batch) error {
 	if !b.More && a.ticked == 0 {
 		a.tick(a.cloud.Now().Add(-tickLag))
 	}
-	if written := a.writing == nil || len(a.writing) > 0; written && !b.More && len(a.backlog) <= maxBacklog {
+	if written := a.writing == nil || len(a.writing) > 0; written && !b.More && a.backlog.size <= maxBacklog {
 		a.replaying, a.patience = false, backlogPatience
 	}
 	return a.flush(0)
 }
 
 func (a *atomStream) add(feed []byte) error {
-	if len(a.backlog) > maxBacklog {
+	if a.backlog.size > maxBacklog {
 		wait, start := a.patience, time.Now()
 		if a.replaying {
 			wait = 2 * stallLimit
@@ -103,18 +103,19 @@ func (a *atomStream) add(feed []byte) error {
 		}
 		a.patience = max(0, a.patience-time.Since(start))
 	}
-	if len(a.backlog) > maxBacklog {
+	if a.backlog.size > maxBacklog {
 		a.missed++
 		return nil
 	}
 	a.apologise()
-	a.backlog = append(a.backlog, feed...)
+	a.backlog.add(feed)
 	return nil
 }
 
 func (a *atomStream) apologise() {
 	if a.missed > 0 {
-		a.backlog, a.missed = fmt.Appendf(a.backlog, "<sorryTooSlow youMissed=\"%d\" />\n", a.missed), 0
+		fmt.Fprintf(&a.backlog, "<sorryTooSlow youMissed=\"%d\" />\n", a.missed)
+		a.missed = 0
 	}
 }
 
@@ -123,11 +124,12 @@ func (a *atomStream) tick(at time.Time) {
 		return
 	}
 	// A loss is told before the time moves past it, or a client that resumes from that time would never learn of it.
-	if a.missed > 0 && len(a.backlog) > maxBacklog {
+	if a.missed > 0 && a.backlog.size > maxBacklog {
 		return
 	}
 	a.apologise()
-	a.backlog, a.ticked = fmt.Appendf(a.backlog, "<time>%d</time>\n", at.Unix()), at.Unix()
+	a.ticked = at.Unix()
+	fmt.Fprintf(&a.backlog, "<time>%d</time>\n", a.ticked)
 }
 
 func (a *atomStream) keepAlive(b cloud.Batch) error {
@@ -154,14 +156,15 @@ func (a *atomStream) flush(wait time.Duration) error {
 			return nil
 		}
 	}
-	if len(a.backlog) == 0 {
-		a.backlog, a.spare = nil, nil
+	if a.backlog.size == 0 {
+		a.backlog, a.spare = parcel{}, parcel{}
 		return nil
 	}
 	out, done := a.backlog, make(chan error, 1)
-	a.backlog, a.spare, a.writing = a.spare[:0], out, done
+	a.spare.reset()
+	a.backlog, a.spare, a.writing = a.spare, out, done
 	go func() {
-		done <- a.link.write(out)
+		done <- out.send(&a.link)
 		a.link.wake()
 	}()
 	return nil

@@ -2,7 +2,9 @@ package stream_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -95,4 +97,65 @@ func TestRefusedURLsSecretsStayOutOfTheLog(t *testing.T) {
 	}
 	cloudtest.Contains(t, c.Log.String(), "call refused")
 	cloudtest.Lacks(t, c.Log.String(), "hush")
+}
+
+func TestStalledClientsShareALargeEvent(t *testing.T) {
+	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+	cursor, since := poll(t, c, "url", feed.URL, "entries", "true").Next, fmt.Sprint(c.Now().Unix()-1)
+	feed.OnFetch(cloudtest.Answer(http.StatusOK, cloudtest.RSS("<item><title>big</title><description>"+strings.Repeat(`"`, 4e6)+"</description></item>")))
+	c.Announce(feed.URL)
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	for _, path := range []string{"/events", "/poll", "/ws", "/atom-stream.xml"} {
+		// stall reads until the event has begun, and no further.
+		stall := func(spelling int) {
+			query := []string{"url", fmt.Sprint(feed.URL, "#", spelling), "entries", "true", "since", cursor}
+			var from io.Reader
+			switch path {
+			case "/ws":
+				_, message, err := dial(t, c, query...).Reader(patient(t))
+				must(t, err)
+				from = message
+			case "/atom-stream.xml":
+				query[len(query)-1] = since
+				fallthrough
+			default:
+				from = open(t, c, path, query...).lines
+			}
+			_, err := io.CopyN(io.Discard, from, 1000)
+			must(t, err)
+		}
+		stall(0)
+		before := heap()
+		for i := range 5 {
+			stall(1 + i)
+		}
+		if grown := heap() - before; grown > 4e6 {
+			t.Errorf("%s: five more clients hold %d bytes", path, grown)
+		}
+	}
+}
+
+func TestLargeEventArrivesWholeBetweenSmallOnes(t *testing.T) {
+	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+	routes := follow(t, c, "url", feed.URL, "entries", "true")
+	atom := open(t, c, "/atom-stream.xml", "url", feed.URL).atom()
+	titles := []string{"before", strings.Repeat("large", 20_000), "after"}
+	for _, title := range titles {
+		c.Publish(feed, title)
+	}
+	for _, title := range titles {
+		for route, next := range routes {
+			if got := next().Entries; len(got) != 1 || got[0].Title != title {
+				t.Errorf("%s: got %.80v, want %.20s", route, got, title)
+			}
+		}
+		if got := untimed(atom).Titles; len(got) != 1 || got[0] != title {
+			t.Errorf("Atom: got %.80v, want %.20s", got, title)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,8 +16,8 @@ import (
 type form uint8
 
 const (
-	asJSON form = iota
-	asJSONWithEntries
+	asJSON        form = iota
+	asJSONEntries      // the end of the object, from its entries on
 	asAtom
 )
 
@@ -28,22 +29,21 @@ type encodingKey struct {
 
 // An encoding is an event as it is sent. It is shared, and never changed.
 type encoding struct {
-	parts [][]byte // one JSON object, or one Atom feed for each entry
+	parts [][]byte // one piece of JSON, or one Atom feed for each entry
 	lost  bool     // its entries were not kept
 }
 
 // An event is what /poll, /events and /ws send of a change.
 type event struct {
-	ID      int64         `json:"id,string"`
-	URL     string        `json:"url"`
-	Time    time.Time     `json:"time"`
-	Entries []entry.Entry `json:"entries,omitzero"`
+	ID   int64     `json:"id,string"`
+	URL  string    `json:"url"`
+	Time time.Time `json:"time"`
 }
 
 // encode returns an event in a form, which is made once for all clients.
 func (h *Handler) encode(e cloud.Event, f form) (encoding, error) {
-	if f == asAtom {
-		e.Spelled = "" // Atom does not show it
+	if f != asJSON {
+		e.Spelled = "" // no other form shows it
 	}
 	return h.encodings.Get(encodingKey{e.ID, e.Spelled, f}, func() (enc encoding, size int, err error) {
 		var feed *entry.Feed
@@ -53,9 +53,13 @@ func (h *Handler) encode(e cloud.Event, f form) (encoding, error) {
 			}
 			enc.lost = feed == nil
 		}
-		if f != asAtom {
-			enc.parts = [][]byte{encodeJSON(e, feed)}
-		} else if feed != nil {
+		switch {
+		case f == asJSON:
+			enc.parts = [][]byte{marshal(event{ID: e.ID, URL: cmp.Or(e.Spelled, e.URL), Time: e.At.UTC().Truncate(time.Second)})}
+		case enc.lost:
+		case f == asJSONEntries:
+			enc.parts = [][]byte{slices.Concat([]byte(`,"entries":`), marshal(append([]entry.Entry{}, feed.Entries...)), []byte("}"))}
+		default:
 			enc.parts = encodeAtom(*feed)
 		}
 		for _, part := range enc.parts {
@@ -63,14 +67,6 @@ func (h *Handler) encode(e cloud.Event, f form) (encoding, error) {
 		}
 		return enc, size, nil
 	})
-}
-
-func encodeJSON(e cloud.Event, feed *entry.Feed) []byte {
-	out := event{ID: e.ID, URL: cmp.Or(e.Spelled, e.URL), Time: e.At.UTC().Truncate(time.Second)}
-	if feed != nil {
-		out.Entries = append([]entry.Entry{}, feed.Entries...)
-	}
-	return marshal(out)
 }
 
 // marshal writes one line, without its end. It leaves the & in URLs and the tags in entries as they are.
@@ -84,48 +80,51 @@ func marshal(v any) []byte {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
-// json returns an event's JSON object.
-func (s *stream) json(e cloud.Event) ([]byte, error) {
-	f := asJSON
-	if s.entries {
-		f = asJSONWithEntries
-	}
-	enc, err := s.encode(e, f)
+// json returns an event's JSON object in two pieces. The second is the same however the feed is spelled.
+func (s *stream) json(e cloud.Event) (start, end []byte, err error) {
+	plain, err := s.encode(e, asJSON)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return enc.parts[0], nil
+	if start = plain.parts[0]; !s.entries {
+		return start, nil, nil
+	}
+	entries, err := s.encode(e, asJSONEntries)
+	if err != nil || entries.lost {
+		return start, nil, err
+	}
+	return start[:len(start)-len("}")], entries.parts[0], nil
 }
 
 // writeSize is how much is gathered for one write, and so about what a stalled client holds in memory.
 const writeSize = 64 << 10
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var parcels = sync.Pool{New: func() any { return new(parcel) }}
 
 // writeBatch sends the notice of a loss, if there was one, and then each event as frame writes it.
-func (s *stream) writeBatch(b cloud.Batch, missed string, frame func(*bytes.Buffer, cloud.Event) error) error {
+func (s *stream) writeBatch(b cloud.Batch, missed string, frame func(*parcel, cloud.Event) error) error {
 	if len(b.Events) == 0 && !b.Missed {
 		return nil
 	}
-	out := buffers.Get().(*bytes.Buffer)
+	out := parcels.Get().(*parcel)
 	defer func() {
-		if out.Reset(); out.Cap() <= 4*writeSize {
-			buffers.Put(out)
+		if out.reset(); cap(out.last) <= 4*writeSize {
+			parcels.Put(out)
 		}
 	}()
 	if b.Missed {
-		out.WriteString(missed)
+		out.text(missed)
 	}
 	for _, e := range b.Events {
-		if out.Len() >= writeSize {
-			if err := cmp.Or(s.stopping(), s.link.write(out.Bytes())); err != nil {
+		if out.size >= writeSize {
+			if err := cmp.Or(s.stopping(), out.send(&s.link)); err != nil {
 				return err
 			}
-			out.Reset()
+			out.reset()
 		}
 		if err := frame(out, e); err != nil {
 			return err
 		}
 	}
-	return s.link.write(out.Bytes())
+	return out.send(&s.link)
 }

@@ -58,7 +58,7 @@ func (h *Handler) Poll(w http.ResponseWriter, call inbound.Call) error {
 }
 
 // awaitNews answers a poll that had none. After a fault, the reply before it is still true, and the next poll is told.
-func (s *stream) awaitNews(reply []byte, deadline time.Time) {
+func (s *stream) awaitNews(reply *parcel, deadline time.Time) {
 	for {
 		_, err := s.link.wait(deadline)
 		if err != nil && !errors.Is(err, errStopping) {
@@ -76,13 +76,13 @@ func (s *stream) awaitNews(reply []byte, deadline time.Time) {
 }
 
 // answer sends a poll's reply. A client that has left still has its cursor, so a failure needs no care.
-func (s *stream) answer(reply []byte) {
+func (s *stream) answer(reply *parcel) {
 	if s.link.conn == nil {
-		s.link.writer.Header().Set("Content-Length", strconv.Itoa(len(reply)))
-		_ = s.link.write(reply)
+		s.link.writer.Header().Set("Content-Length", strconv.Itoa(reply.size))
+		_ = reply.send(&s.link)
 		return
 	}
-	err := s.link.write(fmt.Appendf(s.link.head, "Content-Length: %d\r\n\r\n%s", len(reply), reply))
+	err := reply.after(fmt.Appendf(s.link.head, "Content-Length: %d\r\n\r\n", reply.size)).send(&s.link)
 	// Closing costs as much as writing, and others are still waiting for their replies. The client usually closes first.
 	for deadline := time.Now().Add(linger); err == nil && time.Now().Before(deadline); {
 		_, err = s.link.wait(deadline)
@@ -90,31 +90,33 @@ func (s *stream) answer(reply []byte) {
 }
 
 // pollReply reads on, and reports whether the client has anything to learn.
-func (s *stream) pollReply() (reply []byte, news bool, err error) {
+func (s *stream) pollReply() (reply *parcel, news bool, err error) {
 	b, err := s.gather()
 	if err != nil {
 		return nil, false, err
 	}
-	reply = append(make([]byte, 0, 192), `{"events":[`...)
+	reply = &parcel{last: make([]byte, 0, 192)}
+	reply.text(`{"events":[`)
 	for i, e := range b.Events {
-		if len(reply) > maxReply {
+		if reply.size > maxReply {
 			b.Cursor, b.More = b.Events[i-1].ID, true
 			break
 		}
-		object, err := s.json(e)
+		start, end, err := s.json(e)
 		if err != nil {
 			return nil, false, err
 		}
 		if i > 0 {
-			reply = append(reply, ',')
+			reply.text(",")
 		}
-		reply = append(reply, object...)
+		reply.add(start, end)
 	}
-	reply = fmt.Appendf(reply, `],"next":"%d","missed":%t`, b.Cursor, b.Missed)
+	fmt.Fprintf(reply, `],"next":"%d","missed":%t`, b.Cursor, b.Missed)
 	if b.More {
-		reply = append(reply, `,"more":true`...)
+		reply.text(`,"more":true`)
 	}
-	return append(reply, "}\n"...), len(b.Events) > 0 || b.Missed || b.More, nil
+	reply.text("}\n")
+	return reply, len(b.Events) > 0 || b.Missed || b.More, nil
 }
 
 // gather joins batches into one reply's worth.

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"bytes"
 	"net/http"
 	"strconv"
 
@@ -25,13 +24,11 @@ type sse struct {
 }
 
 func (s *sse) send(b cloud.Batch) error {
-	err := s.writeBatch(b, "event: missed\ndata: {\"missed\":true}\n\n", func(out *bytes.Buffer, e cloud.Event) error {
-		object, err := s.json(e)
-		out.WriteString("id: ")
-		out.Write(strconv.AppendInt(out.AvailableBuffer(), e.ID, 10))
-		out.WriteString("\ndata: ")
-		out.Write(object)
-		out.WriteString("\n\n")
+	err := s.writeBatch(b, "event: missed\ndata: {\"missed\":true}\n\n", func(out *parcel, e cloud.Event) error {
+		start, end, err := s.json(e)
+		out.text("id: " + strconv.FormatInt(e.ID, 10) + "\ndata: ")
+		out.add(start, end)
+		out.text("\n\n")
 		return err
 	})
 	begins := !s.begun

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"bytes"
 	"cmp"
 	"net/http"
 
@@ -25,9 +24,10 @@ type lines struct {
 }
 
 func (l lines) send(b cloud.Batch) error {
-	return l.writeBatch(b, "# missed\n", func(out *bytes.Buffer, e cloud.Event) error {
-		out.WriteString(cmp.Or(e.Spelled, e.URL))
-		return out.WriteByte('\n')
+	return l.writeBatch(b, "# missed\n", func(out *parcel, e cloud.Event) error {
+		out.text(cmp.Or(e.Spelled, e.URL))
+		out.text("\n")
+		return nil
 	})
 }
 

@@ -71,12 +71,13 @@ type socketAnswer struct {
 const missedFrame = "\x81\x0f" + `{"missed":true}`
 
 func (s *socket) send(b cloud.Batch) error {
-	err := s.writeBatch(b, missedFrame, func(out *bytes.Buffer, e cloud.Event) error {
-		object, err := s.json(e)
-		if err != nil {
-			return err
+	err := s.writeBatch(b, missedFrame, func(out *parcel, e cloud.Event) error {
+		start, end, err := s.json(e)
+		if err == nil {
+			err = ws.WriteHeader(out, ws.Header{Fin: true, OpCode: ws.OpText, Length: int64(len(start) + len(end))})
 		}
-		return ws.WriteFrame(out, ws.NewTextFrame(object))
+		out.add(start, end)
+		return err
 	})
 	if answer := s.answer; answer != nil && err == nil {
 		s.answer, answer.Next = nil, b.Cursor
