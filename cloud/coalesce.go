@@ -90,7 +90,7 @@ func (c *Cloud) check(url string, req request) *round {
 	case f.next == nil:
 		f.next = &round{flight: f, done: make(chan struct{})}
 	}
-	req.Force = req.Force || req.pinged() && f.running.request.baseline
+	req.Force = req.Force || req.pinged() && f.running.request.baseline && !f.running.request.Force
 	f.next.request.merge(req)
 	return f.next
 }
