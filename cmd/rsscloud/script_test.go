@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,13 +27,16 @@ func TestScripts(t *testing.T) {
 			return err
 		}
 		env.Defer(func() { cloud.Close() })
-		files := &site{env: env, asked: map[string]int{}}
-		server := httptest.NewServer(files)
+		server := httptest.NewUnstartedServer(nil)
 		env.Defer(server.Close)
-		env.Setenv("SITE", server.URL)
+		env.Setenv("SITE", "http://"+server.Listener.Addr().String())
 		env.Setenv("CLOUD", cloud.URL)
 		env.Setenv("PORT", cloud.URL[strings.LastIndexByte(cloud.URL, ':')+1:])
 		env.Setenv("GORACE", "atexit_sleep_ms=0")
+		// The site has its own copy of the variables, as the script goes on to use these.
+		own := &testscript.Env{WorkDir: env.WorkDir, Vars: slices.Clone(env.Vars)}
+		server.Config.Handler = &site{env: own, asked: map[string]int{}}
+		server.Start()
 		return nil
 	}})
 }
