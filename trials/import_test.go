@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -56,6 +57,9 @@ func BenchmarkScaleImport(b *testing.B) {
 	rsscloud, err := program()
 	must(b, err)
 	run := func(want string, args ...string) (seconds, peakMB float64) {
+		// A child's peak starts from its parent's, which earlier benchmarks have raised.
+		debug.FreeOSMemory()
+		must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 		cmd := exec.Command(rsscloud, args...)
 		var out []byte
 		seconds = timed(func() { out, err = cmd.CombinedOutput() }).Seconds()
