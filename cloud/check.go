@@ -45,7 +45,7 @@ func (c *Cloud) runCheck(r *round) {
 	if !cared {
 		limit = smallFetch
 	}
-	d, err := c.fetch(url, limit, f.Wanted && (req.pinged() || req.fill || req.recheck))
+	d, err := c.read(f, req, limit)
 	defer func() { c.memory.release(d.buffer) }()
 	if later, ok := errors.AsType[crowded](err); ok {
 		c.postpone(r, time.Duration(later))
@@ -72,10 +72,13 @@ func (c *Cloud) runCheck(r *round) {
 	}
 	check.Record.At = c.Now()
 	check.Record.Took = check.Record.At.Sub(started)
-	if req.pinged() && (cared || check.Record.Cause == CauseInternal) {
+	if req.pinged() && (cared && !c.Owns(url) || check.Record.Cause == CauseInternal) {
 		check.Record.Next = req.nextLook(check.Record, d, err)
 	}
 	c.noteListing(check, req)
+	if s := req.supply; s != nil && s.amend != nil && err == nil {
+		s.amend(check)
+	}
 
 	var fanOut *FanOut
 	err = c.end(r, func(ownsLook bool) (err error) {
@@ -85,6 +88,10 @@ func (c *Cloud) runCheck(r *round) {
 		fanOut, err = c.store.RecordCheck(c.life, check)
 		return err
 	})
+	if req.supply != nil && errors.Is(err, ErrOvertaken) {
+		r.err = err
+		return
+	}
 	if err != nil {
 		r.err = c.storeFailed(err)
 		return
@@ -112,6 +119,8 @@ func (c *Cloud) runCheck(r *round) {
 
 func (r *request) recordKind() RecordKind {
 	switch {
+	case r.supply != nil:
+		return r.supply.kind
 	case !r.pinged():
 		return RecordFetch
 	case r.Look > 0:
@@ -165,7 +174,7 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 		return Failf(CauseRejected, "its answer was empty")
 	case doc.Kind == feed.None && f.Kind != feed.None:
 		return Failf(CauseRejected, "it was a feed, but its answer is none")
-	case !known && !req.pinged() && !req.Force:
+	case !known && !req.pinged() && !req.Force && req.supply == nil:
 		record.Outcome = Baseline
 	case !known || req.Force:
 		record.Outcome = Changed

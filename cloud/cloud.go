@@ -31,8 +31,9 @@ type Config struct {
 	Fetcher Fetcher
 	Senders map[Protocol]Sender
 
-	Gateway Gateway // without one, the cloud subscribes nowhere
-	Log     *slog.Logger
+	PublicURL string  // without one, the cloud owns no feeds
+	Gateway   Gateway // without one, the cloud subscribes nowhere
+	Log       *slog.Logger
 	// Now is the clock of leases, retries and retention. Waits of a few seconds always run in real time.
 	Now               func() time.Time
 	Lease             time.Duration // of an rssCloud registration
@@ -51,6 +52,7 @@ type Cloud struct {
 	cfg   Config
 	store Store
 	log   *slog.Logger
+	own   ownFeeds
 
 	memory     *memory
 	origins    *origins
@@ -105,7 +107,7 @@ func Start(cfg Config) *Cloud {
 	cfg.MaxFeedsPerCaller = cmp.Or(cfg.MaxFeedsPerCaller, DefaultMaxFeedsPerCaller)
 	cfg.Sockets = cmp.Or(cfg.Sockets, DefaultSockets)
 
-	c := &Cloud{cfg: cfg, store: cfg.Store, log: cfg.Log}
+	c := &Cloud{cfg: cfg, store: cfg.Store, log: cfg.Log, own: newOwnFeeds(cfg.PublicURL)}
 	c.life, c.giveUp = context.WithCancel(context.Background())
 	c.claiming, c.stop = context.WithCancel(c.life)
 	fetches := max(1, cfg.Sockets/9)
@@ -240,8 +242,8 @@ func (c *Cloud) admit(name, raw string) (string, error) {
 	if !c.serves(url) {
 		return "", Errorf(Forbidden, "it is not among the feeds that this cloud serves (--topics)")
 	}
-	if err := c.cfg.Fetcher.Permits(url); err != nil {
-		return "", &Error{Code: Forbidden, Message: err.Error(), Err: err}
+	if err := c.permits(url); err != nil {
+		return "", err
 	}
 	return url, nil
 }
@@ -252,7 +254,7 @@ func (c *Cloud) serves(url string) bool {
 			return true
 		}
 	}
-	return len(c.cfg.Topics) == 0
+	return len(c.cfg.Topics) == 0 || c.Owns(url)
 }
 
 // feed reads a feed, and refuses a new one while the store is full.

@@ -23,6 +23,8 @@ type request struct {
 	queued   bool // and a TaskBaseline waits for the result
 	fill     bool // someone needs the body
 	recheck  bool // it may have changed with no ping
+
+	supply *supply // in place of a fetch; such a request has a round to itself
 }
 
 func (r *request) pinged() bool { return !r.Pinged.IsZero() }
@@ -49,7 +51,8 @@ type checks struct {
 // A flight is the checks of one feed.
 type flight struct {
 	url           string
-	running, next *round // under checks.mu
+	running, next *round   // under checks.mu
+	supplied      []*round // likewise; they take turns with next
 	// writing is held while the feed's TaskLook is written, and guards its rounds' stored, kept and ended.
 	writing sync.Mutex
 }
@@ -85,7 +88,11 @@ func (c *Cloud) check(url string, req request) *round {
 			close(first.done)
 		}
 		return f.running
-	case req.baseline:
+	case req.supply != nil:
+		r := &round{flight: f, request: req, done: make(chan struct{})}
+		f.supplied = append(f.supplied, r)
+		return r
+	case req.baseline && f.running.request.supply == nil:
 		return f.running
 	case f.next == nil:
 		f.next = &round{flight: f, done: make(chan struct{})}
@@ -100,9 +107,12 @@ func (c *Cloud) fly(r *round) {
 		c.runCheck(r)
 		ended := r
 		c.checks.mu.Lock()
-		r = f.next
-		f.running, f.next = r, nil
-		if r == nil {
+		if len(f.supplied) > 0 && (f.next == nil || ended.request.supply == nil) {
+			r, f.supplied = f.supplied[0], f.supplied[1:]
+		} else {
+			r, f.next = f.next, nil
+		}
+		if f.running = r; r == nil {
 			delete(c.checks.flights, f.url)
 		}
 		c.checks.mu.Unlock()

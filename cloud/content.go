@@ -155,8 +155,8 @@ func (c *Cloud) Copy(ctx context.Context, url string, use func(Copy)) error {
 	if err != nil {
 		return err
 	}
-	if err := c.cfg.Fetcher.Permits(f.URL); err != nil { // its host may have been blocked since
-		return &Error{Code: Forbidden, Message: err.Error(), Err: err}
+	if err := c.permits(f.URL); err != nil { // its host may have been blocked since
+		return err
 	}
 	notFeed := Errorf(NotFound, "that URL is no feed, and the cloud serves copies of feeds only")
 	switch {

@@ -38,7 +38,7 @@ func rootOf(url string) string { return Origin(url) + "/" }
 
 // noteListing adds to a check that could read its feed the searches that decide whether the feed is listed.
 func (c *Cloud) noteListing(check *Check, req request) {
-	if check.Snapshot == nil {
+	if check.Snapshot == nil || c.Owns(check.Feed.URL) {
 		return
 	}
 	url, now := check.Feed.URL, check.Record.At

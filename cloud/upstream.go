@@ -86,7 +86,7 @@ type UplinkStep struct {
 // noteUpstreams adds to a check the feed's upstreams, if what it advertises has changed. Most checks only hash.
 func (c *Cloud) noteUpstreams(check *Check, d download, doc feed.Document) {
 	g, sum := c.cfg.Gateway, int64(0)
-	if hub := discovery.HeaderLink(d.Links, "hub"); g != nil && (hub != "" || doc.AdvertSum != 0) {
+	if hub := discovery.HeaderLink(d.Links, "hub"); g != nil && (hub != "" || doc.AdvertSum != 0) && !c.Owns(check.Feed.URL) {
 		h := doc.AdvertSum
 		for _, part := range [...]string{hub, discovery.HeaderLink(d.Links, "self"), doc.Self, d.URL, g.Callbacks()} {
 			h = xxh3.HashStringSeed(part, h)

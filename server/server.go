@@ -102,6 +102,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 
 	hub := websub.NewSender(s.client, s.URL)
 	core := cfg.Cloud
+	core.PublicURL = s.URL
 	core.Store, core.Blocks, core.Fetcher, core.Log = db, blocks, s.client, log
 	core.Sockets, core.SpoolDir = cmp.Or(core.Sockets, outgoing), filepath.Dir(cfg.Data)
 	core.Senders = map[cloud.Protocol]cloud.Sender{

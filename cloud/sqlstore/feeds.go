@@ -2,14 +2,11 @@ package sqlstore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"rsscloud/cloud"
 )
-
-var errOvertaken = errors.New("the feed changed or went during its check")
 
 // Feed returns the feed at a canonical URL.
 func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
@@ -94,7 +91,7 @@ func saveFeed(tx *session, c *cloud.Check) (id int64, err error) {
 	if err != nil {
 		return 0, err
 	} else if changed == 0 {
-		return 0, errOvertaken
+		return 0, cloud.ErrOvertaken
 	}
 	if c.Snapshot.AdvertSum != c.Feed.AdvertSum && (c.Feed.AdvertSum != 0 || len(c.Upstreams) > 0) {
 		if err := saveUpstreams(tx, id, c.Upstreams); err != nil {

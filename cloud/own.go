@@ -1,0 +1,89 @@
+package cloud
+
+import (
+	"strings"
+)
+
+// Where the feeds that the cloud makes itself are, under its public URL.
+const (
+	HostedPath = "/hosted/"
+	TrackPath  = "/track"
+)
+
+// ownFeeds are the starts of the canonical URLs of the feeds that the cloud makes itself. Without a public URL both
+// are empty.
+type ownFeeds struct{ hosted, track string }
+
+func newOwnFeeds(publicURL string) ownFeeds {
+	base, err := ParseURL(publicURL)
+	if err != nil {
+		return ownFeeds{}
+	}
+	base = strings.TrimSuffix(base, "/")
+	return ownFeeds{hosted: base + HostedPath, track: base + TrackPath}
+}
+
+// hostedName returns the name in the canonical URL of a hosted feed. As in the route, a query or a final slash may follow.
+func (o ownFeeds) hostedName(url string) (name string, ok bool) {
+	if name, ok = strings.CutPrefix(url, o.hosted); !ok || o.hosted == "" {
+		return "", false
+	}
+	name, _, _ = strings.Cut(name, "?")
+	return strings.TrimSuffix(name, "/"), true
+}
+
+// trackQuery returns what follows the "?", still escaped, in the canonical URL of a track feed.
+func (o ownFeeds) trackQuery(url string) (rawQuery string, ok bool) {
+	rest, ok := strings.CutPrefix(url, o.track)
+	if !ok || o.track == "" || rest != "" && rest[0] != '?' {
+		return "", false
+	}
+	return strings.TrimPrefix(rest, "?"), true
+}
+
+// Owns reports whether the cloud itself makes the feed at a canonical URL. Such a feed is served whatever the address
+// guard and Config.Topics say, is read from the store and never fetched, and has no upstream and no second looks.
+func (c *Cloud) Owns(url string) bool {
+	_, hosted := c.own.hostedName(url)
+	_, track := c.own.trackQuery(url)
+	return hosted || track
+}
+
+// permits is the address guard's word on a feed.
+func (c *Cloud) permits(url string) error {
+	if c.Owns(url) {
+		return nil
+	}
+	if err := c.cfg.Fetcher.Permits(url); err != nil {
+		return &Error{Code: Forbidden, Message: err.Error(), Err: err}
+	}
+	return nil
+}
+
+// read gets what a check compares with the feed's last version.
+func (c *Cloud) read(f Feed, req request, limit int64) (download, error) {
+	var body Body
+	var err error
+	switch {
+	case req.supply != nil:
+		body, err = req.supply.content(f)
+	case c.Owns(f.URL):
+		body, err = c.readOwn(f.URL)
+	default:
+		return c.fetch(f.URL, limit, f.Wanted && (req.pinged() || req.fill || req.recheck))
+	}
+	if err != nil {
+		return download{}, err
+	}
+	b, err := c.memory.reserve(c.life, len(body.Bytes))
+	if err != nil {
+		return download{}, errStopping
+	}
+	copy(b.bytes, body.Bytes)
+	return download{Response: &Response{URL: f.URL, ContentType: body.ContentType}, buffer: b, asOf: c.Now()}, nil
+}
+
+// readOwn returns the Bytes and ContentType of a feed that the cloud owns. Its error is a *Failure, or a Busy *Error.
+func (c *Cloud) readOwn(string) (Body, error) {
+	return Body{}, &Failure{Cause: CauseStatus, Status: statusNotFound, Detail: "this cloud has no such feed"}
+}
