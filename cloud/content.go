@@ -87,7 +87,7 @@ func (c *Cloud) unpin(ct *content) {
 	}
 	c.contents.mu.Unlock()
 	if unused {
-		ct.body.Bytes, ct.diffs.doc = nil, feed.Document{}
+		ct.body.Bytes, ct.diffs.doc = nil, nil
 		c.memory.release(ct.buffer)
 	}
 }
@@ -131,14 +131,14 @@ func (ct *content) wait(ctx context.Context) error {
 }
 
 // bodyFor returns what a fat subscriber that has a given version is sent.
-func (c *Cloud) bodyFor(ctx context.Context, ct *content, p Protocol, has int64) (Body, error) {
+func (c *Cloud) bodyFor(ctx context.Context, ct *content, url string, s Subscription, has int64) (payload, error) {
 	if err := ct.wait(ctx); err != nil {
-		return Body{}, err
+		return payload{}, err
 	}
-	if p == PuSH && (ct.body.Kind == feed.RSS || ct.body.Kind == feed.Atom) {
-		return c.diff(ct, has)
+	if !s.Protocol.takesEntriesOf(ct.body.Kind) {
+		return payload{Body: ct.body}, nil
 	}
-	return ct.body, nil
+	return c.diff(ct, url, s, has)
 }
 
 // A Copy is the cloud's copy of a feed.
@@ -151,34 +151,51 @@ type Copy struct {
 
 // Copy calls use with the present version of a wanted feed, which is valid until use returns.
 func (c *Cloud) Copy(ctx context.Context, url string, use func(Copy)) error {
-	f, err := c.knownFeed(ctx, url)
+	f, err := c.copiedFeed(ctx, url)
 	if err != nil {
 		return err
 	}
-	if err := c.permits(f.URL); err != nil { // its host may have been blocked since
-		return err
+	return c.withFeedContent(ctx, f, func(ct *content) error {
+		use(Copy{Body: ct.body.Bytes, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})
+		return nil
+	})
+}
+
+var errNotFeed = Errorf(NotFound, "that URL is no feed, and the cloud serves copies of feeds only")
+
+// copiedFeed returns a feed whose content anyone who knows its URL may have.
+func (c *Cloud) copiedFeed(ctx context.Context, url string) (Feed, error) {
+	f, err := c.knownFeed(ctx, url)
+	if err != nil {
+		return f, err
 	}
-	notFeed := Errorf(NotFound, "that URL is no feed, and the cloud serves copies of feeds only")
+	if err := c.permits(f.URL); err != nil { // its host may have been blocked since
+		return f, err
+	}
 	switch {
 	case !f.Wanted:
-		return Errorf(NotFound, "nobody subscribes to that feed, so the cloud keeps no copy")
+		return f, Errorf(NotFound, "nobody subscribes to that feed, so the cloud keeps no copy")
 	case len(f.Digest) > 0 && f.Kind == feed.None:
-		return notFeed
+		return f, errNotFeed
 	}
 	// From now on the body is stored with each change, and the crowd that follows a notification costs no fetch.
 	if until := c.Now().Add(c.cfg.Retention); f.BodyUntil.Before(until) {
 		if err := c.store.KeepBody(ctx, f.ID, until.Add(grace)); err != nil {
-			return c.storeFailed(err)
+			return f, c.storeFailed(err)
 		}
 	}
+	return f, nil
+}
+
+// withFeedContent calls use with the present content, if that is a feed.
+func (c *Cloud) withFeedContent(ctx context.Context, f Feed, use func(*content) error) error {
 	ct := c.pin(f.ID, f.URL, f.Version)
 	defer c.unpin(ct)
 	if err := ct.wait(ctx); err != nil {
 		return err
 	}
 	if ct.body.Kind == feed.None {
-		return notFeed
+		return errNotFeed
 	}
-	use(Copy{Body: ct.body.Bytes, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})
-	return nil
+	return use(ct)
 }

@@ -12,7 +12,7 @@ const Refused Outcome = "refused"
 // The sets that are counted by. They are fixed, so that no caller can make the counters grow.
 var (
 	pingOutcomes = [...]Outcome{Changed, Unchanged, NotRead, Forwarded, Deferred, Refused}
-	protocols    = [...]Protocol{REST, XMLRPC, SOAP, WebSub, PuSH}
+	protocols    = [...]Protocol{REST, XMLRPC, SOAP, WebSub, PuSH, SuperfeedrAtom, SuperfeedrJSON}
 	causes       = [...]Cause{
 		CauseBlocked, CauseUnreachable, CauseTLS, CauseTimeout, CauseBroken, CauseStatus, CauseRejected, CauseTooLarge,
 		CauseBacklog, CauseExpired, CauseInternal,

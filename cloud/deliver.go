@@ -35,11 +35,11 @@ func (d *delivery) make(ctx context.Context) error {
 	if d.sent = d.Needs; n.Protocol.Fat() {
 		ct := c.pin(d.FeedID, d.FeedURL, d.Needs)
 		defer c.unpin(ct)
-		body, err := c.bodyFor(ctx, ct, n.Protocol, d.Has)
+		body, err := c.bodyFor(ctx, ct, d.FeedURL, n.Subscription, d.Has)
 		if err != nil {
 			return Failf(CauseInternal, "the cloud could not get the feed's content: %s", AsError(err).Message)
 		}
-		n.Body, n.ContentType, d.sent = body.Bytes, body.ContentType, body.Version
+		n.Body, n.ContentType, n.Feed, d.sent = body.Bytes, body.ContentType, body.feed, body.Version
 	}
 	if strings.HasPrefix(n.Callback, inboxCallback) {
 		return c.receive(n, d.sent, d.Changed)

@@ -3,16 +3,9 @@ package cloud
 import (
 	"encoding/binary"
 	"slices"
-	"sync"
 
 	"rsscloud/discovery/entry"
 	"rsscloud/discovery/feed"
-)
-
-// A subscriber that is further behind than this catches up in several notifications. FreshRSS reads 3 MiB at most.
-const (
-	maxDiff         = 2 << 20
-	maxDiffVersions = 1000
 )
 
 func entryDigests(entries []feed.Entry) []byte {
@@ -61,63 +54,4 @@ func unpackEntries(packed []byte) (kind feed.Kind, shell []byte, entries []feed.
 		return feed.None, nil, nil
 	}
 	return feed.Kind(entries[0].Digest), entries[0].Raw, entries[1:]
-}
-
-// diffs are a content's PuSH 0.3 bodies, each built once, by the version that the subscriber has.
-type diffs struct {
-	mu    sync.Mutex
-	doc   feed.Document
-	since map[int64]Body
-	bytes int
-}
-
-// diff returns the feed with only the entries that are new or changed since a version, newest first, whether or not
-// they are still in the feed. Its Version is the one that it brings the subscriber to.
-func (c *Cloud) diff(ct *content, has int64) (Body, error) {
-	ds := &ct.diffs
-	ds.mu.Lock()
-	defer ds.mu.Unlock()
-	if body, ok := ds.since[has]; ok {
-		return body, nil
-	}
-	if ds.since == nil {
-		ds.doc, ds.since = feed.Scan(ct.body.Bytes, ct.body.ContentType), map[int64]Body{}
-	}
-	body := Body{Kind: ct.body.Kind, Version: has, At: ct.body.At}
-	var versions [][]feed.Entry // oldest first
-	gap := false
-	for size := 0; body.Version < min(ct.body.Version, has+maxDiffVersions); body.Version++ {
-		packed, err := c.store.Entries(c.life, ct.feedID, body.Version+1)
-		if err != nil {
-			return body, c.storeFailed(err)
-		}
-		if size += len(packed); size > maxDiff && body.Version > has {
-			break
-		}
-		gap = gap || packed == nil
-		_, _, entries := unpackEntries(packed)
-		versions = append(versions, entries)
-	}
-	if gap {
-		versions = append(versions, ds.doc.Entries) // too many is better than too few
-	}
-	var texts [][]byte
-	later := map[uint64]bool{}
-	for _, entries := range slices.Backward(versions) {
-		for _, e := range entries {
-			if !later[e.ID] {
-				texts = append(texts, e.Raw)
-			}
-		}
-		for _, e := range entries {
-			later[e.ID] = true
-		}
-	}
-	body.Bytes, body.ContentType = ds.doc.With(texts)
-	if ds.bytes += len(body.Bytes); ds.bytes > 4*maxDiff {
-		clear(ds.since)
-		ds.bytes = len(body.Bytes)
-	}
-	ds.since[has] = body
-	return body, nil
 }

@@ -26,6 +26,7 @@ type hubRequest struct {
 	Topic    string        `json:"topic"`
 	Callback string        `json:"callback"`
 	Protocol Protocol      `json:"protocol"`
+	Dialect  string        `json:"dialect,omitempty"` // the subscription's Procedure
 	Hub      string        `json:"hub"`
 	Secret   []byte        `json:"secret,omitempty"` // bytes, as JSON would mend what is not UTF-8
 	Token    []byte        `json:"token,omitempty"`
@@ -37,7 +38,7 @@ type hubRequest struct {
 
 func (h hubRequest) intent() Intent {
 	return Intent{
-		Subscription: Subscription{Topic: h.Topic, Callback: h.Callback, Protocol: h.Protocol, Secret: string(h.Secret), Hub: h.Hub},
+		Subscription: Subscription{Topic: h.Topic, Callback: h.Callback, Protocol: h.Protocol, Procedure: h.Dialect, Secret: string(h.Secret), Hub: h.Hub},
 		Mode:         h.Mode, Lease: h.Lease, Token: string(h.Token),
 	}
 }
@@ -72,7 +73,7 @@ func (c *Cloud) Confirm(ctx context.Context, from Caller, in Intent) error {
 func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubRequest, error) {
 	h := hubRequest{
 		Caller: from, Mode: in.Mode, Topic: strings.TrimSpace(in.Topic), Callback: strings.TrimSpace(in.Callback), Protocol: in.Protocol,
-		Hub: in.Hub, Secret: []byte(in.Secret), Token: []byte(in.Token), Lease: min(in.Lease, maxHubLease),
+		Dialect: in.Procedure, Hub: in.Hub, Secret: []byte(in.Secret), Token: []byte(in.Token), Lease: min(in.Lease, maxHubLease),
 	}
 	if h.Lease <= 0 {
 		h.Lease = defaultHubLease
@@ -97,7 +98,7 @@ func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubR
 		h.Noted = f.Version
 	}
 	// WebSub's answer may not depend on validation (section 5.1.2), so it hears of a refusal by a denial. PuSH 0.3 has none.
-	if err != nil && (h.Protocol == PuSH || AsError(err).Code == Busy) {
+	if err != nil && (h.intent().Dialect() == PuSH || AsError(err).Code == Busy) {
 		return h, err
 	}
 	return h, nil
@@ -142,7 +143,7 @@ func (c *Cloud) verify(ctx context.Context, h hubRequest, key string, stored boo
 	if h.Mode == Unsubscribe {
 		return c.unsubscribe(ctx, in.Subscription, a)
 	}
-	if h.Protocol == PuSH {
+	if h.intent().Dialect() == PuSH {
 		h.Recheck, h.Failures, h.Noted = true, 0, 1<<62
 		a.Put = &Task{Kind: TaskVerify, Key: key, Data: encode(h), Due: asked.Add(max(h.Lease-min(h.Lease/4, 12*time.Hour), minRecheck))}
 	}
@@ -202,7 +203,7 @@ func (c *Cloud) verifyStored(t Task) {
 		c.putBack(t, c.Now().Add(max(backoff(max(1, h.Failures)), min(AsFailure(err).RetryAfter, time.Hour))))
 	case h.Recheck:
 		c.persist(func(ctx context.Context) error { return c.unsubscribe(ctx, in.Subscription, answerTo(t.Key, true)) })
-	case refusal.Code != NoConsent && h.Protocol == WebSub:
+	case refusal.Code != NoConsent && in.Dialect() == WebSub:
 		in.Mode, in.Reason = Denied, "the subscription was denied, because "+refusal.Message
 		_ = c.consent(c.life, h.Caller, in, time.Now().Add(consentLimit)) // it needs no answer
 		fallthrough
@@ -223,7 +224,7 @@ func (c *Cloud) hasEnded(s Subscription) bool {
 }
 
 func (h hubRequest) mayRetry(f *Failure) bool {
-	if h.Protocol == PuSH {
+	if h.intent().Dialect() == PuSH {
 		// Only a 404 is a refusal (PuSH 0.3 section 6.2.1).
 		return f.Status != statusNotFound && f.Status != statusGone && f.Cause != CauseBlocked && h.Failures < verifyTries
 	}

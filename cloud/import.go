@@ -24,7 +24,7 @@ func NewImport(s Subscription, expires, now time.Time) (Import, error) {
 	feedURL, feedErr := ParseURL(s.Topic)
 	_, callbackErr := ParseURL(s.Callback)
 	switch {
-	case s.Protocol < REST || s.Protocol > PuSH:
+	case s.Protocol < REST || s.Protocol > SuperfeedrJSON:
 		return Import{}, errors.New("the protocol is unknown")
 	case feedErr != nil:
 		return Import{}, errors.New("the feed's URL " + feedErr.Error())

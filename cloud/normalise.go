@@ -14,13 +14,17 @@ const (
 // normalised shares each change's entries among all who want them.
 type normalised struct {
 	*memo.Memo[feedVersion, *entry.Feed]
-	turns chan struct{} // which bound the memory, and the store's readers, that this work takes
+	latest *memo.Memo[feedVersion, *entry.Feed]
+	turns  chan struct{} // which bound the memory, and the store's readers, that this work takes
 }
 
 type feedVersion struct{ feedID, version int64 }
 
 func newNormalised() *normalised {
-	return &normalised{Memo: memo.New[feedVersion, *entry.Feed](normalisedBytes), turns: make(chan struct{}, 2)}
+	return &normalised{
+		Memo: memo.New[feedVersion, *entry.Feed](normalisedBytes), latest: memo.New[feedVersion, *entry.Feed](normalisedBytes),
+		turns: make(chan struct{}, 2),
+	}
 }
 
 // Entries returns the entries that an event's change added or edited, or nil if they were not kept or are too large.

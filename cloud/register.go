@@ -156,7 +156,7 @@ func contentNeeded(p Protocol, expires time.Time) (body, entries time.Time) {
 	if p.Fat() {
 		body = until
 	}
-	if p == PuSH {
+	if p == PuSH || p.Normalised() {
 		entries = until
 	}
 	return body, entries

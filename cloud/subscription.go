@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"time"
+
+	"rsscloud/discovery/entry"
 )
 
 // Protocol is how a subscriber is notified. The numbers are stored.
@@ -18,23 +20,47 @@ const (
 	SOAP   Protocol = 3
 	WebSub Protocol = 4 // and PuSH 0.4: the publisher's bytes
 	PuSH   Protocol = 5 // 0.3: only the new and changed entries
+	// The new and changed entries, normalised, in Superfeedr's schema.
+	SuperfeedrAtom Protocol = 6
+	SuperfeedrJSON Protocol = 7
+	XMPP           Protocol = 8 // the same entries, one by one
 )
 
 func (p Protocol) String() string {
-	return [...]string{"", "http-post", "xml-rpc", "soap", "websub", "push-0.3"}[p]
+	return [...]string{"", "http-post", "xml-rpc", "soap", "websub", "push-0.3", "superfeedr-atom", "superfeedr-json", "xmpp"}[p]
 }
 
 // Fat reports whether the protocol's notifications carry content.
-func (p Protocol) Fat() bool { return p >= WebSub }
+func (p Protocol) Fat() bool { return p >= WebSub && p <= XMPP }
+
+// AtHub reports whether the protocol's subscriptions are made at the hub.
+func (p Protocol) AtHub() bool { return p >= WebSub && p <= SuperfeedrJSON }
+
+// Normalised reports whether the protocol's notifications carry entries in one shape, whatever the feed's format.
+func (p Protocol) Normalised() bool { return p >= SuperfeedrAtom && p <= XMPP }
 
 // A Subscription is a feed, a callback and a protocol.
 type Subscription struct {
 	Topic     string // the feed's URL, exactly as the subscriber spelled it
 	Callback  string // an absolute http or https URL, called exactly as it stands
 	Protocol  Protocol
-	Procedure string // the method that XML-RPC and SOAP notifications call
+	Procedure string // the method that XML-RPC and SOAP notifications call; in Superfeedr's formats, the Dialect's name
 	Secret    string // the key that signs fat notifications
 	Hub       string // the hub's path as the subscriber used it, such as "/websub"
+}
+
+// WithFormat returns a WebSub or PuSH subscription that is sent one of Superfeedr's formats, and keeps its Dialect.
+func (s Subscription) WithFormat(format Protocol) Subscription {
+	s.Protocol, s.Procedure = format, s.Protocol.String()
+	return s
+}
+
+// Dialect is WebSub or PuSH: the rules by which a subscription at the hub is verified, renewed and signed.
+func (s Subscription) Dialect() Protocol {
+	if s.Protocol == PuSH || s.Protocol.Normalised() && s.Procedure == PuSH.String() {
+		return PuSH
+	}
+	return WebSub
 }
 
 // Key identifies the subscription among those of its feed. It is a hash, so that a fan-out in key order is spread
@@ -60,6 +86,9 @@ type Notification struct {
 	// Body and ContentType are set for fat protocols. Body is shared, and valid only until Send returns.
 	Body        []byte
 	ContentType string
+	// Feed holds the new and changed entries, newest first, for the protocols that are Normalised. It is shared too.
+	// For what is no feed it is nil, and Body is the whole; otherwise XMPP has no Body.
+	Feed *entry.Feed
 }
 
 // Mode is what a subscriber is asked to confirm, or is told.

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"testing"
@@ -27,7 +28,8 @@ func TestCountersAddUpWhatHappened(t *testing.T) {
 		cloud.Changed: 1, cloud.Unchanged: 1, cloud.Refused: 1, cloud.NotRead: 0, cloud.Forwarded: 0, cloud.Deferred: 0,
 	})
 	equal(t, "changes, registrations, failures", []int64{n.Changes, n.Registrations, n.Failures[cloud.CauseStatus]}, []int64{1, 2, 1})
-	equal(t, "delivered", n.Delivered, map[cloud.Protocol]int64{cloud.REST: 1, cloud.WebSub: 1, cloud.XMLRPC: 0, cloud.SOAP: 0, cloud.PuSH: 0})
+	maps.DeleteFunc(n.Delivered, func(_ cloud.Protocol, told int64) bool { return told == 0 })
+	equal(t, "delivered", n.Delivered, map[cloud.Protocol]int64{cloud.REST: 1, cloud.WebSub: 1})
 	var want cloud.Histogram
 	want.Counts[0], want.Counts[slices.Index(cloud.LatencyBounds(), 2500*time.Millisecond)] = 1, 1
 	equal(t, "latencies", n.Latency.Counts, want.Counts)

@@ -111,6 +111,9 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		cloud.SOAP:   soap.NewSender(s.client, s.URL),
 		cloud.WebSub: hub,
 		cloud.PuSH:   hub,
+
+		cloud.SuperfeedrAtom: hub,
+		cloud.SuperfeedrJSON: hub,
 	}
 	if !cfg.NoGateway {
 		core.Gateway = gateway.New(s.client, s.URL, cfg.CloudPort)

@@ -17,11 +17,12 @@ func (s *Store) FeedReport(_ context.Context, feedID int64, now time.Time) (r cl
 		FROM feeds WHERE id = ?1`, args{feedID, int64(cloud.TaskLook)}, &r.Title, when(&r.Changed), &r.Followed, &stored, when(&r.NextLook)); err != nil {
 		return r, err
 	}
-	var live [cloud.PuSH + 1]int
+	var live [cloud.XMPP + 1]int
 	_, err = s.read.row(`SELECT count(*) FILTER (WHERE protocol = 1), count(*) FILTER (WHERE protocol = 2), count(*) FILTER (WHERE protocol = 3),
-		count(*) FILTER (WHERE protocol = 4), count(*) FILTER (WHERE protocol = 5), count(due), min(due)
+		count(*) FILTER (WHERE protocol = 4), count(*) FILTER (WHERE protocol = 5), count(*) FILTER (WHERE protocol = 6),
+		count(*) FILTER (WHERE protocol = 7), count(*) FILTER (WHERE protocol = 8), count(due), min(due)
 		FROM subscriptions WHERE feed_id = ? AND expires > ?`, args{feedID, ms(now)},
-		&live[1], &live[2], &live[3], &live[4], &live[5], &r.Owed, when(&r.NextRetry))
+		&live[1], &live[2], &live[3], &live[4], &live[5], &live[6], &live[7], &live[8], &r.Owed, when(&r.NextRetry))
 	r.Live = map[cloud.Protocol]int{}
 	for p, n := range live {
 		if stored -= n; n > 0 {

@@ -11,37 +11,62 @@ import (
 // line, and has no XML declaration.
 func AppendAtom(dst []byte, f Feed, entries ...Entry) []byte {
 	w := writer(dst)
-	w.raw(`<feed xmlns="http://www.w3.org/2005/Atom"`)
-	w.attr("xml:lang", f.Language)
-	w.raw(">")
-	w.required(cmp.Or(f.ID, f.URL), f.Title, f.Updated)
-	w.element("subtitle", f.Subtitle)
-	w.link("self", Enclosure{URL: escapeURL(f.URL)})
-	w.link("alternate", Enclosure{URL: f.Link})
-	w.authors(f.Authors)
-	if len(f.Authors) == 0 { // section 4.1.1: some author is required
-		w.authors([]Person{{Name: cmp.Or(f.Title, f.URL)}})
-	}
-	for i := range entries {
-		w.entry(&entries[i], f.Language)
-	}
-	w.raw("</feed>")
+	w.feed(&f, entries, nil)
 	return w
+}
+
+// AppendAtomEntry appends an entry of f as an <entry> element that stands alone, with f as its source if it has no other.
+func AppendAtomEntry(dst []byte, f *Feed, e Entry) []byte {
+	if e.Source == nil {
+		e.Source = f.AsSource()
+	}
+	if len(e.Authors) == 0 {
+		e.Authors = f.someAuthors()
+	}
+	w := writer(dst)
+	w.entry("<entry"+atomNamespace, &e, "")
+	return w
+}
+
+const atomNamespace = ` xmlns="http://www.w3.org/2005/Atom"`
+
+// someAuthors is never empty, as sections 4.1.1 and 4.1.2 require.
+func (f *Feed) someAuthors() []Person {
+	if len(f.Authors) == 0 {
+		return []Person{{Name: cmp.Or(f.Title, f.URL)}}
+	}
+	return f.Authors
 }
 
 type writer []byte
 
-func (w *writer) entry(e *Entry, feedLanguage string) {
-	w.raw("<entry")
+func (w *writer) feed(f *Feed, entries []Entry, status *Status) {
+	w.raw("<feed" + atomNamespace)
+	w.attr("xml:lang", f.Language)
+	w.raw(">")
+	if status != nil {
+		w.status(status, f.Title)
+	}
+	w.required(cmp.Or(f.ID, f.URL), f.Title, f.Updated)
+	w.element("subtitle", f.Subtitle)
+	w.link("self", Enclosure{URL: escapeURL(f.URL)})
+	w.link("alternate", Enclosure{URL: f.Link})
+	w.authors(f.someAuthors())
+	for i := range entries {
+		w.entry("<entry", &entries[i], f.Language)
+	}
+	w.raw("</feed>")
+}
+
+func (w *writer) entry(start string, e *Entry, feedLanguage string) {
+	w.raw(start)
 	if e.Language != feedLanguage {
 		w.attr("xml:lang", e.Language)
 	}
 	w.attr("xml:base", e.Base)
 	w.raw(">")
 	w.required(e.ID, e.Title, e.Updated)
-	if !e.Published.IsZero() {
-		w.date("published", e.Published)
-	}
+	w.date("published", e.Published)
 	w.link("alternate", Enclosure{URL: e.Link})
 	for _, enclosure := range e.Enclosures {
 		w.link("enclosure", enclosure)
@@ -62,14 +87,27 @@ func (w *writer) entry(e *Entry, feedLanguage string) {
 		w.enclose(`<georss:point xmlns:georss="http://www.georss.org/georss">`,
 			strconv.FormatFloat(p.Lat, 'f', -1, 64)+" "+strconv.FormatFloat(p.Lon, 'f', -1, 64), "</georss:point>")
 	}
+	if e.Source != nil {
+		w.source(e.Source)
+	}
 	w.raw("</entry>")
+}
+
+func (w *writer) source(s *Source) {
+	w.raw("<source>")
+	w.element("id", s.ID)
+	w.element("title", s.Title)
+	w.date("updated", s.Updated)
+	w.link("self", Enclosure{URL: s.URL})
+	w.link("alternate", Enclosure{URL: s.Link})
+	w.raw("</source>")
 }
 
 // required writes what every feed and entry must have.
 func (w *writer) required(id, title string, updated time.Time) {
 	w.enclose("<id>", id, "</id>")
 	w.enclose("<title>", title, "</title>")
-	w.date("updated", updated)
+	w.enclose("<updated>", updated.UTC().Format(time.RFC3339), "</updated>")
 }
 
 func (w *writer) authors(people []Person) {
@@ -95,7 +133,11 @@ func (w *writer) link(rel string, to Enclosure) {
 	w.raw("/>")
 }
 
-func (w *writer) date(name string, t time.Time) { w.element(name, t.UTC().Format(time.RFC3339)) }
+func (w *writer) date(name string, t time.Time) {
+	if !t.IsZero() {
+		w.element(name, t.UTC().Format(time.RFC3339))
+	}
+}
 
 func (w *writer) element(name, text string) {
 	if text != "" {

@@ -41,6 +41,21 @@ type Entry struct {
 	Categories []string    `json:"categories,omitempty"`
 	Enclosures []Enclosure `json:"enclosures,omitempty"`
 	Point      *Point      `json:"point,omitempty"`
+	Source     *Source     `json:"source,omitempty"`
+}
+
+// A Source is the feed that an entry was copied from.
+type Source struct {
+	URL     string    `json:"url,omitempty"`
+	ID      string    `json:"id,omitempty"`
+	Title   string    `json:"title,omitempty"`
+	Link    string    `json:"link,omitempty"` // its home page
+	Updated time.Time `json:"updated,omitzero"`
+}
+
+// AsSource describes f to the readers of another feed that holds its entries.
+func (f *Feed) AsSource() *Source {
+	return &Source{URL: escapeURL(f.URL), ID: f.ID, Title: f.Title, Link: f.Link, Updated: f.Updated}
 }
 
 // A Person is an author.
@@ -72,24 +87,44 @@ func Shell(doc feed.Document) []byte {
 // Normalise reads entries, the Raw values of a scan, of the feed that shell came from. It gives one Entry for each,
 // however broken. Those that have no date are dated seen. If they would pass MaxSize, it gives none, and false.
 func Normalise(feedURL string, kind feed.Kind, shell []byte, raw [][]byte, seen time.Time) (Feed, bool) {
-	f := Feed{URL: feedURL, Updated: seen.UTC().Truncate(time.Second), Entries: make([]Entry, 0, min(len(raw), MaxSize/markupSize))}
-	var read func([]byte) Entry
-	if kind == feed.JSON {
-		read = readJSONFeed(&f, shell)
-	} else {
-		read = readXMLFeed(&f, kind, shell)
-	}
-	f.ID = cmp.Or(asIRI(f.ID), asIRI(feedURL), madeUpID(feedURL))
-	size := 0
+	r := NewReader(feedURL, kind, shell, seen)
+	f, size := r.Feed, 0
+	f.Entries = make([]Entry, 0, min(len(raw), MaxSize/markupSize))
 	for _, text := range raw {
-		e := read(text)
-		f.complete(&e)
-		if size += f.sizeOf(&e); size > MaxSize {
+		e := r.Read(text)
+		if size += f.SizeOf(&e); size > MaxSize {
 			return Feed{}, false
 		}
 		f.Entries = append(f.Entries, e)
 	}
 	return f, true
+}
+
+// A Reader normalises a feed's entries one at a time.
+type Reader struct {
+	Feed Feed // without entries
+	read func([]byte) Entry
+}
+
+// NewReader takes its arguments as Normalise does.
+func NewReader(feedURL string, kind feed.Kind, shell []byte, seen time.Time) *Reader {
+	r := &Reader{Feed: Feed{URL: feedURL, Updated: seen.UTC().Truncate(time.Second)}}
+	if kind == feed.JSON {
+		r.read = readJSONFeed(&r.Feed, shell)
+	} else {
+		r.read = readXMLFeed(&r.Feed, kind, shell)
+	}
+	if r.Feed.ID = cmp.Or(asIRI(r.Feed.ID), asIRI(feedURL)); r.Feed.ID == "" {
+		r.Feed.ID = madeUpID(feedURL)
+	}
+	return r
+}
+
+// Read normalises the Raw value of a scan, and keeps no reference to it.
+func (r *Reader) Read(raw []byte) Entry {
+	e := r.read(raw)
+	r.Feed.complete(&e)
+	return e
 }
 
 // complete fills in what an entry lacks.

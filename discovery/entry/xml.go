@@ -102,6 +102,10 @@ func (x *xmlEntry) read(s scope, e feed.Element) {
 		x.Enclosures = s.base.addEnclosure(x.Enclosures, e.Attr("url"), e.Attr("type"), e.Attr("length"))
 	case "enc:enclosure":
 		x.Enclosures = s.base.addEnclosure(x.Enclosures, e.Attr("rdf:resource"), e.Attr("enc:type"), e.Attr("enc:length"))
+	case "rss:source":
+		x.setSource(Source{URL: s.base.resolve(e.Attr("url")), Title: looseText(e.Text())})
+	case "atom:source":
+		x.readSource(s, e)
 	case "media:group", "geo:point":
 		for child := range e.Children() {
 			inner := s.enter(child)
@@ -136,6 +140,31 @@ func (x *xmlEntry) readExtension(s scope, name string, e feed.Element) {
 		x.lat = e.Text()
 	case "geo:long":
 		x.lon = e.Text()
+	}
+}
+
+// readSource also takes the source's authors for an entry that names none (RFC 4287 section 4.2.1).
+func (x *xmlEntry) readSource(s scope, e feed.Element) {
+	var about xmlEntry
+	var self string
+	for child := range e.Children() {
+		inner := s.enter(child)
+		switch name := inner.name(child); {
+		case name == "atom:link" && feed.HasRel(child.Attr("rel"), "self"):
+			first(&self, inner.base.resolve(child.Attr("href")))
+		case name != "atom:source":
+			about.read(inner, child)
+		}
+	}
+	x.setSource(Source{URL: self, ID: asIRI(about.GUID), Title: about.Title, Link: about.Link, Updated: about.Updated})
+	if x.spare.Authors == nil {
+		x.spare.Authors = about.Authors
+	}
+}
+
+func (x *xmlEntry) setSource(s Source) {
+	if s != (Source{}) {
+		first(&x.Source, &s)
 	}
 }
 

@@ -128,12 +128,13 @@ func rankFailures(counts map[cloud.Cause]int64) []failureCount {
 
 // A protocolCount is the live subscriptions in one protocol.
 type protocolCount struct {
-	Protocol string `json:"protocol" doc:"http-post, xml-rpc, soap, websub or push-0.3."`
+	Protocol string `json:"protocol" doc:"http-post, xml-rpc, soap, websub, push-0.3, superfeedr-atom or superfeedr-json."`
 	Count    int    `json:"count"`
 }
 
 var protocolNames = map[string]string{
 	"http-post": "rssCloud, REST", "xml-rpc": "rssCloud, XML-RPC", "soap": "rssCloud, SOAP", "websub": "WebSub", "push-0.3": "PubSubHubbub 0.3",
+	"superfeedr-atom": "Hub, normalised Atom", "superfeedr-json": "Hub, normalised JSON",
 }
 
 // Words names the protocol for people.

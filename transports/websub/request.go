@@ -43,6 +43,11 @@ func readIntent(form inbound.Form, mode cloud.Mode) (in cloud.Intent, sync bool,
 	if mode == cloud.Unsubscribe {
 		return in, sync, nil
 	}
+	if format, err := readFormat(form); err != nil {
+		return in, false, err
+	} else if format != 0 {
+		in.Subscription = in.WithFormat(format)
+	}
 	if in.Secret, _ = form.Lookup("hub.secret"); len(in.Secret) > maxSecret {
 		return in, false, invalid("hub.secret must be under %d bytes", maxSecret+1)
 	}
@@ -69,6 +74,20 @@ func readDialect(form inbound.Form) (protocol cloud.Protocol, sync bool, err err
 		}
 	}
 	return cloud.WebSub, false, err
+}
+
+// readFormat returns the one of Superfeedr's formats that is asked for, or 0.
+func readFormat(form inbound.Form) (cloud.Protocol, error) {
+	switch format := form.Get("format"); strings.ToLower(format) {
+	case "":
+		return 0, nil
+	case "atom":
+		return cloud.SuperfeedrAtom, nil
+	case "json":
+		return cloud.SuperfeedrJSON, nil
+	default:
+		return 0, invalid("format must be atom or json, not %q", inbound.Clip(format))
+	}
 }
 
 // readLease returns 0, for the default, if the lease is empty or not positive; NewsBlur sends negative ones.

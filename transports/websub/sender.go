@@ -53,7 +53,7 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 		outbound.Header{Name: "Content-Type", Value: cmp.Or(n.ContentType, "application/octet-stream")},
 		outbound.Header{Name: "Link", Value: links})
 	if n.Secret != "" {
-		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: Signature(n.Protocol, n.Secret, n.Body)})
+		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: Signature(n.Dialect(), n.Secret, n.Body)})
 	}
 	reply, err := s.client.Call(ctx, outbound.Request{Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body})
 	if reply.Status/100 == 2 {

@@ -1,0 +1,213 @@
+package cloud
+
+import (
+	"slices"
+	"sync"
+
+	"rsscloud/discovery/entry"
+	"rsscloud/discovery/feed"
+)
+
+// A subscriber that is further behind than this catches up in several notifications. FreshRSS reads 3 MiB at most.
+const (
+	maxDiff         = 2 << 20
+	maxDiffVersions = 1000
+	// entryOverhead is about what normalising adds to an entry, however small.
+	entryOverhead = 256
+)
+
+// A payload is what a fat subscriber is sent. Its Version is the one that it brings the subscriber to.
+type payload struct {
+	Body
+	feed *entry.Feed // for the protocols that are Normalised
+}
+
+// takesEntriesOf reports whether the protocol is sent some entries of this kind of document, and not the whole.
+func (p Protocol) takesEntriesOf(kind feed.Kind) bool {
+	return p == PuSH && (kind == feed.RSS || kind == feed.Atom) || p.Normalised() && kind != feed.None
+}
+
+// diffs are a content's payloads of new entries, each built once.
+type diffs struct {
+	mu     sync.Mutex
+	doc    *feed.Document
+	newest []byte // the entries of the content's own version, if they are at hand
+	built  map[diffKey]payload
+	bytes  int
+}
+
+type diffKey struct {
+	has      int64
+	protocol Protocol
+	topic    string // as spelled, where the payload names it
+}
+
+// document scans the body when it is first needed. The caller holds diffs.mu.
+func (ct *content) document() *feed.Document {
+	if ct.diffs.doc == nil {
+		ct.diffs.doc = new(feed.Scan(ct.body.Bytes, ct.body.ContentType))
+	}
+	return ct.diffs.doc
+}
+
+// diff returns the entries that are new or changed since a version, newest first, whether or not they are still in
+// the feed.
+func (c *Cloud) diff(ct *content, url string, s Subscription, has int64) (payload, error) {
+	key := diffKey{has: has, protocol: s.Protocol}
+	if s.Protocol == SuperfeedrAtom || s.Protocol == SuperfeedrJSON {
+		key.topic = s.Topic
+	}
+	ds := &ct.diffs
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	if p, ok := ds.built[key]; ok {
+		return p, nil
+	}
+	batches, version, err := c.missed(ct, has)
+	if err != nil {
+		return payload{}, err
+	}
+	p := c.pack(ct, url, s, batches)
+	p.Version = version
+	size := len(p.Bytes)
+	if p.feed != nil {
+		size += p.feed.Size()
+	}
+	if ds.bytes += size; ds.built == nil || ds.bytes > 4*maxDiff {
+		ds.built, ds.bytes = map[diffKey]payload{}, size
+	}
+	ds.built[key] = p
+	return p, nil
+}
+
+// pack puts entries into the subscription's format. The caller holds diffs.mu.
+func (c *Cloud) pack(ct *content, url string, s Subscription, batches []batch) payload {
+	p := payload{Body: Body{Kind: ct.body.Kind, Version: ct.body.Version, At: ct.body.At}}
+	if s.Protocol == PuSH {
+		var texts [][]byte
+		for _, b := range batches {
+			for _, e := range b.entries {
+				texts = append(texts, e.Raw)
+			}
+		}
+		p.Bytes, p.ContentType = ct.document().With(texts)
+		return p
+	}
+	f, left := ct.normalise(url, batches)
+	if p.feed = f; s.Protocol != XMPP {
+		p.Bytes, p.ContentType = Render(s.Protocol, f, deliveryStatus(s.Topic, ct.body.At, len(f.Entries), left))
+	}
+	return p
+}
+
+// A batch is some entries of one version, with the shell that they are read in.
+type batch struct {
+	kind    feed.Kind
+	shell   []byte
+	entries []feed.Entry
+}
+
+// present returns the entries that the content holds, which the caller may change.
+func (ct *content) present() batch {
+	doc := ct.document()
+	return batch{doc.Kind, entry.Shell(*doc), slices.Clone(doc.Entries)}
+}
+
+// batchOf returns what a version added or changed, and its size; or -1 if that is not stored.
+func (c *Cloud) batchOf(ct *content, version int64) (b batch, size int, err error) {
+	packed := ct.diffs.newest
+	if packed == nil || version != ct.body.Version {
+		if packed, err = c.store.Entries(c.life, ct.feedID, version); err != nil {
+			return b, 0, c.storeFailed(err)
+		}
+	}
+	if packed == nil {
+		return b, -1, nil
+	}
+	b.kind, b.shell, b.entries = unpackEntries(packed)
+	return b, len(packed) + entryOverhead*len(b.entries), nil
+}
+
+// missed returns the entries of one notification, newest first and once each, and the version that they reach.
+func (c *Cloud) missed(ct *content, has int64) (batches []batch, version int64, err error) {
+	gap, total := false, 0
+	for version = has; version < min(ct.body.Version, has+maxDiffVersions); version++ {
+		b, size, err := c.batchOf(ct, version+1)
+		if err != nil {
+			return nil, 0, err
+		}
+		if total += max(size, 0); total > maxDiff && version > has {
+			break
+		}
+		gap, batches = gap || size < 0, append(batches, b)
+	}
+	if gap {
+		b, err := c.fillGap(ct, version)
+		if err != nil {
+			return nil, 0, err
+		}
+		batches = append(batches, b)
+	}
+	slices.Reverse(batches)
+	dropRepeats(batches)
+	return batches, version, nil
+}
+
+// fillGap stands the present entries in for those that were not stored: too many is better than too few. It leaves out
+// those that the versions after the given one will bring, since an older edit could be among them.
+func (c *Cloud) fillGap(ct *content, after int64) (batch, error) {
+	fill := ct.present()
+	for version := after + 1; version <= ct.body.Version && len(fill.entries) > 0; version++ {
+		later, size, err := c.batchOf(ct, version)
+		if err != nil || size < 0 {
+			return batch{}, err // the notification that passes that gap fills both
+		}
+		pair := []batch{later, fill}
+		dropRepeats(pair)
+		fill = pair[1]
+	}
+	return fill, nil
+}
+
+// dropRepeats takes from each batch the entries that one before it has.
+func dropRepeats(batches []batch) {
+	if len(batches) < 2 {
+		return
+	}
+	seen := map[uint64]bool{}
+	for i := range batches {
+		b := &batches[i]
+		b.entries = slices.DeleteFunc(b.entries, func(e feed.Entry) bool { return seen[e.ID] })
+		for _, e := range b.entries {
+			seen[e.ID] = true
+		}
+	}
+}
+
+// normalise reads entries under the feed's newest description, and counts those that it leaves out as past
+// entry.MaxSize. The caller holds diffs.mu.
+func (ct *content) normalise(url string, batches []batch) (f *entry.Feed, left int) {
+	if len(batches) == 0 || batches[0].shell == nil {
+		batches = slices.Insert(batches, 0, batch{kind: ct.body.Kind, shell: entry.Shell(*ct.document())})
+	}
+	size := 0
+	for _, b := range batches {
+		if f != nil && len(b.entries) == 0 {
+			continue
+		}
+		r := entry.NewReader(url, b.kind, b.shell, ct.body.At)
+		if f == nil {
+			f = new(r.Feed)
+		}
+		f.Entries = slices.Grow(f.Entries, min(len(b.entries), maxLatest))
+		for i, raw := range b.entries {
+			e := r.Read(raw.Raw)
+			if size += f.SizeOf(&e); size > entry.MaxSize {
+				left += len(b.entries) - i
+				break
+			}
+			f.Entries = append(f.Entries, e)
+		}
+	}
+	return f, left
+}
