@@ -76,6 +76,7 @@ func (c *Cloud) runCheck(r *round) {
 		check.Record.Next = req.nextLook(check.Record, d, err)
 	}
 	c.noteListing(check, req)
+	c.noteRelays(check)
 	if s := req.supply; s != nil && s.amend != nil && err == nil {
 		s.amend(check)
 	}
@@ -102,6 +103,9 @@ func (c *Cloud) runCheck(r *round) {
 	}
 	if check.Weblog != nil {
 		c.listings.wake()
+	}
+	if len(check.Relays) > 0 {
+		c.relays.wake()
 	}
 	if check.Record.Kind == RecordLook && r.outcome == Changed {
 		c.log.Info("second look", "feed", loggable(url), "outcome", r.outcome)

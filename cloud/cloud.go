@@ -33,6 +33,7 @@ type Config struct {
 
 	PublicURL string  // without one, the cloud owns no feeds
 	Gateway   Gateway // without one, the cloud subscribes nowhere
+	Relays    []Relay // to which confirmed weblog pings are passed on
 	Log       *slog.Logger
 	// Now is the clock of leases, retries and retention. Waits of a few seconds always run in real time.
 	Now               func() time.Time
@@ -75,6 +76,7 @@ type Cloud struct {
 	retries                                            *loop
 	looks, baselines, verifications, listings, uplinks *queue
 	loops                                              []*loop
+	relays                                             *queue
 
 	latest    atomic.Int64 // the latest Unix time that the clock has shown since the last sweep
 	full      atomic.Bool  // the store is over its size limit
@@ -128,6 +130,7 @@ func Start(cfg Config) *Cloud {
 	c.verifications = c.newQueue(TaskVerify, 2048, c.verifyStored)
 	c.listings = c.newQueue(TaskListing, 64, c.lookUpListing)
 	c.uplinks = c.newQueue(TaskUplink, 256, c.tendUplink)
+	c.relays = c.newQueue(TaskRelay, 1024, c.runRelay)
 	c.newLoop(c.resumeFanOuts)
 	c.newLoop(c.newSweeper())
 	c.newLoop(c.closeInboxes)

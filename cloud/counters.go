@@ -31,6 +31,7 @@ type Counters struct {
 	Registrations int64              // subscriptions granted or renewed, in any protocol
 	Delivered     map[Protocol]int64 // notifications
 	Failures      map[Cause]int64    // attempts at notifications
+	Relays        map[Outcome]int64  // tries at passing a weblog ping on
 	Latency       Histogram          // from a change to the subscriber's answer, for those delivered
 }
 
@@ -52,6 +53,7 @@ func (c *Cloud) Counters() Counters {
 		Pings: byKey(pingOutcomes[:], n.pings[:]), Changes: n.changes.Load(), Registrations: n.registrations.Load(),
 		Delivered: byKey(protocols[:], n.delivered[:]), Failures: byKey(causes[:], n.failures[:]),
 		Latency: Histogram{Micros: n.micros.Load()},
+		Relays:  byKey(relayOutcomes[:], n.relays[:]),
 	}
 	for i := range n.latency {
 		totals.Latency.Counts[i] = n.latency[i].Load()
@@ -64,6 +66,7 @@ type counters struct {
 	changes, registrations atomic.Int64
 	delivered              [len(protocols)]atomic.Int64
 	failures               [len(causes)]atomic.Int64
+	relays                 [len(relayOutcomes)]atomic.Int64
 	latency                [len(latencyBounds) + 1]atomic.Int64
 	micros                 atomic.Int64
 }

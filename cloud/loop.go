@@ -121,7 +121,7 @@ func (c *Cloud) putBack(t Task, due time.Time) {
 }
 
 type taskData interface {
-	request | hubRequest | listing | lateBaseline
+	request | relaying | hubRequest | listing | lateBaseline
 }
 
 func encode[T taskData](data T) []byte {

@@ -16,6 +16,7 @@ type Store interface {
 	TaskStore
 	StreamStore
 	UplinkStore
+	RelayStore
 	AdminStore
 	ReportStore
 
@@ -106,6 +107,8 @@ type Check struct {
 	Upstreams   []Upstream // they replace the feed's if the Snapshot has another AdvertSum
 	Put         []Task
 	DropLook    bool
+	// Relays are made due if the Weblog is the first to claim the feed's latest change, and that is recent.
+	Relays []Task
 }
 
 // A Body is a version of a feed as its publisher served it.

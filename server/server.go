@@ -40,7 +40,8 @@ type Config struct {
 
 	AlsoListen    []string // more addresses for plain HTTP
 	TLS           TLS
-	MetricsListen string // where to serve /metrics, if anywhere
+	MetricsListen string   // where to serve /metrics, if anywhere
+	Relays        []string // the URLs of ping servers that weblog pings are passed on to
 
 	TrustedProxies, Unlimited []netip.Prefix
 	MaxStreams                int // by default, what the limit of open files allows
@@ -117,6 +118,11 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	}
 	if !cfg.NoGateway {
 		core.Gateway = gateway.New(s.client, s.URL, cfg.CloudPort)
+	}
+	if core.Relays, err = newRelays(s.client, cfg.Relays); err != nil {
+		s.client.Close()
+		all.close()
+		return nil, errors.Join(err, db.Close())
 	}
 	s.Cloud = cloud.Start(core)
 	// Streams leave a quarter of the incoming sockets to pings and other calls.

@@ -49,7 +49,7 @@ func (s *Store) RecordCheck(_ context.Context, c *cloud.Check) (fanOut *cloud.Fa
 			}
 		}
 		if c.Weblog != nil {
-			if err := saveWeblog(tx, id, *c.Weblog); err != nil {
+			if err := saveWeblog(tx, id, c); err != nil {
 				return fmt.Errorf("save weblog: %w", err)
 			}
 		}

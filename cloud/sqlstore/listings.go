@@ -9,10 +9,14 @@ import (
 
 // saveWeblog credits the feed's latest change to a weblog. Only the first ping after a change names the weblog, so a
 // stranger can't rename it at will.
-func saveWeblog(tx *session, feedID int64, w cloud.Weblog) error {
-	return tx.exec(`INSERT INTO listings (feed_id, page, name, changed_at) SELECT id, ?2, ?3, changed_at FROM feeds WHERE id = ?1
+func saveWeblog(tx *session, feedID int64, c *cloud.Check) error {
+	credited, err := tx.change(`INSERT INTO listings (feed_id, page, name, changed_at) SELECT id, ?2, ?3, changed_at FROM feeds WHERE id = ?1
 		ON CONFLICT (feed_id, page) DO UPDATE SET name = excluded.name, changed_at = excluded.changed_at
-		WHERE excluded.changed_at > listings.changed_at`, feedID, w.Site, w.Name)
+		WHERE excluded.changed_at > listings.changed_at`, feedID, c.Weblog.Site, c.Weblog.Name)
+	if credited == 0 {
+		return err
+	}
+	return wakeRelays(tx, feedID, c)
 }
 
 // ListingTime returns when the page was last searched for the feed.

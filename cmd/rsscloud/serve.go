@@ -32,6 +32,7 @@ type serveCmd struct {
 	Lease        time.Duration `default:"24h" help:"Life of an rssCloud registration."`
 	ListAll      bool          `help:"List every feed, for a private installation."`
 	NoGateway    bool          `help:"Do not subscribe at other clouds and hubs on behalf of readers."`
+	Relay        []string      `placeholder:"URL" help:"A ping server that confirmed weblogUpdates pings are passed on to."`
 	Retention    time.Duration `default:"168h" help:"How long history and events are kept."`
 	MaxFeed      size          `default:"64MiB" help:"Largest feed, unpacked."`
 	MaxData      size          `default:"20GB" help:"Database size past which bodies and history go, and then new feeds are refused."`
@@ -87,6 +88,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
 		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited, MetricsListen: s.MetricsListen,
 		Outbound: outbound.Config{Allow: allow},
+		Relays:   s.Relay,
 		Cloud: cloud.Config{
 			Lease: s.Lease, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,
 			MaxFeed: int64(s.MaxFeed), MaxData: int64(s.MaxData),

@@ -45,6 +45,7 @@ func (e *exposition) counters(n cloud.Counters) {
 	e.counter("rsscloud_registrations_total", "Subscriptions granted or renewed.", n.Registrations)
 	labelled(e, "rsscloud_notifications_total", "Notifications delivered.", "protocol", n.Delivered)
 	labelled(e, "rsscloud_notification_failures_total", "Attempts at notifications that failed.", "cause", n.Failures)
+	labelled(e, "rsscloud_relays_total", "Tries at passing a weblog ping on to a relay.", "outcome", n.Relays)
 	e.histogram("rsscloud_notification_latency_seconds", "Time from a change to the subscriber's answer.", n.Latency)
 }
 

@@ -92,10 +92,10 @@ func (s *RPCSender) judge(callback string, reply outbound.Reply, callErr error) 
 	switch {
 	case isFault && callErr != nil: // SOAP's faults come with 500
 		failure := *cloud.AsFailure(callErr)
-		failure.Detail += ", with " + describe(fault, callback)
+		failure.Detail += ", with " + fault.Describe(callback)
 		return "", &failure
 	case isFault:
-		return "", rejected(reply, "it answered with "+describe(fault, callback))
+		return "", rejected(reply, "it answered with "+fault.Describe(callback))
 	case callErr != nil:
 		return "", callErr
 	case got.err != nil:
@@ -122,11 +122,15 @@ func rejected(reply outbound.Reply, detail string) error {
 	return &cloud.Failure{Cause: cloud.CauseRejected, Status: reply.Status, Detail: detail}
 }
 
-// describe words a fault for a feed's public history. Servers quote the request in their faults, so the callback's
-// path and query are taken out, and any part of them that is long enough to be a token.
-func describe(fault *Fault, callback string) string {
+// Describe words a fault that came from callback, for a feed's public history.
+func (f *Fault) Describe(callback string) string {
+	return fmt.Sprintf("the fault %q", Redact(f.Code+": "+f.Message, callback))
+}
+
+// Redact makes a server's words fit for a feed's public history. Servers quote the request, so the callback's path and
+// query are taken out, and any part of them that is long enough to be a token.
+func Redact(text, callback string) string {
 	const tokenLength = 8
-	text := fault.Code + ": " + fault.Message
 	if u, err := url.Parse(callback); err == nil {
 		query, _ := url.QueryUnescape(u.RawQuery)
 		secrets := []string{u.EscapedPath(), u.Path, u.RawQuery, query}
@@ -141,5 +145,5 @@ func describe(fault *Fault, callback string) string {
 			}
 		}
 	}
-	return fmt.Sprintf("the fault %q", inbound.Clip(text))
+	return inbound.Clip(text)
 }

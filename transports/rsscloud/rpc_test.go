@@ -14,7 +14,7 @@ func TestFaultsDoNotRevealTheCallback(t *testing.T) {
 		"bad key an+other one":                             `the fault "4: bad key *"`,
 		"two\nlines":                                       `the fault "4: two\nlines"`,
 	} {
-		if got := describe(&Fault{Code: "4", Message: message}, callback); got != want {
+		if got := (&Fault{Code: "4", Message: message}).Describe(callback); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

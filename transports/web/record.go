@@ -58,6 +58,8 @@ var (
 		cloud.Subscribed:    {"subscribed", "good"},
 		cloud.NotSubscribed: {"could not subscribe", "warn"},
 		cloud.Unsubscribed:  {"unsubscribed", ""},
+		cloud.Withheld:      {"withheld", "warn"},
+		cloud.Abandoned:     {"given up", "bad"},
 	}
 )
 
@@ -75,6 +77,8 @@ func (r record) Headline() string {
 		return "Could not tell " + subscribers(r.Failed)
 	case r.Kind == cloud.RecordNotification:
 		return "Caught up with " + subscribers(r.Told)
+	case r.Kind == cloud.RecordRelay && r.Outcome == cloud.Delivered:
+		return "Relayed to another ping server"
 	case r.Kind == cloud.RecordUpstream:
 		return "At the feed’s own cloud or hub: " + outcomes[r.Outcome].words
 	case checkNames[r.Kind] == "":
