@@ -28,7 +28,7 @@ func (c *Cloud) runCheck(r *round) {
 		c.endUnchecked(r, err)
 		return
 	}
-	if !req.pinged() && !req.fill && !req.recheck && len(f.Digest) > 0 {
+	if !req.pinged() && !req.fill && !req.recheck && req.poll == nil && len(f.Digest) > 0 {
 		r.outcome = Baseline // another check has just taken it
 		c.endUnchecked(r, nil)
 		return
@@ -57,7 +57,9 @@ func (c *Cloud) runCheck(r *round) {
 	}
 
 	check := &Check{Feed: f, Record: Record{Kind: req.recordKind(), Version: f.Version}}
-	if err == nil {
+	if err == nil && d.Status == StatusNotModified {
+		check.Record.Outcome = Unchanged
+	} else if err == nil {
 		err = c.judge(check, req, d)
 	}
 	if err != nil {
@@ -79,6 +81,15 @@ func (c *Cloud) runCheck(r *round) {
 	c.noteRelays(check)
 	if s := req.supply; s != nil && s.amend != nil && err == nil {
 		s.amend(check)
+	}
+
+	if notePoll(check, req, d) {
+		r.outcome = check.Record.Outcome
+		c.endUnchecked(r, r.err)
+		return
+	}
+	if req.pinged() && len(f.Digest) > 0 && !req.Force {
+		check.Announces = req.Pinged.Add(-announceGrace)
 	}
 
 	var fanOut *FanOut
@@ -125,6 +136,8 @@ func (r *request) recordKind() RecordKind {
 	switch {
 	case r.supply != nil:
 		return r.supply.kind
+	case r.onlyPolls():
+		return RecordPoll
 	case !r.pinged():
 		return RecordFetch
 	case r.Look > 0:
@@ -171,6 +184,9 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 			record.Outcome = Forwarded
 			return err
 		}
+	}
+	if req.poll != nil {
+		req.poll.ttl = doc.Interval()
 	}
 	known := len(f.Digest) > 0
 	switch {

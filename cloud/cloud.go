@@ -39,6 +39,7 @@ type Config struct {
 	Now               func() time.Time
 	Lease             time.Duration // of an rssCloud registration
 	Retention         time.Duration // of history and events
+	Poll              time.Duration // the shortest time between polls of a feed, up to MaxPoll; zero turns polling off
 	Topics            []string      // canonical URL prefixes; if any, no other feeds are served
 	ListAll           bool
 	MaxFeed           int64  // bytes in a fetched feed, unpacked
@@ -61,6 +62,7 @@ type Cloud struct {
 	contents   contents
 	dispatcher *dispatcher
 	settler    *settler
+	poller     poller
 	pages      *pages
 	tail       *tail
 	normalised *normalised
@@ -131,6 +133,7 @@ func Start(cfg Config) *Cloud {
 	c.listings = c.newQueue(TaskListing, 64, c.lookUpListing)
 	c.uplinks = c.newQueue(TaskUplink, 256, c.tendUplink)
 	c.relays = c.newQueue(TaskRelay, 1024, c.runRelay)
+	c.startPolling(fetches)
 	c.newLoop(c.resumeFanOuts)
 	c.newLoop(c.newSweeper())
 	c.newLoop(c.closeInboxes)
@@ -161,7 +164,7 @@ func (c *Cloud) Close(ctx context.Context) {
 	c.running.Wait()
 	c.dispatcher.close()
 	c.settler.close()
-	if err := c.sample(context.WithoutCancel(ctx), true); err != nil {
+	if err := cmp.Or(c.savePolls(), c.sample(context.WithoutCancel(ctx), true)); err != nil {
 		c.log.Error("store failed", "err", err)
 	}
 }
@@ -175,8 +178,8 @@ func (c *Cloud) Drain(ctx context.Context) error {
 		for _, l := range c.loops {
 			l.wake()
 		}
-		if !c.checks.idle() {
-			return false, nil
+		if _, overdue, err := c.PollDelay(ctx); overdue || err != nil || !c.checks.idle() {
+			return false, err
 		}
 		idle, err := c.store.Idle(ctx, c.Now())
 		return idle && c.checks.started() == before, err

@@ -19,10 +19,11 @@ type request struct {
 	Weblog *Weblog `json:"weblog,omitempty"`
 	Search bool    `json:"search,omitempty"` // if the URL is a page, ping the feeds that it advertises
 
-	baseline bool // a new subscriber needs something to compare with
-	queued   bool // and a TaskBaseline waits for the result
-	fill     bool // someone needs the body
-	recheck  bool // it may have changed with no ping
+	baseline bool       // a new subscriber needs something to compare with
+	queued   bool       // and a TaskBaseline waits for the result
+	fill     bool       // someone needs the body
+	recheck  bool       // it may have changed with no ping
+	poll     *pollCheck // its poll is due
 
 	supply *supply // in place of a fetch; such a request has a round to itself
 }
@@ -38,6 +39,7 @@ func (r *request) merge(other request) {
 	r.Search = r.Search || other.Search
 	r.baseline = r.baseline || other.baseline
 	r.fill = r.fill || other.fill
+	r.poll = cmp.Or(r.poll, other.poll)
 	r.recheck = r.recheck || other.recheck
 }
 

@@ -12,6 +12,7 @@ const Refused Outcome = "refused"
 // The sets that are counted by. They are fixed, so that no caller can make the counters grow.
 var (
 	pingOutcomes = [...]Outcome{Changed, Unchanged, NotRead, Forwarded, Deferred, Refused}
+	pollOutcomes = [...]Outcome{Changed, Unchanged, NotModified, Baseline, NotRead}
 	protocols    = [...]Protocol{REST, XMLRPC, SOAP, WebSub, PuSH, SuperfeedrAtom, SuperfeedrJSON}
 	causes       = [...]Cause{
 		CauseBlocked, CauseUnreachable, CauseTLS, CauseTimeout, CauseBroken, CauseStatus, CauseRejected, CauseTooLarge,
@@ -27,6 +28,7 @@ var (
 // Counters are totals since the cloud started. The maps hold every key that can be counted, zero or not.
 type Counters struct {
 	Pings         map[Outcome]int64  // one for each URL that a caller named; aliases are left out
+	Polls         map[Outcome]int64  // safety checks too
 	Changes       int64              // whoever or whatever caused the check
 	Registrations int64              // subscriptions granted or renewed, in any protocol
 	Delivered     map[Protocol]int64 // notifications
@@ -54,6 +56,7 @@ func (c *Cloud) Counters() Counters {
 		Delivered: byKey(protocols[:], n.delivered[:]), Failures: byKey(causes[:], n.failures[:]),
 		Latency: Histogram{Micros: n.micros.Load()},
 		Relays:  byKey(relayOutcomes[:], n.relays[:]),
+		Polls:   byKey(pollOutcomes[:], n.polls[:]),
 	}
 	for i := range n.latency {
 		totals.Latency.Counts[i] = n.latency[i].Load()
@@ -63,6 +66,7 @@ func (c *Cloud) Counters() Counters {
 
 type counters struct {
 	pings                  [len(pingOutcomes)]atomic.Int64
+	polls                  [len(pollOutcomes)]atomic.Int64
 	changes, registrations atomic.Int64
 	delivered              [len(protocols)]atomic.Int64
 	failures               [len(causes)]atomic.Int64

@@ -25,6 +25,11 @@ func (c *Cloud) download(url string, limit int64, followed bool) (download, erro
 	if err != nil {
 		return download{}, err
 	}
+	return c.takeBody(res, asked, limit, followed)
+}
+
+// takeBody reads and closes the body of a response.
+func (c *Cloud) takeBody(res *Response, asked time.Time, limit int64, followed bool) (_ download, err error) {
 	defer res.Body.Close()
 	limit = min(limit, c.cfg.MaxFeed)
 	if res.Length > limit && limit == c.cfg.MaxFeed {

@@ -81,6 +81,7 @@ type Naming struct {
 	Now, Until, EntriesUntil time.Time
 	Caller                   string // as in Grant
 	MaxFeeds                 int
+	Poll                     time.Duration
 	QueueBaselines           bool // put a TaskBaseline for each that is Unread
 }
 

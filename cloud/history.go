@@ -13,6 +13,7 @@ const (
 	RecordPing         RecordKind = "ping"
 	RecordLook         RecordKind = "look"  // a second look after a ping
 	RecordFetch        RecordKind = "fetch" // for a baseline, or for content that is not stored
+	RecordPoll         RecordKind = "poll"  // unless it found what the one before did
 	RecordFanOut       RecordKind = "fan-out"
 	RecordNotification RecordKind = "notification" // failures, and deliveries after the fan-out
 	RecordUpstream     RecordKind = "upstream"     // the gateway's subscription at another cloud or hub

@@ -121,7 +121,7 @@ func (c *Cloud) putBack(t Task, due time.Time) {
 }
 
 type taskData interface {
-	request | relaying | hubRequest | listing | lateBaseline
+	request | relaying | hubRequest | listing | lateBaseline | pollState
 }
 
 func encode[T taskData](data T) []byte {

@@ -87,7 +87,7 @@ func firstRefusal(feeds []NamedFeed) error {
 
 // name makes feeds wanted that have been admitted and looked up, and marks those that a limit refuses.
 func (c *Cloud) name(ctx context.Context, from Caller, feeds []NamedFeed, entries bool) error {
-	n := Naming{Now: c.Now(), Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from)}
+	n := Naming{Now: c.Now(), Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Poll: c.cfg.Poll}
 	if n.Until = n.Now.Add(c.cfg.Retention + c.namingSlack()); entries {
 		n.EntriesUntil = n.Until
 	}

@@ -69,6 +69,8 @@ func (c *Cloud) read(f Feed, req request, limit int64) (download, error) {
 		body, err = req.supply.content(f)
 	case c.Owns(f.URL):
 		body, err = c.readOwn(f.URL)
+	case req.onlyPolls():
+		return c.fetchPolled(f, req.poll)
 	default:
 		return c.fetch(f.URL, limit, f.Wanted && (req.pinged() || req.fill || req.recheck))
 	}

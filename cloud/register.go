@@ -124,7 +124,7 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wis
 
 // grant stores the wishes that stand, and marks those that a limit refuses.
 func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires time.Time, a Answer) error {
-	g := Grant{Now: c.Now(), Expires: expires, Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Answer: a}
+	g := Grant{Now: c.Now(), Expires: expires, Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Poll: c.cfg.Poll, Answer: a}
 	var standing []*wish
 	for i := range wishes {
 		if w := &wishes[i]; w.err == nil {

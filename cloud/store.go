@@ -17,10 +17,11 @@ type Store interface {
 	StreamStore
 	UplinkStore
 	RelayStore
+	PollStore
 	AdminStore
 	ReportStore
 
-	// Idle reports whether no work is claimed or due.
+	// Idle reports whether no work is claimed or due. Polls count only while claimed, as they may be off.
 	Idle(ctx context.Context, now time.Time) (bool, error)
 	// Sweep deletes what is past its retention, in steps too short to hold up other writes, and reports whether the
 	// data is still over its size limit.
@@ -109,6 +110,8 @@ type Check struct {
 	DropLook    bool
 	// Relays are made due if the Weblog is the first to claim the feed's latest change, and that is recent.
 	Relays []Task
+	// Announces, if set, says that a ping vouches for the Snapshot's version, provided that it came after this time.
+	Announces time.Time
 }
 
 // A Body is a version of a feed as its publisher served it.
@@ -135,8 +138,9 @@ type Grant struct {
 	Now, Expires time.Time
 	// For fat subscriptions, the least that the feed's fields of these names must be.
 	BodyUntil, EntriesUntil time.Time
-	Caller                  string // the network that the feeds made wanted are counted against
-	MaxFeeds                int    // for that network; zero is no limit
+	Caller                  string        // the network that the feeds made wanted are counted against
+	MaxFeeds                int           // for that network; zero is no limit
+	Poll                    time.Duration // for FirstPoll
 	Answer
 }
 
@@ -241,6 +245,7 @@ const (
 	TaskVerify   TaskKind = 3 // a hub request that awaits consent, or PuSH 0.3's next re-verification
 	TaskListing  TaskKind = 4 // a page to search for a link to a feed
 	TaskUplink   TaskKind = 5 // an uplink to start, renew or end; the key is the feed's id
+	TaskPoll     TaskKind = 6 // a wanted feed's next poll; the key is its URL
 )
 
 // A Task is background work that must survive a crash.

@@ -84,6 +84,7 @@ func (w *world) launch(s setup) (_ *process, err error) {
 	}
 	args := slices.Concat(s.under, []string{s.program, "serve", "--listen", w.addr.String(), "--data", w.data, access}, s.flags)
 	p := &process{tb: w.tb, cmd: exec.Command(args[0], args[1:]...), log: filepath.Join(w.tb.TempDir(), "log")}
+	p.cmd.Env = append(os.Environ(), "RSSCLOUD_POLL=0") // unless a flag says otherwise: a seeded feed's first poll is a change
 	log, err := os.Create(p.log)
 	must(w.tb, err)
 	defer log.Close()

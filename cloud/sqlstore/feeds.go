@@ -84,10 +84,12 @@ func saveFeed(tx *session, c *cloud.Check) (id int64, err error) {
 	changed, err := tx.change(`UPDATE feeds SET version = ?3, touched_at = ?4,
 		changed_at = CASE WHEN ?3 > ?2 THEN ?4 ELSE changed_at END,
 		listing_at = CASE WHEN ?5 > 0 THEN ?5 ELSE listing_at END,
-		kind = ?6, as_of = ?7, alias_sum = ?8, title = ?9, digest = ?10, entry_digests = ?11, advert_sum = ?12
+		kind = ?6, as_of = ?7, alias_sum = ?8, title = ?9, digest = ?10, entry_digests = ?11, advert_sum = ?12,
+		announced = CASE WHEN ?13 > 0 AND (?3 > ?2 OR changed_at > ?13) THEN ?3 ELSE announced END
 		WHERE id = ?1 AND version = ?2`,
 		id, c.Feed.Version, c.Record.Version, ms(now), ms(c.ListingTime),
-		int64(c.Snapshot.Kind), ms(c.Snapshot.AsOf), c.Snapshot.AliasSum, c.Title, c.Snapshot.Digest, c.Snapshot.EntryDigests, c.Snapshot.AdvertSum)
+		int64(c.Snapshot.Kind), ms(c.Snapshot.AsOf), c.Snapshot.AliasSum, c.Title, c.Snapshot.Digest, c.Snapshot.EntryDigests, c.Snapshot.AdvertSum,
+		ms(c.Announces))
 	if err != nil {
 		return 0, err
 	} else if changed == 0 {

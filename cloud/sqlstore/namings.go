@@ -50,7 +50,7 @@ func name(tx *session, n cloud.Naming, f *cloud.NamedFeed) error {
 	_, err := tx.row(`SELECT id, subscribers > 0 OR named_until > 0, named_until = 0 AND coalesce(length(digest), 0) = 0
 		FROM feeds WHERE url = ?`, args{f.URL}, &f.ID, &wanted, &f.Unread)
 	if err == nil && !wanted {
-		f.ID, err = want(tx, wanting{f.ID, f.URL, f.Alias, n.Caller, n.MaxFeeds, n.Now})
+		f.ID, err = want(tx, wanting{f.ID, f.URL, f.Alias, n.Caller, n.MaxFeeds, n.Now, n.Poll})
 	}
 	if f.OverLimit = f.ID == 0; err != nil || f.OverLimit {
 		return err

@@ -58,7 +58,7 @@ func (s *Store) Idle(_ context.Context, now time.Time) (idle bool, err error) {
 		EXISTS (SELECT 1 FROM fanouts) OR
 		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 1 AND due IS NOT NULL) OR
 		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 0 AND due <= ?1) OR
-		EXISTS (SELECT 1 FROM tasks WHERE claimed = 1 OR due <= ?1))`, args{ms(now)}, &idle)
+		EXISTS (SELECT 1 FROM tasks WHERE claimed = 1 OR due <= ?1 AND kind <> ?2))`, args{ms(now), int64(cloud.TaskPoll)}, &idle)
 	return idle, err
 }
 

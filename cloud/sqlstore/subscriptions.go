@@ -46,7 +46,7 @@ func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err err
 	_, err = tx.row(`SELECT id, version, subscribers + named_until, body_until, entries_until FROM feeds WHERE url = ?`,
 		args{l.FeedURL}, &id, &version, &wanted, &bodyUntil, &entriesUntil)
 	if err == nil && wanted == 0 {
-		id, err = want(tx, wanting{id, l.FeedURL, l.Alias, g.Caller, g.MaxFeeds, g.Now})
+		id, err = want(tx, wanting{id, l.FeedURL, l.Alias, g.Caller, g.MaxFeeds, g.Now, g.Poll})
 	}
 	if id == 0 || err != nil {
 		return false, err
@@ -76,6 +76,7 @@ type wanting struct {
 	caller   string
 	maxFeeds int
 	now      time.Time
+	poll     time.Duration
 }
 
 // want counts a feed against a caller, and returns its id; or zero, if that is past the caller's limit.
@@ -91,6 +92,9 @@ func want(tx *session, w wanting) (id int64, err error) {
 		}
 	}
 	if err := tx.exec(`UPDATE feeds SET wanted_by = ? WHERE id = ?`, w.caller, id); err != nil {
+		return 0, err
+	}
+	if err := startPolls(tx, w.url, cloud.FirstPoll(w.now, w.poll)); err != nil {
 		return 0, err
 	}
 	return id, addAliases(tx, id, w.alias)

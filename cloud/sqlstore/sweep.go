@@ -23,7 +23,7 @@ const (
 func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err error) {
 	for _, sweep := range []func(context.Context, cloud.Retention) error{
 		s.sweepLists, s.sweepNamings, s.sweepSubscriptions, s.sweepLog("history"), s.sweepLog("attempts"),
-		s.sweepEvents, s.sweepFeeds, s.sweepContents,
+		s.sweepEvents, s.sweepFeeds, s.sweepPolls, s.sweepContents,
 	} {
 		if err := sweep(ctx, r); err != nil && !errors.Is(err, errReached) {
 			return false, fmt.Errorf("sweep: %w", err)
@@ -149,6 +149,7 @@ func (s *Store) sweepFeeds(ctx context.Context, r cloud.Retention) error {
 			err := tx.execEach(params,
 				`DELETE FROM aliases WHERE feed_id IN (`+unused+`)`,
 				`DELETE FROM listings WHERE feed_id IN (`+unused+`)`,
+				`DELETE FROM tasks WHERE kind = 6 AND key IN (SELECT url FROM feeds WHERE id IN (`+unused+`))`, // its poll, if polling is off
 				`DELETE FROM feeds WHERE id IN (`+unused+`)`,
 				`DELETE FROM`+disused)
 			if err != nil {

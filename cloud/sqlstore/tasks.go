@@ -19,9 +19,18 @@ func putTask(tx *session, t cloud.Task) error {
 }
 
 // UpdateTask replaces a task if it still exists.
-func (s *Store) UpdateTask(_ context.Context, t cloud.Task) error {
-	return s.write(func(tx *session) error {
-		return tx.exec(`UPDATE tasks SET due = ?, claimed = ?, data = ? WHERE kind = ? AND key = ?`, ms(t.Due), t.Claimed, t.Data, int64(t.Kind), t.Key)
+func (s *Store) UpdateTask(ctx context.Context, t cloud.Task) error {
+	return s.UpdateTasks(ctx, []cloud.Task{t})
+}
+
+// UpdateTasks replaces those of the tasks that still exist.
+func (s *Store) UpdateTasks(_ context.Context, tasks []cloud.Task) error {
+	return s.write(func(tx *session) (err error) {
+		for i := 0; err == nil && i < len(tasks); i++ {
+			t := &tasks[i]
+			err = tx.exec(`UPDATE tasks SET due = ?, claimed = ?, data = ? WHERE kind = ? AND key = ?`, ms(t.Due), t.Claimed, t.Data, int64(t.Kind), t.Key)
+		}
+		return err
 	})
 }
 
@@ -44,9 +53,11 @@ func dropTask(tx *session, kind cloud.TaskKind, key string) error {
 	return tx.exec(`DELETE FROM tasks WHERE kind = ? AND key = ?`, int64(kind), key)
 }
 
+const firstDueTask = `SELECT min(due) FROM tasks WHERE kind = ? AND claimed = 0`
+
 // ClaimTasks claims the tasks of a kind that are due.
 func (s *Store) ClaimTasks(_ context.Context, kind cloud.TaskKind, now time.Time, limit int) (tasks []cloud.Task, next time.Time, err error) {
-	next, err = s.claim(now, `SELECT min(due) FROM tasks WHERE kind = ? AND claimed = 0`, args{int64(kind)}, func(tx *session) (err error) {
+	next, err = s.claim(now, firstDueTask, args{int64(kind)}, func(tx *session) (err error) {
 		t := cloud.Task{Kind: kind, Claimed: true}
 		tasks, err = collect(tx, &t, `UPDATE tasks SET claimed = 1 WHERE kind = ?1
 			AND key IN (SELECT key FROM tasks WHERE kind = ?1 AND claimed = 0 AND due <= ?2 ORDER BY due LIMIT ?3)

@@ -30,6 +30,7 @@ type serveCmd struct {
 	Topics       []string      `placeholder:"PREFIX" help:"Serve only the feeds whose URLs start with this."`
 	TrustedProxy []network     `placeholder:"CIDR" help:"A peer whose X-Forwarded-For is believed."`
 	Lease        time.Duration `default:"24h" help:"Life of an rssCloud registration."`
+	Poll         time.Duration `default:"5m" help:"Shortest interval at which a feed that never pings is polled; 0 turns polling off."`
 	ListAll      bool          `help:"List every feed, for a private installation."`
 	NoGateway    bool          `help:"Do not subscribe at other clouds and hubs on behalf of readers."`
 	Relay        []string      `placeholder:"URL" help:"A ping server that confirmed weblogUpdates pings are passed on to."`
@@ -65,6 +66,9 @@ func (s *serveCmd) Validate() error {
 	if s.Lease < time.Second || s.Retention < time.Second {
 		return errors.New("--lease and --retention take a duration of a second or more, such as 24h")
 	}
+	if s.Poll != 0 && (s.Poll < time.Second || s.Poll > cloud.MaxPoll) {
+		return errors.New("--poll takes a duration from 1s to 168h, such as 5m; or 0, to turn polling off")
+	}
 	return s.check(s.Local, s.PublicURL)
 }
 
@@ -90,7 +94,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		Outbound: outbound.Config{Allow: allow},
 		Relays:   s.Relay,
 		Cloud: cloud.Config{
-			Lease: s.Lease, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,
+			Lease: s.Lease, Poll: s.Poll, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,
 			MaxFeed: int64(s.MaxFeed), MaxData: int64(s.MaxData),
 		},
 	})

@@ -45,8 +45,9 @@ type Document struct {
 	// AdvertSum is a hash of the tags that name clouds and hubs, to tell when Tags is worth calling. It is 0 with none.
 	AdvertSum uint64
 
-	text   []byte // in UTF-8
-	layout layout
+	schedule schedule
+	text     []byte // in UTF-8
+	layout   layout
 }
 
 // Scan reads body, which was served as contentType. It takes linear time, never fails and never changes body.

@@ -68,6 +68,8 @@ func (d *Document) describe(w *walker) {
 		}
 	case is(w.localOf(&e.tag), "cloud"):
 		d.AdvertSum = xxh3.HashSeed(w.text[e.start:e.end], d.AdvertSum)
+	default:
+		d.schedule.read(w)
 	}
 }
 

@@ -68,6 +68,11 @@ func Timeout(d time.Duration) func(*server.Config) {
 	return func(cfg *server.Config) { cfg.Outbound.Timeout = d }
 }
 
+// Poll is an option that turns polling on, with this shortest interval.
+func Poll(d time.Duration) func(*server.Config) {
+	return func(cfg *server.Config) { cfg.Cloud.Poll = d }
+}
+
 // Resume starts a stopped cloud again, on the same data and address.
 func (c *Cloud) Resume() {
 	c.t.Helper()

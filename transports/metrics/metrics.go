@@ -28,6 +28,9 @@ func NewHandler(c *cloud.Cloud, streams func() int) http.Handler {
 		if totals, err := c.Totals(r.Context()); err == nil {
 			e.totals(totals)
 		}
+		if delay, _, err := c.PollDelay(r.Context()); err == nil {
+			e.gauge("rsscloud_poll_delay_seconds", "How long the most overdue poll has waited to start.", int64(delay.Seconds()))
+		}
 		e.gauge("rsscloud_open_streams", "Streams and long polls that are open.", int64(streams()))
 		e.gauge("process_start_time_seconds", "When the server started, in Unix seconds.", started.Unix())
 		e.runtime()
@@ -41,6 +44,7 @@ type exposition struct{ strings.Builder }
 
 func (e *exposition) counters(n cloud.Counters) {
 	labelled(e, "rsscloud_pings_total", "Pings, one for each URL named.", "outcome", n.Pings)
+	labelled(e, "rsscloud_polls_total", "Polls and safety checks.", "outcome", n.Polls)
 	e.counter("rsscloud_changes_total", "Changes found.", n.Changes)
 	e.counter("rsscloud_registrations_total", "Subscriptions granted or renewed.", n.Registrations)
 	labelled(e, "rsscloud_notifications_total", "Notifications delivered.", "protocol", n.Delivered)

@@ -74,6 +74,8 @@ type Request struct {
 	Body        []byte
 	// SameHostRedirects follows redirects that keep the host name, with the same method and body.
 	SameHostRedirects bool
+
+	userAgent string // in place of the Client's
 }
 
 // A Reply is the answer to a Request.
@@ -167,5 +169,5 @@ func (c *Client) follow(ctx context.Context, r *Request, objection func(from, to
 func timeFor(bytes int) time.Duration { return time.Duration(bytes) * (time.Second / slowestLink) }
 
 func isRedirect(res *http.Response) bool {
-	return res.StatusCode/100 == 3 && res.Header.Get("Location") != ""
+	return res.StatusCode/100 == 3 && res.StatusCode != http.StatusNotModified && res.Header.Get("Location") != ""
 }

@@ -2,6 +2,7 @@ package outbound
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -155,7 +156,7 @@ func (c *Client) appendHead(b []byte, u *url.URL, host string, r *Request) ([]by
 		}
 	}
 	b = appendHeader(append(b, " HTTP/1.1\r\n"...), "Host", host)
-	b = appendHeader(b, "User-Agent", c.userAgent)
+	b = appendHeader(b, "User-Agent", cmp.Or(r.userAgent, c.userAgent))
 	if u.User != nil {
 		password, _ := u.User.Password()
 		b = appendHeader(b, "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))

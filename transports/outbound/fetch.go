@@ -15,7 +15,7 @@ import (
 	"rsscloud/transports/internal/httptime"
 )
 
-// A check is never conditional: validators with a grain of one second hide a second change in the same second.
+// Only a poll is ever conditional: validators with a grain of one second hide a second change in the same second.
 var fetchHeader = []Header{
 	{"Accept", "application/rss+xml, application/atom+xml, application/feed+json, application/xml;q=0.9, */*;q=0.8"},
 	{"Accept-Encoding", "gzip"},
@@ -26,10 +26,17 @@ var fetchHeader = []Header{
 // Fetch asks for a fresh copy of a feed or page.
 func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, error) {
 	r := Request{Method: http.MethodGet, URL: rawURL, Header: fetchHeader}
-	x, err := c.follow(ctx, &r, func(_, _ *url.URL) string { return "" })
+	x, err := c.follow(ctx, &r, anyRedirect)
 	if err != nil {
 		return nil, err
 	}
+	return x.response()
+}
+
+func anyRedirect(_, _ *url.URL) string { return "" }
+
+// response hands over an exchange as the answer to a fetch.
+func (x *exchange) response() (*cloud.Response, error) {
 	if x.res.StatusCode/100 != 2 {
 		defer x.discard()
 		return nil, statusFailure(x.res)
@@ -38,6 +45,7 @@ func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, err
 	body := &feedBody{x: x, from: x}
 	res := &cloud.Response{
 		URL:         x.url.String(),
+		Status:      x.res.StatusCode,
 		Body:        body,
 		Length:      x.res.ContentLength,
 		ContentType: h.Get("Content-Type"),
