@@ -26,22 +26,33 @@ func PlainText(markup string) string {
 	if !strings.ContainsAny(markup, "<&") {
 		return oneLine(markup)
 	}
-	var text strings.Builder
+	return oneLine(string(AppendText(nil, markup, nil)))
+}
+
+// AppendText appends the text that a browser shows for HTML. It calls link, if not nil, with the target of each
+// hyperlink as it is written.
+func AppendText(text []byte, markup string, link func(href string)) []byte {
 	hidden := false
 	for z := html.NewTokenizer(strings.NewReader(markup)); ; {
 		switch kind := z.Next(); kind {
 		case html.ErrorToken:
-			return oneLine(text.String())
+			return text
 		case html.TextToken:
 			if !hidden {
-				text.Write(z.Text())
+				text = append(text, z.Text()...)
 			}
 		default:
-			name, _ := z.TagName()
+			name, more := z.TagName()
 			tag := atom.Lookup(name)
 			hidden = kind == html.StartTagToken && (tag == atom.Script || tag == atom.Style)
 			if breaksWords(tag) {
-				text.WriteByte(' ')
+				text = append(text, ' ')
+			}
+			for more && tag == atom.A && link != nil {
+				var value []byte
+				if name, value, more = z.TagAttr(); string(name) == "href" {
+					link(string(value))
+				}
 			}
 		}
 	}
