@@ -88,6 +88,13 @@ func (c *Cloud) editBlocks(ctx context.Context, target string, write func(others
 	return err
 }
 
+// rereadBlocks puts in force what another node has blocked.
+func (c *Cloud) rereadBlocks(ctx context.Context) error {
+	err := c.editBlocks(ctx, "", func(all []Block, _ bool) ([]Block, error) { return all, nil })
+	c.endBlockedStreams()
+	return err
+}
+
 func (c *Cloud) endBlockedStreams() {
 	t := c.tail
 	t.mu.Lock()

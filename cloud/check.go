@@ -35,10 +35,12 @@ func (c *Cloud) runCheck(r *round) {
 	}
 	if !req.pinged() && len(f.Digest) == 0 && f.Wanted && !req.Force {
 		// A stored ping would find nothing new after this check, which must therefore tell of its change.
-		if req.Force, err = c.store.HasTask(c.life, TaskLook, url); err != nil {
+		look, err := c.store.LastTask(c.life, TaskLook, url, url+" ~")
+		if err != nil {
 			c.endUnchecked(r, c.storeFailed(err))
 			return
 		}
+		req.Force = look != nil
 	}
 	cared := f.Wanted || f.Listed || c.cfg.ListAll || req.baseline || req.fill
 	limit := c.cfg.MaxFeed
@@ -93,11 +95,20 @@ func (c *Cloud) runCheck(r *round) {
 	}
 
 	var fanOut *FanOut
+	var overtaken bool
 	err = c.end(r, func(ownsLook bool) (err error) {
-		if check.DropLook = ownsLook && check.Record.Next.IsZero(); ownsLook && !check.DropLook {
-			check.Put = append(check.Put, lookTask(url, req, check.Record.Next))
+		if ownsLook && check.Record.Next.IsZero() {
+			check.DropLook = c.lookKey(url)
+		} else if ownsLook {
+			check.Put = append(check.Put, c.lookTask(url, req, check.Record.Next))
 		}
 		fanOut, err = c.store.RecordCheck(c.life, check)
+		if overtaken = errors.Is(err, ErrOvertaken) && req.supply == nil; overtaken {
+			// Another node has told of a change, but perhaps of an earlier one.
+			again := r.request
+			again.Force = false
+			return c.storeLook(ownsLook, url, again, 0)
+		}
 		return err
 	})
 	if req.supply != nil && errors.Is(err, ErrOvertaken) {
@@ -106,6 +117,11 @@ func (c *Cloud) runCheck(r *round) {
 	}
 	if err != nil {
 		r.err = c.storeFailed(err)
+		return
+	}
+	if overtaken {
+		r.outcome, r.err = Deferred, nil
+		c.looks.wake()
 		return
 	}
 	if r.outcome = check.Record.Outcome; r.outcome == Changed {
@@ -154,15 +170,17 @@ func (c *Cloud) endUnchecked(r *round, err error) {
 // postpone ends a round by storing its ping for later.
 func (c *Cloud) postpone(r *round, by time.Duration) {
 	r.outcome, r.later = Deferred, by
-	err := c.end(r, func(ownsLook bool) error {
-		if !ownsLook {
-			return nil
-		}
-		return c.store.PutTask(c.life, lookTask(r.flight.url, r.request, c.Now().Add(by)))
-	})
+	err := c.end(r, func(ownsLook bool) error { return c.storeLook(ownsLook, r.flight.url, r.request, by) })
 	if err != nil {
 		r.outcome, r.err = "", c.storeFailed(err)
 	}
+}
+
+func (c *Cloud) storeLook(ownsLook bool, url string, req request, after time.Duration) error {
+	if !ownsLook {
+		return nil
+	}
+	return c.store.PutTask(c.life, c.lookTask(url, req, c.Now().Add(after)))
 }
 
 func (c *Cloud) noteUnreadable(check *Check, err error) error {

@@ -71,11 +71,13 @@ type Cloud struct {
 	health     reading[struct{}]
 
 	refusals *otter.Cache[int64, RefusedTest]
-	inboxes  inboxes
 	sampler  sampler
 	survey   reading[Survey]
 
-	retries                                            *loop
+	node     string          // its name in a cluster
+	unheeded map[Notice]bool // under tail.reading
+
+	retries, fanOuts                                   *loop
 	looks, baselines, verifications, listings, uplinks *queue
 	loops                                              []*loop
 	relays                                             *queue
@@ -122,7 +124,7 @@ func Start(cfg Config) *Cloud {
 	c.dispatcher = newDispatcher(c.life, max(2, cfg.Sockets-fetches), cfg.Now)
 	c.settler = newSettler()
 	c.pages = newPages()
-	c.refusals, c.inboxes.byID, c.sampler.minute = newRefusals(), map[string]*Inbox{}, c.Now().Truncate(time.Minute)
+	c.refusals, c.sampler.minute = newRefusals(), c.Now().Truncate(time.Minute)
 	c.tail, c.normalised = c.newTail(), newNormalised()
 	_ = c.raiseFirehoseEntries(c.life, time.Time{}) // it logs a fault, and the next follower raises it again
 
@@ -134,7 +136,8 @@ func Start(cfg Config) *Cloud {
 	c.uplinks = c.newQueue(TaskUplink, 256, c.tendUplink)
 	c.relays = c.newQueue(TaskRelay, 1024, c.runRelay)
 	c.startPolling(fetches)
-	c.newLoop(c.resumeFanOuts)
+	c.fanOuts = c.newLoop(c.resumeFanOuts)
+	c.joinCluster()
 	c.newLoop(c.newSweeper())
 	c.newLoop(c.closeInboxes)
 	c.newLoop(func(ctx context.Context) (time.Time, error) { return time.Time{}, c.sample(ctx, false) })

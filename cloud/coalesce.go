@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 	"time"
 )
@@ -139,7 +140,7 @@ func (c *Cloud) end(r *round, write func(ownsLook bool) error) error {
 	err := write(ownsLook)
 	if err != nil && ownsLook && r.stored {
 		// The ping was acknowledged, so it must be tried again once the store is back.
-		t := lookTask(f.url, r.request, c.Now().Add(secondLooks[0]))
+		t := c.lookTask(f.url, r.request, c.Now().Add(secondLooks[0]))
 		c.spawn(func() { c.putBack(t, t.Due) })
 	}
 	r.ended = true
@@ -161,7 +162,7 @@ func (c *Cloud) keep(ctx context.Context, r *round) (bool, error) {
 		req.merge(f.next.request)
 	}
 	c.checks.mu.Unlock()
-	t := lookTask(f.url, req, c.Now())
+	t := c.lookTask(f.url, req, c.Now())
 	t.Claimed = true
 	if err := c.store.PutTask(ctx, t); err != nil {
 		return false, c.storeFailed(err)
@@ -170,8 +171,17 @@ func (c *Cloud) keep(ctx context.Context, r *round) (bool, error) {
 	return true, nil
 }
 
-func lookTask(url string, req request, due time.Time) Task {
-	return Task{Kind: TaskLook, Key: url, Data: encode(req), Due: due}
+// lookKey is the key of a feed's TaskLook. Each node of a cluster writes its own, as only that node knows which of its
+// pings a check has covered. Any node may claim it.
+func (c *Cloud) lookKey(url string) string {
+	if c.node == "" {
+		return url
+	}
+	return url + " " + c.node
+}
+
+func (c *Cloud) lookTask(url string, req request, due time.Time) Task {
+	return Task{Kind: TaskLook, Key: c.lookKey(url), Data: encode(req), Due: due}
 }
 
 // lookAgain runs a stored ping or a second look.
@@ -180,7 +190,17 @@ func (c *Cloud) lookAgain(t Task) {
 	if !ok {
 		return
 	}
-	r := c.check(t.Key, req)
+	url, _, _ := strings.Cut(t.Key, " ")
+	r := c.check(url, req)
+	if t.Key != c.lookKey(url) {
+		// It is another node's, and this one's check stores whatever is to follow.
+		var due time.Time
+		if <-r.done; r.err != nil && AsError(r.err).Code == Busy {
+			due = c.Now().Add(secondLooks[0])
+		}
+		c.persist(func(ctx context.Context) error { return c.store.ReleaseTask(ctx, t, due) })
+		return
+	}
 	r.flight.writing.Lock()
 	ended := r.ended
 	r.stored = true

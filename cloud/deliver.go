@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 )
@@ -41,8 +42,12 @@ func (d *delivery) make(ctx context.Context) error {
 		}
 		n.Body, n.ContentType, n.Feed, d.sent = body.Bytes, body.ContentType, body.feed, body.Version
 	}
+	// Or a node that wakes from a stall could send an old version after another node has sent a newer.
+	if !c.store.Holds(d.Claim) {
+		return errClaimLost
+	}
 	if strings.HasPrefix(n.Callback, inboxCallback) {
-		return c.receive(n, d.sent, d.Changed)
+		return c.receive(ctx, n, d.sent, d.Changed)
 	}
 	return c.cfg.Senders[n.Protocol].Send(ctx, n)
 }
@@ -58,10 +63,17 @@ func (d *delivery) done(err error) {
 	}
 }
 
+func (d *delivery) result(has int64, due time.Time) *Result {
+	return &Result{FeedID: d.FeedID, Key: d.Key, FeedURL: d.FeedURL, Claim: d.Claim, Has: has, Due: due}
+}
+
 // settle saves the result of the attempt. A success that is in its fan-out's summary needs no record of its own.
 func (d *delivery) settle(err error, summarised bool) {
+	if errors.Is(err, errClaimLost) {
+		return
+	}
 	now := d.cloud.Now()
-	result := &Result{FeedID: d.FeedID, Key: d.Key, Has: d.sent, Due: now}
+	result := d.result(d.sent, now)
 	record := Record{At: now, Kind: RecordNotification, Outcome: Delivered, Version: d.Needs, Told: 1}
 	if err != nil {
 		f := AsFailure(err)

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -22,7 +23,7 @@ func (c *Cloud) startFanOut(f FanOut, pinned *content) {
 }
 
 func (c *Cloud) resumeFanOuts(ctx context.Context) (time.Time, error) {
-	fanOuts, err := c.store.ClaimFanOuts(ctx, chunkSize)
+	fanOuts, err := c.store.ClaimFanOuts(ctx, c.Now(), chunkSize)
 	for _, f := range fanOuts {
 		c.startFanOut(f, nil)
 	}
@@ -47,8 +48,11 @@ func (c *Cloud) walk(f FanOut, pinned *content) {
 				return err
 			})
 		}
-		if c.life.Err() != nil {
+		if c.life.Err() != nil || !c.store.Holds(f.Claim) {
 			break
+		}
+		if f.Through != 0 {
+			subs = slices.DeleteFunc(subs, func(s Subscriber) bool { return s.Key > f.Through })
 		}
 		last = len(subs) < chunkSize
 		ch := c.newChunk(&f, subs, after, last)
@@ -113,7 +117,7 @@ func (c *Cloud) newChunk(f *FanOut, subs []Subscriber, since int64, last bool) *
 		s.Has = max(s.Has, f.From)
 		ch.fat = ch.fat || s.Protocol.Fat()
 		ch.deliveries = append(ch.deliveries, delivery{cloud: c, chunk: ch, Owed: Owed{
-			Subscriber: s, FeedID: f.FeedID, FeedURL: f.FeedURL, Needs: f.To, Changed: f.Started,
+			Subscriber: s, FeedID: f.FeedID, FeedURL: f.FeedURL, Needs: f.To, Changed: f.Started, Claim: f.Claim,
 		}})
 		ch.calls = append(ch.calls, &ch.deliveries[len(ch.deliveries)-1])
 	}
@@ -165,19 +169,11 @@ func (c *Cloud) saveProgress(f *FanOut, ch *chunk) {
 	for i := 0; ch.open > 0 && i < len(ch.deliveries); i++ {
 		if d := &ch.deliveries[i]; !d.ended {
 			d.Owed.Owed = true
-			c.settler.add(settling{result: &Result{FeedID: d.FeedID, Key: d.Key, Has: d.Has, Due: now, Open: true}})
+			result := d.result(d.Has, now)
+			result.Open = true
+			c.settler.add(settling{result: result})
 		}
 	}
 	f.After, f.Told, f.Failed, f.Open = ch.through, f.Told+ch.told, f.Failed+ch.failed, f.Open+ch.open
-	item := settling{progress: &Progress{FanOut: *f, Since: ch.since, Hasten: ch.anyOwed, Finished: ch.last}}
-	if ch.last {
-		item.record = FeedRecord{f.FeedID, Record{
-			At: now, Kind: RecordFanOut, Outcome: Delivered, Version: f.To,
-			Told: f.Told, Failed: f.Failed, Open: f.Open, Took: now.Sub(f.Started),
-		}}
-		if f.Failed > 0 {
-			item.record.Outcome = NotDelivered
-		}
-	}
-	c.settler.add(item)
+	c.settler.add(settling{progress: &Progress{FanOut: *f, At: now, Since: ch.since, Hasten: ch.anyOwed, Finished: ch.last}})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 )
@@ -20,7 +22,10 @@ const (
 	maxListsFeeds = 5 * MaxList
 )
 
-var errNoList = Errorf(NotFound, "there is no such list; a list lasts 30 days from its last use")
+var (
+	errNoList      = Errorf(NotFound, "there is no such list; a list lasts 30 days from its last use")
+	errListDeleted = Errorf(Invalid, "the list has been deleted")
+)
 
 // A ListEdit is what became of making or editing a list.
 type ListEdit struct {
@@ -197,16 +202,62 @@ func (c *Cloud) DeleteList(ctx context.Context, from Caller, id string) error {
 		if err := c.store.DeleteList(ctx, id); err != nil {
 			return c.storeFailed(err)
 		}
-		t := c.tail
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.clear(s)
-		for _, f := range s.followers {
-			f.terminated = Errorf(Invalid, "the list has been deleted")
-			f.rouse(t.head)
-		}
+		c.tail.endList(s, errListDeleted)
 		return nil
 	})
+}
+
+// endList ends the streams that follow a list.
+func (t *tail) endList(s *selection, why error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.clear(s)
+	for _, f := range s.followers {
+		f.terminated = why
+		f.rouse(t.head)
+	}
+}
+
+// rereadList brings the copy in memory, if there is one, of a list that another node has edited up to date. That node
+// has named the feeds.
+func (c *Cloud) rereadList(ctx context.Context, id string) error {
+	t := c.tail
+	t.mu.Lock()
+	s := t.lists[id]
+	t.mu.Unlock()
+	if s == nil {
+		return nil
+	}
+	err := c.withList(ctx, s.payer, id, func(s *selection, _ ListInfo) error {
+		feeds, err := c.store.ListFeeds(ctx, id)
+		if err != nil {
+			return c.storeFailed(err)
+		}
+		t.mu.Lock()
+		loaded, entries, gone := !s.renewed.IsZero(), !s.entriesRenewed.IsZero(), maps.Clone(s.feeds)
+		t.mu.Unlock()
+		added := slices.DeleteFunc(feeds, func(f NamedFeed) bool {
+			defer delete(gone, f.ID)
+			return gone[f.ID] != nil || !c.serves(f.URL)
+		})
+		var dropped []NamedFeed
+		for id := range gone {
+			dropped = append(dropped, NamedFeed{ID: id})
+		}
+		if !loaded {
+			return nil
+		}
+		return c.choose(ctx, s.payer, s, added, dropped, entries)
+	})
+	switch {
+	case errors.Is(err, errNoList):
+		t.endList(s, errListDeleted)
+	case err != nil && AsError(err).Err == nil: // a limit, and no fault of the store
+		t.endList(s, err)
+	default:
+		return err
+	}
+	return nil
 }
 
 func (f *Follower) followList(ctx context.Context, id string) error {

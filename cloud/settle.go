@@ -118,7 +118,9 @@ func (c *Cloud) save(batch Settlement) (saved bool) {
 	})
 	hastened := false
 	for _, p := range batch.Progress {
-		hastened = hastened || p.Hasten
+		if hastened = hastened || p.Hasten; p.Finished && p.Sliced() {
+			c.fanOuts.wake() // for a slice that no other node has taken
+		}
 	}
 	if len(batch.Results) > 0 || hastened {
 		c.retries.wake()

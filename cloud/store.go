@@ -8,7 +8,7 @@ import (
 )
 
 // A Store keeps everything that must survive a crash. A method that writes returns once its change is on disk, whole
-// or not at all. Work is claimed from the store, and stays claimed until it is settled or the process ends.
+// or not at all. Work is claimed from the store, and stays claimed until it is settled or its Claim lapses.
 type Store interface {
 	FeedStore
 	SubscriptionStore
@@ -20,6 +20,8 @@ type Store interface {
 	PollStore
 	AdminStore
 	ReportStore
+	InboxStore
+	ClusterStore
 
 	// Idle reports whether no work is claimed or due. Polls count only while claimed, as they may be off.
 	Idle(ctx context.Context, now time.Time) (bool, error)
@@ -31,6 +33,7 @@ type Store interface {
 // Retention says what a sweep keeps. A zero time keeps everything of its kind.
 type Retention struct {
 	Now           time.Time
+	Unless        time.Time // a cluster is not swept again if a sweep of it has begun since
 	Subscriptions time.Time // those that expired before this go
 	History       time.Time // as do older records, events, and feeds that nobody has wanted or pinged since
 	Contents      time.Time // the namings, bodies and entries that were wanted only until before this
@@ -107,7 +110,7 @@ type Check struct {
 	ListingTime time.Time
 	Upstreams   []Upstream // they replace the feed's if the Snapshot has another AdvertSum
 	Put         []Task
-	DropLook    bool
+	DropLook    string // the key of a TaskLook to delete
 	// Relays are made due if the Weblog is the first to claim the feed's latest change, and that is recent.
 	Relays []Task
 	// Announces, if set, says that a ping vouches for the Snapshot's version, provided that it came after this time.
@@ -163,23 +166,27 @@ type Answer struct {
 
 // A DeliveryStore keeps the notifications that are owed.
 type DeliveryStore interface {
-	// ClaimFanOuts claims the fan-outs that nobody is walking.
-	ClaimFanOuts(ctx context.Context, limit int) ([]FanOut, error)
+	// ClaimFanOuts claims the fan-outs that nobody is walking. Of one that is in slices, it leaves the other nodes their share.
+	ClaimFanOuts(ctx context.Context, now time.Time, limit int) ([]FanOut, error)
 	// Chunk returns up to limit subscriptions of a feed with keys after the given one, in order.
 	Chunk(ctx context.Context, feedID, after int64, limit int) ([]Subscriber, error)
 	// ClaimOwed claims the notifications that are due, and says when the next is, or zero.
 	ClaimOwed(ctx context.Context, now time.Time, limit int) (owed []Owed, next time.Time, err error)
 	// Settle saves the results in order, then the progress. It returns the fan-outs, claimed, of the changes that
-	// were waiting for one that finished.
+	// were waiting for one that finished. It passes over what was done under a Claim that has lapsed.
 	Settle(ctx context.Context, s Settlement) ([]FanOut, error)
 }
 
-// A FanOut tells a feed's subscribers of the changes that took it from one version to another.
+// A FanOut tells a feed's subscribers of the changes that took it from one version to another. In a cluster a large
+// one has a slice of the keys for each node.
 type FanOut struct {
 	FeedID             int64
 	FeedURL            string
 	From, To           int64
 	After              int64 // every subscription up to this key was told or is owed
+	Slice              int
+	Through            int64 // the last key of its slice, or zero for no end
+	Claim              Claim
 	Told, Failed, Open int
 	Started            time.Time    // when the feed got version To
 	All                []Subscriber // if they are few, the store may give them here, and need not be asked
@@ -204,6 +211,7 @@ type Owed struct {
 	Needs    int64     // the feed's version when this was claimed
 	Changed  time.Time // when the feed got that version
 	Attempts int
+	Claim    Claim
 }
 
 // A Settlement is what became of some notifications.
@@ -217,6 +225,8 @@ type Settlement struct {
 // A Result is the state of one subscription after an attempt. If the feed is past Has, a notification stays owed.
 type Result struct {
 	FeedID, Key int64
+	FeedURL     string
+	Claim       Claim
 	Has         int64
 	Attempts    int
 	Due         time.Time
@@ -230,9 +240,22 @@ type Result struct {
 // Progress moves a fan-out past one chunk.
 type Progress struct {
 	FanOut
+	At       time.Time
 	Since    int64 // the After of before
 	Hasten   bool  // some subscribers in the chunk were already owed a notification
 	Finished bool
+}
+
+// Sliced reports whether f is only one slice of a fan-out.
+func (f *FanOut) Sliced() bool { return f.Slice > 0 || f.Through != 0 }
+
+// Summary is the record of a fan-out that has finished.
+func (f *FanOut) Summary(now time.Time) Record {
+	r := Record{At: now, Kind: RecordFanOut, Outcome: Delivered, Version: f.To, Told: f.Told, Failed: f.Failed, Open: f.Open, Took: now.Sub(f.Started)}
+	if f.Failed > 0 {
+		r.Outcome = NotDelivered
+	}
+	return r
 }
 
 // TaskKind is a kind of background work. The numbers are stored.
@@ -240,7 +263,7 @@ type TaskKind uint8
 
 // The kinds of task.
 const (
-	TaskLook     TaskKind = 1 // a stored ping or a second look; the key is the feed's URL
+	TaskLook     TaskKind = 1 // a stored ping or a second look; the key is the feed's URL, and in a cluster a node
 	TaskBaseline TaskKind = 2 // a baseline that failed, or had to wait for its origin; likewise
 	TaskVerify   TaskKind = 3 // a hub request that awaits consent, or PuSH 0.3's next re-verification
 	TaskListing  TaskKind = 4 // a page to search for a link to a feed
@@ -261,7 +284,7 @@ type Task struct {
 type TaskStore interface {
 	// PutTask adds a task, or replaces the one with its kind and key.
 	PutTask(ctx context.Context, t Task) error
-	// UpdateTask replaces a task only if it still exists.
+	// UpdateTask replaces a task only if it is still claimed by this node. The same goes for DropTask.
 	UpdateTask(ctx context.Context, t Task) error
 	HasTask(ctx context.Context, kind TaskKind, key string) (bool, error)
 	DropTask(ctx context.Context, kind TaskKind, key string) error

@@ -63,6 +63,9 @@ func (s Subscription) Dialect() Protocol {
 	return WebSub
 }
 
+// MaxKey is the greatest Key; the least is 1.
+const MaxKey = 1 << 62
+
 // Key identifies the subscription among those of its feed. It is a hash, so that a fan-out in key order is spread
 // evenly over hosts, and a strong one, so that nobody can make a callback that displaces another.
 func (s Subscription) Key() int64 {

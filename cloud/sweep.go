@@ -14,11 +14,11 @@ const (
 )
 
 // Sweep deletes what is past its retention. A running cloud does this by itself.
-func (c *Cloud) Sweep(ctx context.Context) error { return c.sweep(ctx, true) }
+func (c *Cloud) Sweep(ctx context.Context) error { return c.sweep(ctx, true, time.Time{}) }
 
-func (c *Cloud) sweep(ctx context.Context, byAge bool) error {
+func (c *Cloud) sweep(ctx context.Context, byAge bool, unless time.Time) error {
 	latest, now := time.Unix(c.latest.Load(), 0), c.Now()
-	r := Retention{Now: now, LongestWait: maxCacheWait + time.Hour, MaxBytes: c.cfg.MaxData}
+	r := Retention{Now: now, Unless: unless, LongestWait: maxCacheWait + time.Hour, MaxBytes: c.cfg.MaxData}
 	if latest.Sub(now) > clockSlack {
 		r.LongestWait = 0 // the clock has gone back, so any retry or look may be dated too late
 	}
@@ -52,6 +52,6 @@ func (c *Cloud) newSweeper() func(context.Context) (time.Time, error) {
 			return time.Time{}, nil
 		}
 		defer func() { next = time.Now().Add(interval) }()
-		return time.Time{}, c.sweep(ctx, time.Since(start) >= min(clockSettling, c.cfg.Retention))
+		return time.Time{}, c.sweep(ctx, time.Since(start) >= min(clockSettling, c.cfg.Retention), c.Now().Add(-interval))
 	}
 }

@@ -51,6 +51,11 @@ func (t *tail) appended() {
 func (t *tail) forget() {
 	t.reading.Lock()
 	defer t.reading.Unlock()
+	t.dropRecent()
+}
+
+// dropRecent is forget for a caller that holds tail.reading.
+func (t *tail) dropRecent() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.recent, t.floor = nil, t.head
@@ -80,14 +85,17 @@ func (c *Cloud) advanceTail(ctx context.Context) error {
 	t.mu.Unlock()
 	if unfollowed {
 		_, head, err := c.store.LogBounds(ctx)
+		if err = cmp.Or(err, c.heedNotices(ctx)); err != nil {
+			return err
+		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.recent, t.floor, t.head = nil, head, head
-		return err
+		return nil
 	}
 	for {
 		events, err := c.store.Events(ctx, Scan{After: t.head, Through: math.MaxInt64, Limit: MaxBatch})
-		if err != nil {
+		if err = cmp.Or(err, c.heedNotices(ctx)); err != nil {
 			return err
 		}
 		t.add(events, c.cfg.ListAll)

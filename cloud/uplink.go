@@ -122,7 +122,7 @@ func (c *Cloud) leaveUpstream(u Uplink) error {
 func (c *Cloud) catchUp(u Uplink) error {
 	r := c.check(u.FeedURL, request{recheck: true})
 	if <-r.done; r.outcome == Deferred { // its origin is crowded, so it waits its turn as a stored ping
-		if err := c.store.PutTask(c.life, lookTask(u.FeedURL, request{Pinged: c.Now()}, c.Now().Add(r.later))); err != nil {
+		if err := c.store.PutTask(c.life, c.lookTask(u.FeedURL, request{Pinged: c.Now()}, c.Now().Add(r.later))); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,7 @@ var ErrInUse = errors.New("in use by another rsscloud")
 // A DB is an open data file.
 type DB struct {
 	*sqlstore.Store
+	sqlstore.Alone
 	writer, readers *sql.DB
 	lock            *flock.Flock
 }
@@ -66,7 +67,7 @@ func Open(ctx context.Context, path string) (*DB, error) {
 		return nil, fmt.Errorf("%s is %w", path, ErrInUse)
 	}
 	if err = db.open(ctx, path, migrate); err == nil {
-		err = db.FreeClaims()
+		err = db.FreeClaims(sqlstore.SoleClaim)
 	}
 	return db.orClose(path, err)
 }
@@ -82,21 +83,22 @@ func OpenShared(ctx context.Context, path string) (*DB, error) {
 	return db.orClose(path, db.open(ctx, path, checkFormat))
 }
 
-func (db *DB) open(ctx context.Context, path string, prepare func(context.Context, *sql.DB) error) (err error) {
+func (db *DB) open(ctx context.Context, path string, prepare func(context.Context, *sql.DB) error) error {
 	db.writer = connect(path, 1, `PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096;
 		PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432`)
 	db.readers = connect(path, readers, `PRAGMA query_only = ON; PRAGMA cache_size = -512`)
 	if err := prepare(ctx, db.writer); err != nil {
 		return err
 	}
-	db.Store, err = sqlstore.Open(ctx, db.writer, db.readers, sqlstore.Dialect{
+	// SQLite looks at the value of a bare parameter to plan a query, and then plans it anew at each use, which costs
+	// more than running it. A unary plus hides the value and changes nothing else.
+	spelling := strings.NewReplacer("?", "+?", sqlstore.SkipLocked, "")
+	db.Store = sqlstore.Open(db.writer, db.readers, sqlstore.Dialect{
 		Begin: "BEGIN IMMEDIATE",
 		Size:  "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-		// SQLite looks at the value of a bare parameter to plan a query, and then plans it anew at each use, which
-		// costs more than running it. A unary plus hides the value and changes nothing else.
-		Spell: strings.NewReplacer("?", "+?").Replace,
+		Spell: func(query string, _ []any) (string, func([]any) []any) { return spelling.Replace(query), nil },
 	})
-	return err
+	return nil
 }
 
 func (db *DB) orClose(path string, err error) (*DB, error) {

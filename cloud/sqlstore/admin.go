@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,21 +17,23 @@ func (s *Store) Blocks(context.Context) ([]cloud.Block, error) {
 // PutBlock adds or replaces a block.
 func (s *Store) PutBlock(_ context.Context, b cloud.Block) error {
 	return s.write(func(tx *session) error {
-		return tx.exec(`INSERT INTO blocks (target, note, made_by, at) VALUES (?1, ?2, ?3, ?4)
-			ON CONFLICT (target) DO UPDATE SET note = ?2, made_by = ?3, at = ?4`, b.Target, b.Note, b.By, ms(b.At))
+		return cmp.Or(tx.exec(`INSERT INTO blocks (target, note, made_by, at) VALUES (?1, ?2, ?3, ?4)
+			ON CONFLICT (target) DO UPDATE SET note = ?2, made_by = ?3, at = ?4`, b.Target, b.Note, b.By, ms(b.At)), tx.post(cloud.NoticeBlocks, ""))
 	})
 }
 
 // DropBlock deletes a block.
 func (s *Store) DropBlock(_ context.Context, target string) error {
-	return s.write(func(tx *session) error { return tx.exec(`DELETE FROM blocks WHERE target = ?`, target) })
+	return s.write(func(tx *session) error {
+		return cmp.Or(tx.exec(`DELETE FROM blocks WHERE target = ?`, target), tx.post(cloud.NoticeBlocks, ""))
+	})
 }
 
 // Withhold keeps a feed out of every public list, or ends that.
 func (s *Store) Withhold(_ context.Context, feedID int64, withheld bool) error {
 	return s.write(func(tx *session) error {
 		if withheld {
-			return tx.exec(`UPDATE feeds SET listed = -1 WHERE id = ?`, feedID)
+			return cmp.Or(tx.exec(`UPDATE feeds SET listed = -1 WHERE id = ?`, feedID), tx.post(cloud.NoticeLog, ""))
 		}
 		if err := tx.exec(`UPDATE feeds SET listed = 0 WHERE id = ?`, feedID); err != nil {
 			return err
@@ -48,14 +51,14 @@ func (s *Store) MakeDue(_ context.Context, id cloud.SubscriptionID, now time.Tim
 
 // Probe changes a row, since a commit that changes nothing does not touch the disk.
 func (s *Store) Probe(context.Context) error {
-	return s.write(func(tx *session) error { return tx.exec(`UPDATE health SET probes = probes + 1`) })
+	return s.writeRows([]string{"health"}, func(tx *session) error { return tx.exec(`UPDATE health SET probes = probes + 1`) })
 }
 
 // Totals counts what the store holds.
 func (s *Store) Totals(context.Context) (t cloud.Totals, err error) {
 	_, err = s.read.row(`SELECT count(*), count(*) FILTER (WHERE subscribers > 0 OR named_until > 0),
 		count(*) FILTER (WHERE listed > 0), count(*) FILTER (WHERE listed < 0), coalesce(sum(subscribers), 0), max(changed_at),
-		(SELECT count(*) FROM subscriptions WHERE due IS NOT NULL AND due < ?), (SELECT count(*) FROM fanouts),
+		(SELECT count(*) FROM subscriptions WHERE due IS NOT NULL AND due < ?), (SELECT count(*) FROM fanouts WHERE slice = 0),
 		(SELECT count(*) FROM blocks), (SELECT count(*) FROM tokens) FROM feeds`, args{int64(never)},
 		&t.Feeds, &t.Wanted, &t.Listed, &t.Withheld, &t.Subscriptions, when(&t.LastChange), &t.Owed, &t.FanOuts, &t.Blocks, &t.Tokens)
 	if err == nil {

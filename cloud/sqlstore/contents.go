@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/snappy"
+	"github.com/zeebo/xxh3"
 
 	"rsscloud/cloud"
 	"rsscloud/discovery/feed"
@@ -27,7 +28,11 @@ type part struct {
 	id int
 	cloud.Body
 	first []byte // its first piece, packed
+	// checksum tells its pieces, if they are several, from those that another node wrote for the same version.
+	checksum int64
 }
+
+func (p part) pieces() int { return (len(p.Bytes) + pieceSize - 1) / pieceSize }
 
 // pack compresses a piece. Feeds shrink severalfold, for less time than it takes to write and sync what is saved.
 func (p part) pack(piece int) []byte {
@@ -52,31 +57,63 @@ func (s *Store) writeLaterPieces(c *cloud.Check) (parts []part, err error) {
 		var whole bool
 		if c.Body.Version == c.Feed.Version {
 			// Someone may be reading a stored copy of this version, whose bytes can differ.
-			_, err = s.read.row(`SELECT coalesce(count(*) * ? >= max(size), 0) FROM contents
-				WHERE feed_id = ? AND part = 0 AND version = ?`, args{pieceSize, c.Feed.ID, c.Body.Version}, &whole)
+			_, err = s.read.row(`SELECT coalesce(count(*) * ?1 >= max(size), FALSE) FROM contents WHERE feed_id = ?2 AND part = 0 AND version = ?3
+				AND checksum = (SELECT checksum FROM contents WHERE feed_id = ?2 AND part = 0 AND version = ?3 AND piece = 0)`, args{pieceSize, c.Feed.ID, c.Body.Version}, &whole)
 		}
 		if !whole {
 			parts = append(parts, part{id: bodyPart, Body: *c.Body})
 		}
 	}
-	for i, p := range parts {
-		parts[i].first = p.pack(0)
-		for piece := 1; err == nil && piece*pieceSize < len(p.Bytes); piece++ {
+	for i := range parts {
+		p := &parts[i]
+		if p.first = p.pack(0); p.pieces() > 1 {
+			p.checksum = int64(xxh3.Hash(p.Bytes)) //nolint:gosec // any 64 bits will do
+		}
+		for piece := 1; err == nil && piece < p.pieces(); piece++ {
 			packed := p.pack(piece)
-			err = s.write(func(tx *session) error { return p.put(tx, c.Feed.ID, piece, packed) })
+			err = s.writeRows([]string{c.Feed.URL}, func(tx *session) error {
+				id, err := feedAsRead(tx, c)
+				if err != nil {
+					return err
+				}
+				return p.put(tx, id, piece, packed)
+			})
 		}
 	}
 	return parts, err
 }
 
+// feedAsRead returns the id of a check's feed, unless another check has since stored the version that this one would.
+func feedAsRead(tx *session, c *cloud.Check) (int64, error) {
+	id, err := feedID(tx, c.Feed.URL, c.Record.At)
+	if err != nil {
+		return 0, err
+	}
+	found, err := tx.row(`SELECT id FROM feeds WHERE id = ? AND version = ?`, args{id, c.Feed.Version}, &id)
+	if !found && err == nil {
+		err = cloud.ErrOvertaken
+	}
+	return id, err
+}
+
 func (p part) put(tx *session, feedID int64, piece int, packed []byte) error {
-	return tx.exec(`INSERT INTO contents (feed_id, part, version, piece, at, size, kind, content_type, bytes)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (feed_id, part, version, piece) DO UPDATE SET
-		at = excluded.at, size = excluded.size, kind = excluded.kind, content_type = excluded.content_type, bytes = excluded.bytes`,
-		feedID, p.id, p.Version, piece, ms(p.At), len(p.Bytes), int64(p.Kind), p.ContentType, packed)
+	return tx.exec(`INSERT INTO contents (feed_id, part, version, piece, at, size, kind, content_type, bytes, checksum)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (feed_id, part, version, piece) DO UPDATE SET
+		at = excluded.at, size = excluded.size, kind = excluded.kind, content_type = excluded.content_type, bytes = excluded.bytes,
+		checksum = excluded.checksum`,
+		feedID, p.id, p.Version, piece, ms(p.At), len(p.Bytes), int64(p.Kind), p.ContentType, packed, p.checksum)
 }
 
 func (p part) complete(tx *session, feedID int64) error {
+	if p.pieces() > 1 {
+		var later int
+		if _, err := tx.row(`SELECT count(*) FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece > 0 AND checksum = ?`,
+			args{feedID, p.id, p.Version, p.checksum}, &later); err != nil {
+			return err
+		} else if later < p.pieces()-1 {
+			return cloud.ErrOvertaken
+		}
+	}
 	if p.id == bodyPart {
 		// Before the insert, which then reuses the pages.
 		if err := tx.exec(`DELETE FROM contents WHERE feed_id = ? AND part = 0 AND version < ? AND piece = 0`, feedID, p.Version); err != nil {
@@ -111,9 +148,9 @@ func (s *Store) Entries(_ context.Context, feedID, version int64) ([]byte, error
 // readPart returns no Bytes unless every piece is there.
 func (s *Store) readPart(feedID int64, id int, version int64, alloc func(size int) ([]byte, error)) (cloud.Body, error) {
 	body := cloud.Body{Version: version}
-	var size, kind int64
-	found, err := s.read.row(`SELECT at, size, kind, content_type FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = 0`,
-		args{feedID, id, version}, when(&body.At), &size, &kind, &body.ContentType)
+	var size, kind, checksum int64
+	found, err := s.read.row(`SELECT at, size, kind, content_type, checksum FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = 0`,
+		args{feedID, id, version}, when(&body.At), &size, &kind, &body.ContentType, &checksum)
 	if !found || err != nil {
 		return body, err
 	}
@@ -121,8 +158,8 @@ func (s *Store) readPart(feedID int64, id int, version int64, alloc func(size in
 	for piece := 0; err == nil && piece*pieceSize < len(bytes); piece++ {
 		var raw sql.RawBytes
 		found = false
-		err = s.read.rows(`SELECT bytes FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = ? AND size = ?`,
-			args{feedID, id, version, piece, size}, func() { found = unpack(bytes[piece*pieceSize:], raw) }, &raw)
+		err = s.read.rows(`SELECT bytes FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = ? AND size = ? AND checksum = ?`,
+			args{feedID, id, version, piece, size, checksum}, func() { found = unpack(bytes[piece*pieceSize:], raw) }, &raw)
 		if !found {
 			return body, err
 		}
@@ -145,7 +182,7 @@ func unpack(rest, packed []byte) bool {
 
 // KeepBody has the feed's bodies stored until at least the given time.
 func (s *Store) KeepBody(_ context.Context, feedID int64, until time.Time) error {
-	return s.write(func(tx *session) error { return keepContent(tx, feedID, until, time.Time{}) })
+	return s.writeRows(nil, func(tx *session) error { return keepContent(tx, feedID, until, time.Time{}) })
 }
 
 func keepContent(tx *session, feedID int64, body, entries time.Time) error {

@@ -9,7 +9,7 @@ import (
 
 // AddCounts adds to the counts of a time's period in each grain.
 func (s *Store) AddCounts(_ context.Context, grains []cloud.Grain, at time.Time, counts map[string]int64) error {
-	return s.write(func(tx *session) error {
+	return s.writeRows([]string{"counts"}, func(tx *session) error {
 		for _, g := range grains {
 			period := g.Period.Milliseconds()
 			for name, n := range counts {

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 // outlive its feed; it then counts as trimmed.
 func (s *Store) LogBounds(context.Context) (horizon, head int64, err error) {
 	_, err = s.read.row(`SELECT e.id - CASE WHEN f.id IS NULL THEN 0 ELSE 1 END, (SELECT max(id) FROM events)
-		FROM events e LEFT JOIN feeds f ON f.id = feed_id ORDER BY e.id LIMIT 1`, nil, &horizon, &head)
+		FROM events e LEFT JOIN feeds f ON f.id = feed_id WHERE e.id > 0 ORDER BY e.id LIMIT 1`, nil, &horizon, &head)
 	return horizon, head, err
 }
 
@@ -24,7 +25,7 @@ func (s *Store) Events(_ context.Context, scan cloud.Scan) ([]cloud.Event, error
 		query += ` AND e.listed > 0`
 	}
 	if scan.Sieve != nil {
-		query, params = query+` AND substr(?4, feed_id % ?5 + 1, 1) = ?6`, append(params, scan.Sieve, len(scan.Sieve), []byte{1})
+		query, params = query+` AND substr(?4, CAST(feed_id % ?5 + 1 AS INTEGER), 1) = ?6`, append(params, scan.Sieve, len(scan.Sieve), []byte{1})
 	}
 	if query += ` ORDER BY e.id`; scan.Backward {
 		query += ` DESC`
@@ -62,7 +63,7 @@ func (s *Store) FirehoseEntries(_ context.Context, atLeast time.Time) (until tim
 		return until, err
 	}
 	return atLeast, s.write(func(tx *session) error {
-		return tx.exec(`UPDATE firehose SET entries_until = ?1 WHERE entries_until < ?1`, ms(atLeast))
+		return cmp.Or(tx.exec(`UPDATE firehose SET entries_until = ?1 WHERE entries_until < ?1`, ms(atLeast)), tx.post(cloud.NoticeFirehose, ""))
 	})
 }
 

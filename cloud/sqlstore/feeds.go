@@ -34,7 +34,7 @@ func (s *Store) RecordCheck(_ context.Context, c *cloud.Check) (fanOut *cloud.Fa
 		return nil, fmt.Errorf("save content: %w", err)
 	}
 	var id int64
-	err = s.write(func(tx *session) (err error) {
+	err = s.writeRows([]string{c.Feed.URL}, func(tx *session) (err error) {
 		if id, err = saveFeed(tx, c); err != nil {
 			return fmt.Errorf("save feed: %w", err)
 		}
@@ -125,21 +125,12 @@ func announce(tx *session, id int64, c *cloud.Check) (*cloud.FanOut, error) {
 		id, c.Record.Version, ms(c.Record.At)); err != nil {
 		return nil, err
 	}
-	started, err := tx.change(`INSERT INTO fanouts (feed_id, from_version, to_version, started_at)
-		SELECT id, version - 1, version, ?2 FROM feeds WHERE id = ?1 AND subscribers > 0 ON CONFLICT DO NOTHING`, id, ms(c.Record.At))
-	if started == 0 {
-		return nil, err
-	}
-	f := &cloud.FanOut{FeedID: id, FeedURL: c.Feed.URL, From: c.Feed.Version, To: c.Record.Version, Started: c.Record.At}
-	if f.All, err = chunk(tx, id, 0, few); len(f.All) == few {
-		f.All = nil
-	}
-	return f, err
+	return startFanOut(tx, cloud.FanOut{FeedID: id, FeedURL: c.Feed.URL, From: c.Feed.Version, To: c.Record.Version, Started: c.Record.At})
 }
 
 func saveCheckTasks(tx *session, c *cloud.Check) error {
-	if c.DropLook {
-		if err := dropTask(tx, cloud.TaskLook, c.Feed.URL); err != nil {
+	if c.DropLook != "" {
+		if err := dropTask(tx, cloud.TaskLook, c.DropLook); err != nil {
 			return err
 		}
 	}

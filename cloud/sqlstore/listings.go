@@ -37,19 +37,23 @@ func (s *Store) RecordListing(_ context.Context, feedID int64, page string, list
 		if err != nil {
 			return err
 		}
-		return tx.exec(relist, feedID, feedID)
+		changed, err := tx.change(relist, feedID, feedID)
+		if changed == 0 || listed {
+			return err
+		}
+		return tx.post(cloud.NoticeLog, "")
 	})
 }
 
 // relist brings a range of feeds into line with their listings, unless they are withheld.
 const relist = `UPDATE feeds SET listed = 1 - listed WHERE id BETWEEN ?1 AND ?2 AND listed >= 0
-	AND listed <> EXISTS (SELECT 1 FROM listings WHERE feed_id = feeds.id AND listings.listed = 1)`
+	AND (listed = 1) <> EXISTS (SELECT 1 FROM listings WHERE feed_id = feeds.id AND listings.listed = 1)`
 
 // WeblogChanges returns the weblogs that changed since a time.
 func (s *Store) WeblogChanges(_ context.Context, since time.Time, all bool, limit int) ([]cloud.WeblogChange, error) {
 	var w cloud.WeblogChange
 	// SQLite seeks by the first of two lower bounds. The second is there only to allow the partial index.
 	return collect(s.read, &w, `SELECT name, page, url, l.changed_at FROM listings l JOIN feeds ON id = feed_id
-		WHERE l.changed_at >= ? AND l.changed_at > 0 AND (l.listed = 1 OR ?) AND feeds.listed >= 0 ORDER BY l.changed_at DESC, id LIMIT ?`,
+		WHERE l.changed_at >= ? AND l.changed_at > 0 AND (l.listed = 1 OR ? = 1) AND feeds.listed >= 0 ORDER BY l.changed_at DESC, id LIMIT ?`,
 		args{ms(since), all, limit}, &w.Name, &w.Site, &w.Feed, when(&w.At))
 }

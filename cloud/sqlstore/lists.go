@@ -16,7 +16,7 @@ const (
 
 // AddList makes an empty list.
 func (s *Store) AddList(_ context.Context, id, network string, now time.Time) error {
-	return s.write(func(tx *session) error {
+	return s.writeRows(nil, func(tx *session) error {
 		return tx.exec(`INSERT INTO lists (key, network, used_at) VALUES (?, ?, ?)`, id, network, ms(now.Add(useSlack)))
 	})
 }
@@ -41,7 +41,7 @@ func (s *Store) UseList(_ context.Context, id string, now time.Time) (info cloud
 	if !found || used >= ms(now) {
 		return info, found, err
 	}
-	err = s.write(func(tx *session) error {
+	err = s.writeRows([]string{id}, func(tx *session) error {
 		changed, err := tx.change(`UPDATE lists SET used_at = ? WHERE key = ?`, ms(now.Add(useSlack)), id)
 		found = changed > 0
 		return err
@@ -65,20 +65,24 @@ func (s *Store) ListFeeds(_ context.Context, id string) (feeds []cloud.NamedFeed
 
 // EditList drops feeds from a list and adds others.
 func (s *Store) EditList(_ context.Context, id string, add, drop []cloud.NamedFeed) error {
-	err := writeEach(s, drop, func(tx *session, f cloud.NamedFeed) error {
+	keys := func(cloud.NamedFeed) []string { return []string{id} }
+	err := writeEach(s, drop, keys, func(tx *session, f cloud.NamedFeed) error {
 		return tx.exec(`DELETE FROM list_feeds WHERE list_id = (SELECT id FROM lists WHERE key = ?) AND url = ?`, id, f.URL)
 	})
 	if err != nil {
 		return err
 	}
-	return writeEach(s, add, func(tx *session, f cloud.NamedFeed) error {
+	err = writeEach(s, add, keys, func(tx *session, f cloud.NamedFeed) error {
 		return tx.exec(`INSERT INTO list_feeds (list_id, url, spelled) SELECT id, ?2, ?3 FROM lists WHERE key = ?1 ON CONFLICT DO NOTHING`, id, f.URL, f.Spelled)
 	})
+	return cmp.Or(err, s.post(cloud.NoticeList, id))
 }
 
 // DeleteList takes away a list's key, and leaves its rows to the next sweep. Until then they count against their network.
 func (s *Store) DeleteList(_ context.Context, id string) error {
-	return s.write(func(tx *session) error { return tx.exec(`UPDATE lists SET key = NULL WHERE key = ?`, id) })
+	return s.write(func(tx *session) error {
+		return cmp.Or(tx.exec(`UPDATE lists SET key = NULL WHERE key = ?`, id), tx.post(cloud.NoticeList, id))
+	})
 }
 
 func (s *Store) sweepLists(ctx context.Context, r cloud.Retention) error {

@@ -18,10 +18,15 @@ func (s *Store) LookUp(_ context.Context, feeds []cloud.NamedFeed) (err error) {
 	return err
 }
 
-// writeEach runs a step for each item, in commits too short to hold up other writes.
-func writeEach[T any](s *Store, items []T, step func(*session, T) error) error {
+// writeEach runs a step for each item, in commits too short to hold up other writes. keys gives an item's, as
+// for writeRows.
+func writeEach[T any](s *Store, items []T, keys func(T) []string, step func(*session, T) error) error {
 	for few := range slices.Chunk(items, leasesAtOnce) {
-		err := s.write(func(tx *session) (err error) {
+		var all []string
+		for _, item := range few {
+			all = append(all, keys(item)...)
+		}
+		err := s.writeRows(all, func(tx *session) (err error) {
 			for i := 0; err == nil && i < len(few); i++ {
 				err = step(tx, few[i])
 			}
@@ -36,7 +41,8 @@ func writeEach[T any](s *Store, items []T, step func(*session, T) error) error {
 
 // Name makes feeds wanted.
 func (s *Store) Name(_ context.Context, n cloud.Naming) error {
-	return writeEach(s, n.Feeds, func(tx *session, f *cloud.NamedFeed) error {
+	keys := func(f *cloud.NamedFeed) []string { return []string{n.Caller, f.URL} }
+	return writeEach(s, n.Feeds, keys, func(tx *session, f *cloud.NamedFeed) error {
 		if err := name(tx, n, f); err != nil {
 			return fmt.Errorf("name a feed: %w", err)
 		}
@@ -68,7 +74,7 @@ const raiseNamed = `UPDATE feeds SET named_until = CASE WHEN ?2 > named_until TH
 
 // KeepNamed raises the times of feeds that are still named.
 func (s *Store) KeepNamed(_ context.Context, feedIDs []int64, until, entriesUntil time.Time) error {
-	return writeEach(s, feedIDs, func(tx *session, id int64) error {
+	return writeEach(s, feedIDs, func(int64) []string { return []string{"namings"} }, func(tx *session, id int64) error {
 		return tx.exec(raiseNamed+` AND named_until > 0`, id, ms(until), ms(entriesUntil))
 	})
 }

@@ -31,8 +31,8 @@ func (s *Store) ChangesOfWeblog(_ context.Context, site string, after time.Time,
 
 // SaveRelay saves what came of one try at a relay.
 func (s *Store) SaveRelay(_ context.Context, t cloud.Task, feedURL string, r cloud.Record) error {
-	return s.write(func(tx *session) error {
-		if err := tx.exec(`UPDATE tasks SET data = ? WHERE kind = ? AND key = ?`, t.Data, int64(t.Kind), t.Key); err != nil {
+	return s.writeRows(nil, func(tx *session) error {
+		if err := tx.exec(`UPDATE tasks SET data = ? WHERE kind = ? AND key = ? AND +claimed = ?`, t.Data, int64(t.Kind), t.Key, int64(tx.claim)); err != nil {
 			return err
 		}
 		var id int64

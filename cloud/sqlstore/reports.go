@@ -13,7 +13,7 @@ import (
 // FeedReport counts a feed's subscriptions in one pass. Grouping by protocol would sort them first.
 func (s *Store) FeedReport(_ context.Context, feedID int64, now time.Time) (r cloud.FeedReport, err error) {
 	var stored int
-	if _, err := s.read.row(`SELECT title, changed_at, named_until > 0, subscribers, (SELECT due FROM tasks WHERE kind = ?2 AND key = url)
+	if _, err := s.read.row(`SELECT title, changed_at, named_until > 0, subscribers, (SELECT min(due) FROM tasks WHERE kind = ?2 AND key BETWEEN url AND url || ' ~')
 		FROM feeds WHERE id = ?1`, args{feedID, int64(cloud.TaskLook)}, &r.Title, when(&r.Changed), &r.Followed, &stored, when(&r.NextLook)); err != nil {
 		return r, err
 	}
@@ -59,7 +59,7 @@ func (s *Store) Activity(_ context.Context, after int64, all bool, limit int) (r
 // Standing returns a subscription.
 func (s *Store) Standing(_ context.Context, feedID, key int64) (*cloud.Standing, error) {
 	var st cloud.Standing
-	found, err := s.read.row(`SELECT protocol, secret IS NOT NULL, expires, has, due IS NOT NULL, due IS NOT NULL AND claimed = 1, due
+	found, err := s.read.row(`SELECT protocol, secret IS NOT NULL, expires, has, due IS NOT NULL, due IS NOT NULL AND claimed > 0, due
 		FROM subscriptions WHERE feed_id = ? AND key = ?`, args{feedID, key},
 		&st.Protocol, &st.Signed, when(&st.Expires), &st.Has, &st.Owed, &st.Sending, when(&st.Due))
 	if !found {
@@ -88,7 +88,7 @@ func (s *Store) Attempts(_ context.Context, key int64) ([]cloud.Record, error) {
 // LastTask returns the last task in a range of keys.
 func (s *Store) LastTask(_ context.Context, kind cloud.TaskKind, first, last string) (*cloud.Task, error) {
 	t := cloud.Task{Kind: kind}
-	found, err := s.read.row(`SELECT key, due, claimed, data FROM tasks WHERE kind = ? AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT 1`,
+	found, err := s.read.row(`SELECT key, due, claimed > 0, data FROM tasks WHERE kind = ? AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT 1`,
 		args{int64(kind), first, last}, &t.Key, when(&t.Due), &t.Claimed, &t.Data)
 	if !found {
 		return nil, err

@@ -26,7 +26,7 @@ func (s *Store) ScanFeeds(_ context.Context, f cloud.FeedFilter, from int64, lim
 	var e cloud.FeedEntry
 	found, err = collect(s.read, &e, `SELECT id, url, title, subscribers, version, changed_at, `+network+`, listed > 0, listed < 0
 		FROM feeds WHERE id >= ?1 AND id < ?2 AND (url LIKE ?3 ESCAPE '!' OR title LIKE ?3 ESCAPE '!')
-		AND (?4 = '' OR `+network+` = ?4) AND (NOT ?5 OR listed < 0) ORDER BY id LIMIT ?6`,
+		AND (?4 = '' OR `+network+` = ?4) AND (?5 = 0 OR listed < 0) ORDER BY id LIMIT ?6`,
 		args{from, cmp.Or(next, math.MaxInt64), containing(f.Text), f.Network, f.Withheld, limit + 1},
 		&e.ID, &e.URL, &e.Title, &e.Subscribers, &e.Version, when(&e.Changed), &e.Network, &e.Listed, &e.Withheld)
 	if len(found) > limit {
@@ -48,7 +48,7 @@ func (s *Store) ScanSubscriptions(_ context.Context, f cloud.SubscriptionFilter,
 	var e cloud.SubscriptionEntry
 	found, err := collect(s.read, &e, `SELECT feed_id, key, (SELECT url FROM feeds WHERE id = feed_id), callback, protocol, expires,
 		due IS NOT NULL, attempts, due FROM subscriptions WHERE (feed_id, key) >= (?1, ?2) AND (feed_id, key) < (?3, ?4)
-		AND (NOT ?6 OR due IS NOT NULL) AND callback LIKE ?5 ESCAPE '!' ORDER BY feed_id, key LIMIT ?7`,
+		AND (?6 = 0 OR due IS NOT NULL) AND callback LIKE ?5 ESCAPE '!' ORDER BY feed_id, key LIMIT ?7`,
 		args{from.FeedID, from.Key, end.FeedID, end.Key, containing(f.Text), f.Owed, limit + 1},
 		&e.ID.FeedID, &e.ID.Key, &e.FeedURL, &e.Callback, &e.Protocol, when(&e.Expires), &e.Owed, &e.Attempts, when(&e.Due))
 	if len(found) > limit {

@@ -4,43 +4,60 @@ import (
 	"context"
 	"database/sql"
 	"sync"
+
+	"rsscloud/cloud"
 )
 
 // args are a statement's parameters.
 type args = []any
 
-// A session runs statements on a connection or a pool, and prepares each only once. They take no context: all are
-// short, and watching one costs a goroutine for each.
+// A session runs statements on a connection or a pool, and prepares each only once. They take no caller's context: all
+// are short, and watching one costs a goroutine for each.
 type session struct {
 	db interface {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
 	}
-	spell      func(query string) string
-	statements sync.Map // of *sql.Stmt, by text
+	dialect    *Dialect
+	statements sync.Map    // of *statement, by text
+	claim      cloud.Claim // that a transaction runs under
 }
 
-func (s *session) prepare(query string) (*sql.Stmt, error) {
-	if stmt, ok := s.statements.Load(query); ok {
-		return stmt.(*sql.Stmt), nil
+type statement struct {
+	*sql.Stmt
+	bind func([]any) []any
+}
+
+// prepare returns a statement, and the context and the parameters to run it with.
+func (s *session) prepare(query string, params args) (*sql.Stmt, context.Context, args, error) {
+	ctx, _ := s.dialect.term()
+	if ctx.Err() != nil {
+		return nil, nil, nil, context.Cause(ctx)
 	}
-	stmt, err := s.db.PrepareContext(context.Background(), s.spell(query))
-	if err != nil {
-		return nil, err
+	known, ok := s.statements.Load(query)
+	if !ok {
+		spelled, bind := s.dialect.Spell(query, params)
+		stmt, err := s.db.PrepareContext(ctx, spelled)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		if known, ok = s.statements.LoadOrStore(query, &statement{stmt, bind}); ok {
+			stmt.Close()
+		}
 	}
-	if other, loaded := s.statements.LoadOrStore(query, stmt); loaded {
-		stmt.Close()
-		return other.(*sql.Stmt), nil
+	stmt := known.(*statement)
+	if stmt.bind != nil {
+		params = stmt.bind(params)
 	}
-	return stmt, nil
+	return stmt.Stmt, ctx, params, nil
 }
 
 // change runs a statement and returns the number of rows that it changed.
 func (s *session) change(query string, params ...any) (int64, error) {
-	stmt, err := s.prepare(query)
+	stmt, ctx, params, err := s.prepare(query, params)
 	if err != nil {
 		return 0, err
 	}
-	result, err := stmt.Exec(params...)
+	result, err := stmt.ExecContext(ctx, params...)
 	if err != nil {
 		return 0, err
 	}
@@ -64,11 +81,11 @@ func (s *session) execEach(params args, queries ...string) error {
 
 // rows scans each row of a query into the same columns, and then calls each.
 func (s *session) rows(query string, params args, each func(), columns ...any) error {
-	stmt, err := s.prepare(query)
+	stmt, ctx, params, err := s.prepare(query, params)
 	if err != nil {
 		return err
 	}
-	rows, err := stmt.Query(params...)
+	rows, err := stmt.QueryContext(ctx, params...)
 	if err != nil {
 		return err
 	}
@@ -76,6 +93,11 @@ func (s *session) rows(query string, params args, each func(), columns ...any) e
 	for rows.Next() {
 		if err := rows.Scan(columns...); err != nil {
 			return err
+		}
+		for i := 0; s.dialect.Text != nil && i < len(columns); i++ {
+			if text, ok := columns[i].(*string); ok {
+				*text = s.dialect.Text(*text)
+			}
 		}
 		each()
 	}
@@ -96,6 +118,6 @@ func collect[T any](s *session, v *T, query string, params args, columns ...any)
 
 func (s *session) close() {
 	for _, stmt := range s.statements.Range {
-		stmt.(*sql.Stmt).Close()
+		stmt.(*statement).Close()
 	}
 }

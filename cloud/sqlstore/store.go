@@ -4,61 +4,45 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"time"
 
 	"rsscloud/cloud"
 )
 
-// A Dialect is the statements that differ between databases.
+// A Dialect is what differs between databases.
 type Dialect struct {
 	Begin string // starts a transaction that will write
 	Size  string // selects the bytes in use
-	// Spell rewrites a statement, whose parameters are written ? or ?1, before it is prepared.
-	Spell func(query string) string
+	// Spell rewrites a statement, whose parameters are written ? or ?1, before it is prepared. It is shown the first
+	// parameters that the statement is given, and may return a function that converts them and all later ones.
+	Spell func(query string, params []any) (spelled string, bind func([]any) []any)
+	// Text, if set, undoes in a text that was read what bind did to it.
+	Text    func(string) string
+	Cluster Cluster // nil where one process has the database to itself
 }
 
-// A Store reads through a pool, and writes through one connection that commits for everyone who is waiting.
+// A Store reads through a pool, and writes through connections that each commit for many who are waiting.
 type Store struct {
 	dialect Dialect
 	read    *session
-	writer
+	writers
 }
 
-var _ cloud.Store = (*Store)(nil)
-
-// Open returns a Store on a database whose schema is up to date.
-func Open(ctx context.Context, writeDB, readDB *sql.DB, d Dialect) (*Store, error) {
-	conn, err := writeDB.Conn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{dialect: d, read: &session{db: readDB, spell: d.Spell}}
-	s.start(conn, d)
-	return s, nil
-}
-
-// FreeClaims frees the claims of the last run. No cloud may be working on the database.
-func (s *Store) FreeClaims() error {
-	err := s.write(func(tx *session) error {
-		return tx.execEach(nil,
-			`UPDATE fanouts SET claimed = 0 WHERE claimed = 1`,
-			`UPDATE subscriptions SET claimed = 0 WHERE claimed = 1 AND due IS NOT NULL`,
-			`UPDATE tasks SET claimed = 0 WHERE claimed = 1`)
-	})
-	if err != nil {
-		return fmt.Errorf("free old claims: %w", err)
-	}
-	return nil
+// Open returns a Store on a database whose schema is up to date. It has a writer for each connection that writeDB allows.
+func Open(writeDB, readDB *sql.DB, d Dialect) *Store {
+	s := &Store{dialect: d}
+	s.read = &session{db: readDB, dialect: &s.dialect}
+	s.start(writeDB, &s.dialect)
+	return s
 }
 
 // Idle reports whether no work is claimed or due.
 func (s *Store) Idle(_ context.Context, now time.Time) (idle bool, err error) {
 	_, err = s.read.row(`SELECT NOT (
 		EXISTS (SELECT 1 FROM fanouts) OR
-		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 1 AND due IS NOT NULL) OR
+		EXISTS (SELECT 1 FROM subscriptions WHERE claimed > 0 AND due IS NOT NULL) OR
 		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 0 AND due <= ?1) OR
-		EXISTS (SELECT 1 FROM tasks WHERE claimed = 1 OR due <= ?1 AND kind <> ?2))`, args{ms(now), int64(cloud.TaskPoll)}, &idle)
+		EXISTS (SELECT 1 FROM tasks WHERE claimed > 0 OR due <= ?1 AND kind <> ?2))`, args{ms(now), int64(cloud.TaskPoll)}, &idle)
 	return idle, err
 }
 

@@ -152,11 +152,11 @@ func TestClaimsHoldUntilTheNextStartAndProgressOutlastsIt(t *testing.T) {
 	f := *s.change([]byte("1"))
 	f.After = subs[4].Key
 	s.settle(cloud.Settlement{
-		Results:  []cloud.Result{{FeedID: f.FeedID, Key: subs[2].Key, Due: s.now, Open: true}},
+		Results:  []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: subs[2].Key, Due: s.now, Open: true}},
 		Progress: []cloud.Progress{{FanOut: f}},
 	})
 	for start, want := range []int{0, 1} {
-		fanOuts, err := s.ClaimFanOuts(t.Context(), 10)
+		fanOuts, err := s.ClaimFanOuts(t.Context(), s.now, 10)
 		s.must(err)
 		if owed := s.claimOwed(); len(fanOuts) != want || len(owed) != want {
 			t.Fatalf("run %d claimed %+v and %+v, want %d of each", start, fanOuts, owed, want)
@@ -172,9 +172,9 @@ func TestClaimsHoldUntilTheNextStartAndProgressOutlastsIt(t *testing.T) {
 func TestNotificationStaysOwedUntilWhatWasSentIsWhatIsNeeded(t *testing.T) {
 	s := newStore(t)
 	key := s.subscribe(1)[0].Key
-	id := s.change([]byte("1")).FeedID
+	f := s.change([]byte("1"))
 	result := func(has int64) {
-		s.settle(cloud.Settlement{Results: []cloud.Result{{FeedID: id, Key: key, Has: has, Due: s.now}}})
+		s.settle(cloud.Settlement{Results: []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: key, Has: has, Due: s.now}}})
 	}
 	result(0)
 	s.claimOwed()

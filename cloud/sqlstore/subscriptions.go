@@ -17,7 +17,11 @@ func (s *Store) Subscribe(_ context.Context, g cloud.Grant) ([]bool, error) {
 	refused := make([]bool, len(g.Leases))
 	first := 0
 	for leases := range slices.Chunk(g.Leases, leasesAtOnce) {
-		err := s.write(func(tx *session) error {
+		keys := append(make([]string, 0, 1+len(leases)), g.Caller)
+		for _, l := range leases {
+			keys = append(keys, l.FeedURL)
+		}
+		err := s.writeRows(keys, func(tx *session) error {
 			if current, err := isCurrent(tx, g.Answer); !current {
 				return err
 			}
@@ -110,7 +114,7 @@ func blob(s string) []byte {
 
 // Unsubscribe removes a subscription.
 func (s *Store) Unsubscribe(_ context.Context, feedURL string, key int64, a cloud.Answer) error {
-	return s.write(func(tx *session) error {
+	return s.writeRows([]string{feedURL}, func(tx *session) error {
 		if current, err := isCurrent(tx, a); !current {
 			return err
 		}

@@ -29,6 +29,9 @@ func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err er
 			return false, fmt.Errorf("sweep: %w", err)
 		}
 	}
+	if err := s.post(cloud.NoticeLog, ""); err != nil {
+		return false, err
+	}
 	return s.shrink(ctx, r)
 }
 
@@ -191,7 +194,7 @@ func (s *Store) dropContents(ctx context.Context, ids []int64) error {
 func (s *Store) shrink(ctx context.Context, r cloud.Retention) (full bool, err error) {
 	whileFull := func(free func(first, last int64) error) func(first, last int64) error {
 		return func(first, last int64) error {
-			if full, err := s.over(r.MaxBytes); !full {
+			if full, err := s.Over(r.MaxBytes); !full {
 				return cmp.Or(err, errReached)
 			}
 			return free(first, last)
@@ -212,10 +215,11 @@ func (s *Store) shrink(ctx context.Context, r cloud.Retention) (full bool, err e
 	if err != nil && !errors.Is(err, errReached) {
 		return false, fmt.Errorf("make room: %w", err)
 	}
-	return s.over(r.MaxBytes)
+	return s.Over(r.MaxBytes)
 }
 
-func (s *Store) over(limit int64) (bool, error) {
+// Over reports whether the data takes more than so many bytes.
+func (s *Store) Over(limit int64) (bool, error) {
 	var size int64
 	_, err := s.read.row(s.dialect.Size, nil, &size)
 	return size > limit, err

@@ -43,7 +43,7 @@ func (s *Store) Uplink(_ context.Context, feedID int64) (cloud.Uplink, error) {
 // SaveUplink replaces or deletes an uplink.
 func (s *Store) SaveUplink(_ context.Context, step cloud.UplinkStep) error {
 	u := step.Uplink
-	return s.write(func(tx *session) error {
+	return s.writeRows([]string{u.FeedURL}, func(tx *session) error {
 		if step.If != "" {
 			// Setting the task's due as the schema's trigger does.
 			current, err := tx.change(`UPDATE tasks SET due = CASE WHEN due < 0 THEN due - 1 ELSE -1 END
@@ -69,10 +69,9 @@ func (s *Store) SaveUplink(_ context.Context, step cloud.UplinkStep) error {
 
 // ReleaseTask puts a task back or drops it, unless its due has changed since it was claimed.
 func (s *Store) ReleaseTask(_ context.Context, claimed cloud.Task, due time.Time) error {
-	params := args{int64(claimed.Kind), claimed.Key, ms(claimed.Due), ms(due)}
-	return s.write(func(tx *session) error {
-		return tx.execEach(params,
-			`DELETE FROM tasks WHERE kind = ?1 AND key = ?2 AND due = ?3 AND ?4 = 0`,
-			`UPDATE tasks SET claimed = 0, due = CASE WHEN due = ?3 THEN ?4 ELSE due END WHERE kind = ?1 AND key = ?2`)
+	return s.writeRows(nil, func(tx *session) error {
+		return tx.execEach(args{int64(claimed.Kind), claimed.Key, ms(claimed.Due), ms(due), int64(tx.claim)},
+			`DELETE FROM tasks WHERE kind = ?1 AND key = ?2 AND due = ?3 AND ?4 = 0 AND +claimed = ?5`,
+			`UPDATE tasks SET claimed = 0, due = CASE WHEN due = ?3 THEN ?4 ELSE due END WHERE kind = ?1 AND key = ?2 AND +claimed = ?5`)
 	})
 }

@@ -2,12 +2,15 @@ package sqlstore
 
 import (
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"rsscloud/cloud"
 )
 
 const (
@@ -17,47 +20,80 @@ const (
 	maxCompany     = 24
 )
 
-var errClosed = errors.New("the store is closed")
+var (
+	errClosed    = errors.New("the store is closed")
+	errUncertain = errors.New("the commit may or may not have happened")
+)
 
-// A writer runs writes one after another, and commits all that are waiting together, so that they share one sync.
-type writer struct {
-	conn  *sql.Conn
-	tx    *session
-	begin string
-
-	mu     sync.RWMutex // held to send on writes
-	closed bool
-	writes chan *write
-	done   chan struct{}
+// writers share the writes that are waiting.
+type writers struct {
+	mu      sync.RWMutex // held to send on writes
+	closed  bool
+	writes  chan *write
+	running sync.WaitGroup
 }
 
 type write struct {
-	steps  func(tx *session) error
+	steps func(tx *session) error
+	// In a cluster, a write that is beside runs at the same time as others, unless they have a key in common.
+	beside bool
+	keys   []string
 	result chan error
 }
 
-func (w *writer) start(conn *sql.Conn, d Dialect) {
-	w.conn, w.tx, w.begin = conn, &session{db: conn, spell: d.Spell}, d.Begin
-	w.writes, w.done = make(chan *write, 1024), make(chan struct{})
-	go w.run()
+func (ws *writers) start(db *sql.DB, d *Dialect) {
+	ws.writes = make(chan *write, 1024)
+	for range db.Stats().MaxOpenConnections {
+		w := &writer{db: db, dialect: d, writes: ws.writes}
+		ws.running.Go(w.run)
+	}
 }
 
-// write returns once steps have been committed. They are run again if another write spoils their transaction, so
-// they must set their results afresh each time.
-func (w *writer) write(steps func(tx *session) error) error {
-	next := &write{steps: steps, result: make(chan error, 1)}
-	w.mu.RLock()
-	if w.closed {
-		w.mu.RUnlock()
+// write returns once steps have been committed. No other write, of any node, runs meanwhile. They are run again if
+// another write spoils their transaction, so they must set their results afresh each time.
+func (ws *writers) write(steps func(tx *session) error) error {
+	return ws.submit(&write{steps: steps})
+}
+
+// writeRows is write for steps that the nodes of a cluster may run side by side. The keys name all that they read and
+// rely on: a feed's URL stands for its row, subscriptions, fan-out and contents.
+func (ws *writers) writeRows(keys []string, steps func(tx *session) error) error {
+	return ws.submit(&write{steps: steps, beside: true, keys: keys})
+}
+
+func (ws *writers) submit(next *write) error {
+	next.result = make(chan error, 1)
+	ws.mu.RLock()
+	if ws.closed {
+		ws.mu.RUnlock()
 		return errClosed
 	}
-	w.writes <- next
-	w.mu.RUnlock()
+	ws.writes <- next
+	ws.mu.RUnlock()
 	return <-next.result
 }
 
+// Close waits for the writes under way.
+func (s *Store) Close() {
+	s.mu.Lock()
+	s.closed = true
+	close(s.writes)
+	s.mu.Unlock()
+	s.running.Wait()
+	s.read.close()
+}
+
+// A writer runs writes one after another, and commits all that are waiting together, so that they share one sync.
+type writer struct {
+	db      *sql.DB
+	dialect *Dialect
+	writes  chan *write
+	conn    *sql.Conn // nil until it is needed, as is tx
+	tx      *session
+}
+
 func (w *writer) run() {
-	defer close(w.done)
+	defer w.disconnect()
 	var waiting []*write
 	timer := time.NewTimer(linger)
 	for company := 1; ; {
@@ -66,17 +102,20 @@ func (w *writer) run() {
 			if !ok {
 				return
 			}
-			waiting = w.gather(append(waiting, first), company, timer)
+			if waiting = append(waiting, first); w.dialect.Cluster == nil {
+				waiting = w.linger(waiting, company, timer)
+			}
+			waiting = w.gather(waiting)
 			company = min(len(waiting), maxCompany)
 		}
 		waiting = slices.Delete(waiting, 0, w.commit(waiting))
 	}
 }
 
-// gather adds the writes that are on their way. A commit costs as much as ten writes, and on one core little else
-// runs during it, so writes do not pile up by themselves. It waits briefly for as much company as the last commit
-// had; a write that comes alone is not kept waiting.
-func (w *writer) gather(waiting []*write, company int, timer *time.Timer) []*write {
+// linger adds the writes that are on their way. A commit costs as much as ten writes, and where the database is in
+// the process little else runs during it, so writes do not pile up by themselves. It waits briefly for as much company
+// as the last commit had; a write that comes alone is not kept waiting.
+func (w *writer) linger(waiting []*write, company int, timer *time.Timer) []*write {
 	timer.Reset(linger)
 	defer timer.Stop()
 	for late := false; !late && len(waiting) < company; {
@@ -89,55 +128,81 @@ func (w *writer) gather(waiting []*write, company int, timer *time.Timer) []*wri
 			late = true
 		}
 	}
+	return waiting
+}
+
+// gather adds the writes that are waiting. In a cluster it leaves some to the other writers.
+func (w *writer) gather(waiting []*write) []*write {
 	runtime.Gosched()
-	for range len(w.writes) {
-		waiting = append(waiting, <-w.writes)
+	for w.dialect.Cluster == nil || len(waiting) < maxCompany {
+		select {
+		case next, ok := <-w.writes:
+			if !ok {
+				return waiting
+			}
+			waiting = append(waiting, next)
+		default:
+			return waiting
+		}
 	}
 	return waiting
 }
 
 // commit runs as many of the writes as fit in one transaction, and returns their number.
 func (w *writer) commit(waiting []*write) (n int) {
-	err := w.transaction(func() (err error) {
-		for start := time.Now(); err == nil && n < len(waiting) && (n == 0 || time.Since(start) < maxTransaction); n++ {
+	shared := w.dialect.Cluster != nil
+	err := w.transaction(waiting, func() (err error) {
+		for start := time.Now(); err == nil && n < len(waiting) && (n == 0 || shared || time.Since(start) < maxTransaction); n++ {
 			err = waiting[n].steps(w.tx)
 		}
 		return err
 	})
 	n = max(n, 1)
-	for _, each := range waiting[:n] {
-		if err != nil && n > 1 {
-			// One write's fault, or its size on a nearly full disk, is not the others'.
-			each.result <- w.transaction(func() error { return each.steps(w.tx) })
-		} else {
-			each.result <- err
+	// One write's fault, or its size on a nearly full disk, is not the others'. Nor is a deadlock or a broken connection.
+	again := err != nil && !errors.Is(err, errUncertain) && (n > 1 || shared && !errors.Is(err, cloud.ErrOvertaken))
+	for i, each := range waiting[:n] {
+		if again {
+			err = w.transaction(waiting[i:i+1], func() error { return each.steps(w.tx) })
 		}
+		each.result <- err
 	}
 	return n
 }
 
-func (w *writer) transaction(steps func() error) error {
-	if err := w.tx.exec(w.begin); err != nil {
-		return fmt.Errorf("begin: %w", err)
+func (w *writer) transaction(writes []*write, steps func() error) (err error) {
+	ctx, claim := w.dialect.term()
+	if w.conn == nil {
+		if w.conn, err = w.db.Conn(ctx); err != nil {
+			return fmt.Errorf("connect: %w", err)
+		}
+		w.tx = &session{db: w.conn, dialect: w.dialect}
 	}
-	err := steps()
+	cluster := w.dialect.Cluster
+	w.tx.claim = claim
+	if err = w.tx.exec(w.dialect.Begin); err == nil && cluster != nil {
+		err = lock(w.tx, writes)
+	}
 	if err == nil {
-		err = w.tx.exec("COMMIT")
+		err = steps()
 	}
-	if err != nil {
-		_ = w.tx.exec("ROLLBACK") // fails where the fault has already rolled it back
+	if err == nil {
+		if err = w.tx.exec("COMMIT"); err != nil && cluster != nil {
+			cluster.Abandon(claim) // the node may hold work that it will never hear of
+			err = fmt.Errorf("%w: %w", errUncertain, err)
+		}
+	}
+	// On SQLite a rollback fails where the fault has already rolled back.
+	if err != nil && w.tx.exec("ROLLBACK") != nil && cluster != nil {
+		_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
+		w.disconnect()
 	}
 	return err
 }
 
-// Close waits for the writes under way.
-func (s *Store) Close() {
-	s.mu.Lock()
-	s.closed = true
-	close(s.writes)
-	s.mu.Unlock()
-	<-s.done
-	s.tx.close()
-	s.read.close()
-	s.conn.Close()
+func (w *writer) disconnect() {
+	if w.conn != nil {
+		w.tx.close()
+		w.conn.Close()
+		w.conn, w.tx = nil, nil
+	}
 }

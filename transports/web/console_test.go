@@ -260,10 +260,10 @@ func TestInboxNeedsNoAddressThatTheCloudMayCall(t *testing.T) {
 	c.Advance(cloud.InboxLife)
 	c.Get("/api/inbox", "id", thin.ID).WantStatus(http.StatusNotFound)
 	ct.Eventually(t, "the inboxes' subscriptions to end", func() bool { return !strings.Contains(c.Get("/feed", "url", feed.URL).Body, "ran out") })
-	open("").WantOK()
+	kept := decode[inboxView](t, open(""))
 	c.Restart()
-	c.Publish(feed, "unheard")
-	equal(t, "subscribers after a restart", subscribers(), 0)
+	c.Publish(feed, "later")
+	equal(t, "messages after a restart", len(read(kept).Messages), 1)
 }
 
 func TestCheckIsGuardedAndRationed(t *testing.T) {

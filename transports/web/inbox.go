@@ -60,7 +60,7 @@ func (h *Handler) openInbox(r request) (postedInbox, error) {
 }
 
 func (h *Handler) pingInbox(r request) (postedInbox, error) {
-	box, err := h.cloud.Inbox(r.form.Get("id"))
+	box, err := h.cloud.Inbox(r.context(), r.form.Get("id"))
 	if err == nil {
 		err = h.cloud.Ping(r.context(), r.Caller, box.Topic)
 	}
@@ -71,7 +71,7 @@ func (h *Handler) pingInbox(r request) (postedInbox, error) {
 }
 
 func (h *Handler) inbox(r request) (inbox, error) {
-	box, err := h.cloud.Inbox(r.form.Get("id"))
+	box, err := h.cloud.Inbox(r.context(), r.form.Get("id"))
 	if err != nil {
 		return inbox{}, err
 	}
