@@ -75,7 +75,7 @@ func (s pollState) restsUntil(w Watched, least time.Duration, now time.Time) tim
 	case s.Failures > 0 || w.Unread || w.watcher(now) == ByPolling || verified.After(now):
 		return time.Time{}
 	case w.awaitsPing(now):
-		return w.Changed.Add(max(least, announceGrace))
+		return w.Changed.Add(max(least, AnnounceGrace))
 	}
 	until := verified.Add(max(least, safetyCheck))
 	if w.HubUntil.After(now) && w.HubUntil.Before(until) {

@@ -91,7 +91,7 @@ func (c *Cloud) runCheck(r *round) {
 		return
 	}
 	if req.pinged() && len(f.Digest) > 0 && !req.Force {
-		check.Announces = req.Pinged.Add(-announceGrace)
+		check.Announces = req.Pinged.Add(-AnnounceGrace)
 	}
 
 	var fanOut *FanOut

@@ -9,7 +9,7 @@ import (
 // A ReportStore answers the console's questions. None of its reads has an index that a ping or a registration pays for.
 // Where a method takes all, that makes every feed count as listed but those withheld.
 type ReportStore interface {
-	// FeedReport fills in all but the Feed, the Aliases and the History.
+	// FeedReport fills in all but the Feed, the Aliases, the History and the Watch.
 	FeedReport(ctx context.Context, feedID int64, now time.Time) (FeedReport, error)
 	// Activity returns the newest records after a cursor, newest first, and the cursor that follows them. It looks back
 	// over a bounded part of the history; unless all, only at listed feeds.
@@ -46,6 +46,7 @@ type FeedReport struct {
 	NextLook  time.Time
 	Aliases   []string // the listed feeds that a ping for this one also reaches
 	History   []Record
+	Watch     Watch
 }
 
 // ReportFeed returns the state of a feed, with up to limit of its newest records.
@@ -65,7 +66,8 @@ func (c *Cloud) ReportFeed(ctx context.Context, url string, limit int) (FeedRepo
 		return r, c.storeFailed(err)
 	}
 	r.Feed, r.Listed = f, c.lists(f)
-	return r, nil
+	r.Watch, err = c.Watch(ctx, f.URL)
+	return r, err
 }
 
 func (c *Cloud) lists(f Feed) bool { return f.Listed || c.cfg.ListAll && !f.Withheld }

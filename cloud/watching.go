@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// announceGrace is how long after a change its ping may come, and still count as having announced it.
-const announceGrace = 10 * time.Minute
+// AnnounceGrace is how long after a change its ping may come, and still count as having announced it.
+const AnnounceGrace = 10 * time.Minute
 
 // A Watcher is how the cloud learns of a feed's changes.
 type Watcher string
@@ -73,7 +73,7 @@ func (w Watched) watcher(now time.Time) Watcher {
 
 // awaitsPing reports whether the one change that nobody announced is so new that its ping may be on its way.
 func (w Watched) awaitsPing(now time.Time) bool {
-	return w.Version == w.Announced+1 && now.Sub(w.Changed).Abs() < announceGrace
+	return w.Version == w.Announced+1 && now.Sub(w.Changed).Abs() < AnnounceGrace
 }
 
 // firstSeen is when the cloud first had the feed's present version.

@@ -24,6 +24,7 @@ type feedState struct {
 	Version     int64           `json:"version" doc:"The number of changes seen."`
 	Changed     time.Time       `json:"changed,omitzero"`
 	NextLook    time.Time       `json:"nextLook,omitzero"`
+	Watch       watch           `json:"watch"`
 	Subscribers int             `json:"subscribers" doc:"Those whose lease is running."`
 	Protocols   []protocolCount `json:"protocols"`
 	Expired     int             `json:"expired"`
@@ -55,7 +56,7 @@ func (h *Handler) feedState(r request) (feedState, error) {
 	f, err := h.cloud.ReportFeed(r.context(), url, limit)
 	state := feedState{
 		URL: url, Title: f.Title, Listed: f.Listed, Version: f.Version, Changed: f.Changed.UTC(), NextLook: f.NextLook.UTC(),
-		Expired: f.Expired, Followed: f.Followed, Owed: f.Owed, NextRetry: f.NextRetry.UTC(),
+		Watch: newWatch(f.Watch), Expired: f.Expired, Followed: f.Followed, Owed: f.Owed, NextRetry: f.NextRetry.UTC(),
 		Aliases: append([]string{}, f.Aliases...), History: newRecords(f.History), More: len(f.History) == limit && limit < maxRecords,
 	}
 	state.Protocols, state.Subscribers = countProtocols(f.Live)
@@ -75,6 +76,14 @@ func (f feedState) LastCheck() *record {
 		return &f.History[i]
 	}
 	return nil
+}
+
+// PollWasFirst reports whether the latest change was found by a poll, shortly before a ping that found nothing new.
+func (f feedState) PollWasFirst() bool {
+	i := slices.IndexFunc(f.History, func(r record) bool { return r.Outcome == cloud.Changed })
+	return i >= 0 && f.History[i].Kind == cloud.RecordPoll && slices.ContainsFunc(f.History[:i], func(r record) bool {
+		return r.Kind == cloud.RecordPing && r.Time.Sub(f.History[i].Time) < cloud.AnnounceGrace
+	})
 }
 
 // A moment is a line of the timeline: the newest of a run of like records.

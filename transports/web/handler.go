@@ -66,7 +66,7 @@ func (h *Handler) pages() []page {
 func (h *Handler) publicPages() []page {
 	return []page{
 		h.homePage(), h.feedPage(), h.checkPage(), h.subscriptionPage(), h.pingPage(), h.registerPage(),
-		h.inboxPage(), h.inboxPingPage(), h.activityPage(), h.statsPage(), h.referenceStatsPage(),
+		h.inboxPage(), h.inboxPingPage(), h.activityPage(), h.statsPage(), h.popularPage(), h.referenceStatsPage(),
 	}
 }
 
@@ -77,6 +77,7 @@ func (h *Handler) Routes() []Route {
 		{Path: "/healthz", Get: h.serveHealth, Refuse: inbound.RefuseText, Public: true},
 		{Path: "/api/openapi.json", Get: h.serveOpenAPI, Refuse: RefuseJSON, Public: true},
 		{Path: "/feeds.opml", Get: h.serveOPML, Refuse: inbound.RefuseText, Public: true},
+		{Path: "/popular.opml", Get: h.servePopularOPML, Refuse: inbound.RefuseText, Public: true},
 		{Path: pluginPath, Get: h.servePlugin, Refuse: inbound.RefuseText, Public: true},
 	}
 	for _, p := range h.pages() {

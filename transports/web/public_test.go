@@ -21,7 +21,7 @@ import (
 
 // everything returns all that a stranger who knows one feed can GET.
 func everything(c *ct.Cloud, feed string) (pages []ct.Reply) {
-	for _, path := range []string{"/", "/api/cloud", "/viewLog", "/api/log", "/stats", "/api/stats", "/stats.json", "/feeds.opml"} {
+	for _, path := range []string{"/", "/api/cloud", "/viewLog", "/api/log", "/stats", "/api/stats", "/stats.json", "/feeds.opml", "/popular.opml", "/api/popular"} {
 		pages = append(pages, c.Get(path).WantOK())
 	}
 	return append(pages, c.Get("/feed", "url", feed).WantOK(), c.Get("/api/feed", "url", feed).WantOK())

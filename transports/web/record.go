@@ -14,7 +14,7 @@ import (
 // A record is one line of a history.
 type record struct {
 	Time    time.Time        `json:"time"`
-	Kind    cloud.RecordKind `json:"kind" doc:"Such as ping, look, fetch, fan-out, notification or upstream."`
+	Kind    cloud.RecordKind `json:"kind" doc:"Such as ping, look, poll, fetch, fan-out, notification or upstream."`
 	Outcome cloud.Outcome    `json:"outcome" doc:"Such as changed, unchanged, baseline, unreadable, delivered or failed."`
 	Version int64            `json:"version,omitzero" doc:"The feed's, which rises with each change."`
 	Told    int              `json:"told,omitzero"`
@@ -22,7 +22,7 @@ type record struct {
 	Open    int              `json:"open,omitzero" doc:"Notifications still unanswered when their fan-out ended. They get records of their own."`
 	Millis  float64          `json:"ms,omitzero" doc:"How long it took."`
 	Cause   cloud.Cause      `json:"cause,omitzero"`
-	Status  int              `json:"status,omitzero" doc:"The HTTP status of a failure, if one came."`
+	Status  int              `json:"status,omitzero" doc:"The HTTP status, if one came. History has it only for failures."`
 	Detail  string           `json:"detail,omitzero"`
 	Next    time.Time        `json:"next,omitzero" doc:"The next look or try, as planned then."`
 }
@@ -45,7 +45,7 @@ func newRecords(from []cloud.Record) []record {
 func inMillis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 var (
-	checkNames = map[cloud.RecordKind]string{cloud.RecordPing: "Pinged", cloud.RecordLook: "Looked again", cloud.RecordFetch: "Fetched"}
+	checkNames = map[cloud.RecordKind]string{cloud.RecordPing: "Pinged", cloud.RecordLook: "Looked again", cloud.RecordFetch: "Fetched", cloud.RecordPoll: "Polled"}
 	outcomes   = map[cloud.Outcome]struct{ words, tone string }{
 		cloud.Changed:       {"the feed had changed", "info"},
 		cloud.Unchanged:     {"nothing new", ""},

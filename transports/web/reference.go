@@ -68,24 +68,27 @@ func (h *Handler) serveOPML(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	type outline struct{ order, xml string }
-	outlines := make([]outline, len(c.Ranked))
-	for i, f := range c.Ranked {
-		text := cmp.Or(f.Title, f.URL)
-		outlines[i] = outline{strings.ToLower(text), `<outline type="rss" text="` + xmltree.Escape(text) + `" xmlUrl="` + xmltree.Escape(f.URL)}
-		if f.Title != "" {
-			outlines[i].xml += `" title="` + xmltree.Escape(f.Title)
-		}
+	order := make(map[int64]string, len(c.Ranked))
+	for _, f := range c.Ranked {
+		order[f.ID] = strings.ToLower(cmp.Or(f.Title, f.URL))
 	}
-	slices.SortFunc(outlines, func(a, b outline) int { return strings.Compare(a.order, b.order) })
+	slices.SortFunc(c.Ranked, func(a, b cloud.FeedTally) int { return strings.Compare(order[a.ID], order[b.ID]) })
+	replyOPML(w, "Feeds at "+h.config.PublicURL, c)
+	return nil
+}
+
+// replyOPML sends a survey's ranked feeds as a subscription list.
+func replyOPML(w http.ResponseWriter, title string, s cloud.Survey) {
 	var out strings.Builder
-	out.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n" + `<opml version="2.0"><head><title>Feeds at ` + xmltree.Escape(h.config.PublicURL) +
-		"</title><dateCreated>" + c.At.UTC().Format(http.TimeFormat) + "</dateCreated></head><body>\n")
-	for _, o := range outlines {
-		out.WriteString(o.xml)
+	out.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n" + `<opml version="2.0"><head><title>` + xmltree.Escape(title) +
+		"</title><dateCreated>" + s.At.UTC().Format(http.TimeFormat) + "</dateCreated></head><body>\n")
+	for _, f := range s.Ranked {
+		out.WriteString(`<outline type="rss" text="` + xmltree.Escape(cmp.Or(f.Title, f.URL)) + `" xmlUrl="` + xmltree.Escape(f.URL))
+		if f.Title != "" {
+			out.WriteString(`" title="` + xmltree.Escape(f.Title))
+		}
 		out.WriteString("\"/>\n")
 	}
 	out.WriteString("</body></opml>\n")
 	inbound.Reply(w, http.StatusOK, "text/x-opml; charset=utf-8", out.String())
-	return nil
 }
