@@ -139,7 +139,7 @@ func (c *Cloud) runCheck(r *round) {
 	}
 	switch {
 	case fanOut != nil && check.Body != nil && c.memory.hold(d.buffer):
-		c.startFanOut(*fanOut, c.share(fanOut.FeedID, *check.Body, d.buffer))
+		c.startFanOut(*fanOut, c.share(fanOut.FeedID, check, d.buffer))
 		d.buffer = nil
 	case fanOut != nil:
 		c.startFanOut(*fanOut, nil)

@@ -71,6 +71,7 @@ type Cloud struct {
 	health     reading[struct{}]
 
 	refusals *otter.Cache[int64, RefusedTest]
+	replays  replays
 	sampler  sampler
 	survey   reading[Survey]
 
@@ -136,6 +137,7 @@ func Start(cfg Config) *Cloud {
 	c.uplinks = c.newQueue(TaskUplink, 256, c.tendUplink)
 	c.relays = c.newQueue(TaskRelay, 1024, c.runRelay)
 	c.startPolling(fetches)
+	c.replays = c.newReplays()
 	c.fanOuts = c.newLoop(c.resumeFanOuts)
 	c.joinCluster()
 	c.newLoop(c.newSweeper())

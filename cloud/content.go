@@ -43,11 +43,14 @@ func (s *contents) add(feedID, floor int64) *content {
 }
 
 // share takes over the buffer of a body that was just stored, and returns it pinned.
-func (c *Cloud) share(feedID int64, body Body, b *buffer) *content {
+func (c *Cloud) share(feedID int64, check *Check, b *buffer) *content {
 	c.contents.mu.Lock()
 	defer c.contents.mu.Unlock()
-	ct := c.contents.add(feedID, body.Version)
-	ct.body, ct.buffer = body, b
+	ct := c.contents.add(feedID, check.Body.Version)
+	ct.body, ct.buffer = *check.Body, b
+	if len(check.Entries) <= maxNewest {
+		ct.diffs.newest = check.Entries
+	}
 	close(ct.loaded)
 	return ct
 }

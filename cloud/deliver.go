@@ -38,7 +38,7 @@ func (d *delivery) make(ctx context.Context) error {
 		defer c.unpin(ct)
 		body, err := c.bodyFor(ctx, ct, d.FeedURL, n.Subscription, d.Has)
 		if err != nil {
-			return Failf(CauseInternal, "the cloud could not get the feed's content: %s", AsError(err).Message)
+			return noContent(err)
 		}
 		n.Body, n.ContentType, n.Feed, d.sent = body.Bytes, body.ContentType, body.feed, body.Version
 	}
@@ -50,6 +50,10 @@ func (d *delivery) make(ctx context.Context) error {
 		return c.receive(ctx, n, d.sent, d.Changed)
 	}
 	return c.cfg.Senders[n.Protocol].Send(ctx, n)
+}
+
+func noContent(err error) *Failure {
+	return Failf(CauseInternal, "the cloud could not get the feed's content: %s", AsError(err).Message)
 }
 
 func (d *delivery) done(err error) {

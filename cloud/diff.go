@@ -14,6 +14,8 @@ const (
 	maxDiffVersions = 1000
 	// entryOverhead is about what normalising adds to an entry, however small.
 	entryOverhead = 256
+	// maxNewest bounds the new entries that stay in memory for their fan-out, outside the budget for bodies.
+	maxNewest = 64 << 10
 )
 
 // A payload is what a fat subscriber is sent. Its Version is the one that it brings the subscriber to.
@@ -67,7 +69,10 @@ func (c *Cloud) diff(ct *content, url string, s Subscription, has int64) (payloa
 	if err != nil {
 		return payload{}, err
 	}
-	p := c.pack(ct, url, s, batches)
+	p, err := c.pack(ct, url, s, batches)
+	if err != nil {
+		return p, err
+	}
 	p.Version = version
 	size := len(p.Bytes)
 	if p.feed != nil {
@@ -81,7 +86,7 @@ func (c *Cloud) diff(ct *content, url string, s Subscription, has int64) (payloa
 }
 
 // pack puts entries into the subscription's format. The caller holds diffs.mu.
-func (c *Cloud) pack(ct *content, url string, s Subscription, batches []batch) payload {
+func (c *Cloud) pack(ct *content, url string, s Subscription, batches []batch) (payload, error) {
 	p := payload{Body: Body{Kind: ct.body.Kind, Version: ct.body.Version, At: ct.body.At}}
 	if s.Protocol == PuSH {
 		var texts [][]byte
@@ -91,13 +96,15 @@ func (c *Cloud) pack(ct *content, url string, s Subscription, batches []batch) p
 			}
 		}
 		p.Bytes, p.ContentType = ct.document().With(texts)
-		return p
+		return p, nil
 	}
 	f, left := ct.normalise(url, batches)
-	if p.feed = f; s.Protocol != XMPP {
-		p.Bytes, p.ContentType = Render(s.Protocol, f, deliveryStatus(s.Topic, ct.body.At, len(f.Entries), left))
+	if p.feed = f; s.Protocol == XMPP {
+		return p, nil
 	}
-	return p
+	status, err := c.deliveryStatus(s.Topic, left)
+	p.Bytes, p.ContentType = Render(s.Protocol, f, status)
+	return p, err
 }
 
 // A batch is some entries of one version, with the shell that they are read in.

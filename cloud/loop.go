@@ -121,7 +121,7 @@ func (c *Cloud) putBack(t Task, due time.Time) {
 }
 
 type taskData interface {
-	request | relaying | hubRequest | listing | lateBaseline | pollState
+	request | relaying | hubRequest | listing | lateBaseline | Replay | pollState
 }
 
 func encode[T taskData](data T) []byte {

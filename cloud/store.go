@@ -284,6 +284,8 @@ type Task struct {
 type TaskStore interface {
 	// PutTask adds a task, or replaces the one with its kind and key.
 	PutTask(ctx context.Context, t Task) error
+	// AddTask adds an unclaimed task, unless there is one with its kind and key.
+	AddTask(ctx context.Context, t Task) (added bool, err error)
 	// UpdateTask replaces a task only if it is still claimed by this node. The same goes for DropTask.
 	UpdateTask(ctx context.Context, t Task) error
 	HasTask(ctx context.Context, kind TaskKind, key string) (bool, error)

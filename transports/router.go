@@ -71,7 +71,7 @@ func NewRouter(config Config) http.Handler {
 func routes(config Config, gate *gate) []route {
 	service := rsscloud.NewService(config.Cloud)
 	forms, rpc, envelopes := rest.NewHandler(service), xmlrpc.NewHandler(service), soap.NewHandler(service, config.PublicURL)
-	hub, lists := websub.NewHandler(config.Cloud), weblogs.NewHandler(config.Cloud)
+	hub, lists := websub.NewHandler(config.Cloud, config.PublicURL), weblogs.NewHandler(config.Cloud)
 	pages := web.NewHandler(web.Config{
 		Cloud: config.Cloud, PublicURL: config.PublicURL, CloudPort: config.CloudPort, Log: config.Log,
 		Callers: gate.allowances.busiest, Transport: config.Transport,
@@ -83,10 +83,7 @@ func routes(config Config, gate *gate) []route {
 			paths: []string{"/pleaseNotify", "/rsscloud/pleaseNotify"}, post: forms.PleaseNotify, refuse: rest.RefuseRegistration,
 			usage: "a form with port, path, protocol and url1",
 		},
-		{
-			paths: []string{"/websub", "/hub"}, post: hub.Serve, refuse: inbound.RefuseText,
-			usage: "a form with hub.mode=subscribe, hub.topic and hub.callback, or with hub.mode=publish and hub.url",
-		},
+		{paths: []string{"/websub", "/hub"}, get: hub.Get, post: hub.Serve, refuse: inbound.RefuseText, usage: websub.Usage},
 		{
 			paths: []string{"/RPC2"}, post: rpc.Serve, refuse: xmlrpc.Refuse,
 			usage: "an XML-RPC call to rssCloud.pleaseNotify, rssCloud.ping or weblogUpdates.ping",

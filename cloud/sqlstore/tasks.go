@@ -18,6 +18,17 @@ func putTask(tx *session, t cloud.Task) error {
 		ON CONFLICT (kind, key) DO UPDATE SET due = ?3, claimed = ?4, data = ?5`, int64(t.Kind), t.Key, ms(t.Due), tx.claimIf(t.Claimed), t.Data)
 }
 
+// AddTask adds a task that does not exist.
+func (s *Store) AddTask(_ context.Context, t cloud.Task) (added bool, err error) {
+	err = s.write(func(tx *session) error {
+		n, err := tx.change(`INSERT INTO tasks (kind, key, due, claimed, data) VALUES (?, ?, ?, 0, ?) ON CONFLICT DO NOTHING`,
+			int64(t.Kind), t.Key, ms(t.Due), t.Data)
+		added = n > 0
+		return err
+	})
+	return added, err
+}
+
 // UpdateTask replaces a task if this node still has it claimed.
 func (s *Store) UpdateTask(ctx context.Context, t cloud.Task) error {
 	return s.UpdateTasks(ctx, []cloud.Task{t})

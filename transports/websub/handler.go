@@ -10,12 +10,17 @@ import (
 )
 
 // A Handler serves the hub.
-type Handler struct{ cloud *cloud.Cloud }
+type Handler struct {
+	cloud     *cloud.Cloud
+	publicURL string
+}
 
-// NewHandler returns the hub of c.
-func NewHandler(c *cloud.Cloud) *Handler { return &Handler{cloud: c} }
+// NewHandler returns the hub of c, whose public URL has no final slash.
+func NewHandler(c *cloud.Cloud, publicURL string) *Handler {
+	return &Handler{cloud: c, publicURL: publicURL}
+}
 
-// Serve answers a request to subscribe, unsubscribe or publish.
+// Serve answers a request in any mode.
 func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
 	form, err := call.Form()
 	if err != nil {
@@ -26,10 +31,16 @@ func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
 		return h.subscribe(w, call, form, mode)
 	case "publish":
 		return h.publish(w, call, form)
+	case modeRetrieve:
+		return h.retrieve(w, call, form)
+	case modeReplay:
+		return h.replay(w, call, form)
+	case modeList:
+		return h.list(w, call, form)
 	case "":
 		return invalid("hub.mode is missing; post a form in which it is subscribe, unsubscribe or publish")
 	default:
-		return invalid("hub.mode must be subscribe, unsubscribe or publish, not %q", inbound.Clip(string(mode)))
+		return invalid("hub.mode must be subscribe, unsubscribe, publish, retrieve, replay or list, not %q", inbound.Clip(string(mode)))
 	}
 }
 
@@ -39,6 +50,11 @@ func (h *Handler) subscribe(w http.ResponseWriter, call inbound.Call, form inbou
 		return err
 	}
 	intent.Hub = call.Request.URL.Path
+	if retrieve, err := readFlag(form, "retrieve"); err != nil {
+		return err
+	} else if retrieve && mode == cloud.Subscribe {
+		return h.subscribeAndRetrieve(w, call, form, intent, sync)
+	}
 	ask, status := h.cloud.Request, http.StatusAccepted
 	if sync {
 		ask, status = h.cloud.Confirm, http.StatusNoContent
@@ -69,15 +85,30 @@ func (h *Handler) publish(w http.ResponseWriter, call inbound.Call, form inbound
 // nameParameter makes one of the core's refusals name the parameter at fault; feed is the one that held the feed's URL.
 func nameParameter(err error, feed string) error {
 	e := *cloud.AsError(err)
-	switch subject, _, _ := strings.Cut(e.Message, " "); {
-	case subject == "topic", subject == "callback", subject == "url":
-		e.Message = "hub." + e.Message
+	switch {
+	case hasSubject(err):
+		return nameSubject(err)
 	case e.Code == cloud.NoConsent:
 		e.Message = "hub.callback did not confirm: " + e.Message
 	case e.Code == cloud.Invalid, e.Code == cloud.Forbidden:
 		e.Message = feed + " is refused: " + e.Message
 	}
 	return &e
+}
+
+// nameSubject is nameParameter for the refusals that start with the name of what is wrong. It leaves the others alone.
+func nameSubject(err error) error {
+	if !hasSubject(err) {
+		return err
+	}
+	e := *cloud.AsError(err)
+	e.Message = "hub." + e.Message
+	return &e
+}
+
+func hasSubject(err error) bool {
+	subject, _, _ := strings.Cut(cloud.AsError(err).Message, " ")
+	return subject == "topic" || subject == "callback" || subject == "url"
 }
 
 func invalid(format string, args ...any) error { return cloud.Errorf(cloud.Invalid, format, args...) }

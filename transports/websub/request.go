@@ -25,14 +25,8 @@ var nextURL = regexp.MustCompile(`(?i),\s*https?://`)
 // readIntent reads a request to subscribe or unsubscribe, and whether it must be verified before the reply.
 func readIntent(form inbound.Form, mode cloud.Mode) (in cloud.Intent, sync bool, err error) {
 	in.Mode = mode
-	// WebSub, section 5.1.1, has both URLs decoded. For the topic the core does that when it finds the feed, because
-	// NewsBlur and Feedbin refuse a verification that does not spell it as they did.
-	in.Topic, in.Callback = form.Get("hub.topic"), uri.DecodeUnreserved(form.Get("hub.callback"))
-	if in.Topic == "" {
-		return in, false, invalid("hub.topic is missing")
-	}
-	if in.Callback == "" {
-		return in, false, invalid("hub.callback is missing")
+	if in.Topic, in.Callback, err = readSubscription(form); err != nil {
+		return in, false, err
 	}
 	if in.Protocol, sync, err = readDialect(form); err != nil {
 		return in, false, err
@@ -53,6 +47,19 @@ func readIntent(form inbound.Form, mode cloud.Mode) (in cloud.Intent, sync bool,
 	}
 	in.Lease, err = readLease(form.Get("hub.lease_seconds"))
 	return in, sync, err
+}
+
+func readSubscription(form inbound.Form) (topic, callback string, err error) {
+	// WebSub, section 5.1.1, has both URLs decoded. For the topic the core does that when it finds the feed, because
+	// NewsBlur and Feedbin refuse a verification that does not spell it as they did.
+	topic, callback = form.Get("hub.topic"), uri.DecodeUnreserved(form.Get("hub.callback"))
+	if topic == "" {
+		return "", "", invalid("hub.topic is missing")
+	}
+	if callback == "" {
+		return "", "", invalid("hub.callback is missing")
+	}
+	return topic, callback, nil
 }
 
 // readDialect takes the first known value of hub.verify, which only PuSH 0.3 has (section 6.1).

@@ -52,6 +52,11 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 	header := append(make([]outbound.Header, 0, 3),
 		outbound.Header{Name: "Content-Type", Value: cmp.Or(n.ContentType, "application/octet-stream")},
 		outbound.Header{Name: "Link", Value: links})
+	if n.Protocol.Normalised() { // as Superfeedr sends them
+		header = append(header,
+			outbound.Header{Name: "X-PubSubHubbub-Topic", Value: uri.Escape(n.Topic)},
+			outbound.Header{Name: "X-PubSubHubbub-Callback", Value: uri.Escape(n.Callback)})
+	}
 	if n.Secret != "" {
 		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: Signature(n.Dialect(), n.Secret, n.Body)})
 	}
