@@ -220,6 +220,7 @@ func TestStatusTellsOfPollsAndFailures(t *testing.T) {
 	if s.Code != 200 || s.Period < 300 || s.NextFetch <= s.LastFetch || c.Now().Unix()-s.LastFetch > 60 {
 		t.Errorf("at %d the status of a polled feed is %+v", c.Now().Unix(), s)
 	}
+	c.Advance(time.Second)
 	feed.OnFetch(ct.Answer(http.StatusServiceUnavailable, ""))
 	c.Announce(feed.URL)
 	f := fromJSON[superfeedrFeed](t, hubGet(c.Client, "retrieve", "hub.topic", feed.URL, "format", "json").WantOK().Body)
