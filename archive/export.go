@@ -3,6 +3,7 @@ package archive
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -40,26 +41,28 @@ type binary struct {
 	Text []byte  `json:"text,omitempty"`
 }
 
-// A Writer writes an export.
-type Writer struct {
+// Write writes what a database dumps as an export.
+func Write(ctx context.Context, to io.Writer, dump func(context.Context, Loader) error) error {
+	w := &writer{buffer: bufio.NewWriterSize(to, 64<<10)}
+	w.encoder = json.NewEncoder(w.buffer)
+	w.encoder.SetEscapeHTML(false)
+	if err := dump(ctx, w); err != nil {
+		return err
+	}
+	return errors.Join(w.encoder.Encode(trailer{&w.rows}), w.buffer.Flush())
+}
+
+type writer struct {
 	buffer  *bufio.Writer
 	encoder *json.Encoder
 	rows    int64
 }
 
-// NewWriter starts an export of data in the given format.
-func NewWriter(w io.Writer, format int64) (*Writer, error) {
-	out := &Writer{buffer: bufio.NewWriterSize(w, 64<<10)}
-	out.encoder = json.NewEncoder(out.buffer)
-	out.encoder.SetEscapeHTML(false)
-	return out, out.encoder.Encode(Header{exportName, format, time.Now().UTC().Truncate(time.Second)})
-}
+func (w *writer) Start(h Header) error { return w.encoder.Encode(h) }
 
-// Table starts a table.
-func (w *Writer) Table(t Table) error { return w.encoder.Encode(t) }
+func (w *writer) Table(t Table) error { return w.encoder.Encode(t) }
 
-// Row writes a row of the last table, and spoils values.
-func (w *Writer) Row(values []any) error {
+func (w *writer) Row(values []any) error {
 	for i, value := range values {
 		switch v := value.(type) {
 		case []byte:
@@ -75,12 +78,7 @@ func (w *Writer) Row(values []any) error {
 	return w.encoder.Encode(values)
 }
 
-// Close completes the export.
-func (w *Writer) Close() error {
-	return errors.Join(w.encoder.Encode(trailer{&w.rows}), w.buffer.Flush())
-}
-
-// A Loader takes in an export.
+// A Loader takes in an export. Row may spoil its values.
 type Loader interface {
 	Start(Header) error
 	Table(Table) error

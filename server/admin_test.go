@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/data"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/server"
-	"rsscloud/sqlite"
 )
 
 func admin(c *ct.Cloud) *ct.Client { return c.Bearer(c.Token("ops", cloud.ScopeAdmin)) }
@@ -107,7 +107,7 @@ func TestSearchAndCensusMissNothingAcrossSteps(t *testing.T) {
 			wantFeeds, wantCallbacks = append(wantFeeds, url), append(wantCallbacks, callback+"/a", callback+"/b")
 		}
 	}
-	c.Beside(func(ctx context.Context, db *sqlite.DB) error {
+	c.Beside(func(ctx context.Context, db data.Store) error {
 		_, err := db.Subscribe(ctx, g)
 		return err
 	})

@@ -11,13 +11,12 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/sqlite"
+	"rsscloud/data"
 	"rsscloud/transports"
 	"rsscloud/transports/gateway"
 	"rsscloud/transports/outbound"
@@ -32,7 +31,7 @@ import (
 // Config sets up a Server. Listen and Data are required.
 type Config struct {
 	Listen    string
-	Data      string // the SQLite file
+	Data      string // an SQLite file, or a postgres:// URL
 	PublicURL string // by default, that of Listen
 	CloudPort uint16 // another port at which the public URL's host is this cloud, if any
 	NoGateway bool   // subscribe at no other cloud or hub
@@ -66,7 +65,7 @@ type Server struct {
 	Addrs, TLSAddrs []net.Addr // all that it listens on
 	MetricsAddr     net.Addr   // nil without MetricsListen
 
-	db      *sqlite.DB
+	db      data.Store
 	metrics *http.Server
 	client  *outbound.Client
 	http    *http.Server
@@ -80,7 +79,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := sqlite.Open(ctx, cfg.Data)
+	db, err := data.Open(ctx, cfg.Data)
 	if err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
 	}
@@ -105,7 +104,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	core := cfg.Cloud
 	core.PublicURL = s.URL
 	core.Store, core.Blocks, core.Fetcher, core.Log = db, blocks, s.client, log
-	core.Sockets, core.SpoolDir = cmp.Or(core.Sockets, outgoing), filepath.Dir(cfg.Data)
+	core.Sockets, core.SpoolDir = cmp.Or(core.Sockets, outgoing), data.Scratch(cfg.Data)
 	core.Senders = map[cloud.Protocol]cloud.Sender{
 		cloud.REST:   rest.NewSender(s.client, s.URL),
 		cloud.XMLRPC: xmlrpc.NewSender(s.client, s.URL),

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/data"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/server"
-	"rsscloud/sqlite"
 )
 
 type superfeedrStatus struct {
@@ -463,7 +463,7 @@ func TestListAndRetrieveByCallbackNeedAToken(t *testing.T) {
 	t.Parallel()
 	c, feed, r := subscribed(t, ct.WebSub)
 	good, revoked, narrow := c.Token("good", cloud.ScopeAdmin), c.Token("revoked", cloud.ScopeAdmin), c.Token("narrow", "publish")
-	c.Beside(func(ctx context.Context, db *sqlite.DB) error {
+	c.Beside(func(ctx context.Context, db data.Store) error {
 		_, err := db.RevokeToken(ctx, "revoked")
 		return err
 	})

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"rsscloud/cloud"
+	"rsscloud/data"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/server"
-	"rsscloud/sqlite"
 )
 
 func revoke(c *ct.Cloud, name string) {
-	c.Beside(func(ctx context.Context, db *sqlite.DB) error {
+	c.Beside(func(ctx context.Context, db data.Store) error {
 		_, err := db.RevokeToken(ctx, name)
 		return err
 	})

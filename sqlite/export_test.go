@@ -73,7 +73,7 @@ func export(t *testing.T, path string) string {
 	must(t, err)
 	defer db.Close()
 	var out bytes.Buffer
-	must(t, db.Export(t.Context(), &out))
+	must(t, archive.Write(t.Context(), &out, db.Dump))
 	return out.String()
 }
 
@@ -110,13 +110,13 @@ func TestExportIsOneSnapshot(t *testing.T) {
 	db := open(t, path)
 	defer db.Close()
 	var out strings.Builder
-	must(t, db.Export(t.Context(), writerFunc(func(p []byte) (int, error) {
+	must(t, archive.Write(t.Context(), writerFunc(func(p []byte) (int, error) {
 		if out.Len() == 0 && bytes.Contains(p, []byte(`"table":"feeds"`)) {
 			t.Error("the feeds were read too early for this test")
 		}
 		execute(t, path, `UPDATE feeds SET title = 'meanwhile'`)
 		return out.Write(p)
-	})))
+	}), db.Dump))
 	if strings.Contains(out.String(), "meanwhile") {
 		t.Error("the export holds what was written after it began")
 	}

@@ -67,7 +67,7 @@ func (r *restorer) Start(header archive.Header) error {
 	if r.tx, err = r.db.BeginTx(r.ctx, nil); err != nil {
 		return err
 	}
-	if r.awaited, err = tablesOf(r.tx); err != nil {
+	if r.awaited, err = schema.ListTables(r.tx); err != nil {
 		return err
 	}
 	var drop string
@@ -88,10 +88,11 @@ func (r *restorer) Table(table archive.Table) (err error) {
 		return fmt.Errorf("the table %q should have the columns %s", table.Name, strings.Join(own, ", "))
 	}
 	r.awaited, r.table = slices.Delete(r.awaited, i, i+1), table.Name
-	if _, err := r.tx.Exec(`DELETE FROM ` + storedName(table)); err != nil { // what a migration put there
+	name, columns := schema.Quote(table)
+	if _, err := r.tx.Exec(`DELETE FROM ` + name); err != nil { // what a migration put there
 		return err
 	}
-	r.insert, err = r.tx.Prepare(`INSERT INTO ` + storedName(table) + ` (` + columnList(table) + `) VALUES (?` + strings.Repeat(", ?", len(table.Columns)-1) + `)`)
+	r.insert, err = r.tx.Prepare(`INSERT INTO ` + name + ` (` + columns + `) VALUES (?` + strings.Repeat(", ?", len(table.Columns)-1) + `)`)
 	return err
 }
 

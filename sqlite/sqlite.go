@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -67,7 +68,7 @@ func Open(ctx context.Context, path string) (*DB, error) {
 		return nil, fmt.Errorf("%s is %w", path, ErrInUse)
 	}
 	if err = db.open(ctx, path, migrate); err == nil {
-		err = db.FreeClaims(sqlstore.SoleClaim)
+		err = db.FreeClaims(1, math.MaxInt64) // an export may have brought a cluster's
 	}
 	return db.orClose(path, err)
 }

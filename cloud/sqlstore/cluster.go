@@ -23,8 +23,8 @@ type Cluster interface {
 	Post(cloud.Notice) (query string, params []any)
 }
 
-// SoleClaim is the claim of a cloud that has its database to itself.
-const SoleClaim cloud.Claim = 1
+// soleClaim is the claim of a cloud that has its database to itself.
+const soleClaim cloud.Claim = 1
 
 // SkipLocked ends a query for work to claim. A dialect with one writer leaves it out.
 const SkipLocked = ` FOR UPDATE SKIP LOCKED`
@@ -33,7 +33,7 @@ var errClaimLapsed = errors.New("this node's claim has lapsed")
 
 func (d *Dialect) term() (context.Context, cloud.Claim) {
 	if d.Cluster == nil {
-		return context.Background(), SoleClaim
+		return context.Background(), soleClaim
 	}
 	return d.Cluster.Term()
 }
@@ -81,14 +81,14 @@ func (s *Store) post(kind cloud.NoticeKind, key string) error {
 	return s.write(func(tx *session) error { return tx.post(kind, key) })
 }
 
-// FreeClaims frees the work that is held under a claim that nobody uses any more.
-func (s *Store) FreeClaims(claim cloud.Claim) error {
+// FreeClaims frees the work that is held under a range of claims that nobody uses any more.
+func (s *Store) FreeClaims(first, last cloud.Claim) error {
 	err := s.write(func(tx *session) error {
-		return tx.execEach(args{int64(claim)},
-			`UPDATE fanouts SET claimed = 0 WHERE claimed = ?`,
-			`UPDATE subscriptions SET claimed = 0 WHERE claimed = ? AND due IS NOT NULL`,
+		return tx.execEach(args{int64(first), int64(last)},
+			`UPDATE fanouts SET claimed = 0 WHERE claimed BETWEEN ? AND ?`,
+			`UPDATE subscriptions SET claimed = 0 WHERE claimed BETWEEN ? AND ? AND due IS NOT NULL`,
 			// Naming every kind that there could be lets the index pass over the tasks that are waiting.
-			`UPDATE tasks SET claimed = 0 WHERE kind IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16) AND claimed = ?`)
+			`UPDATE tasks SET claimed = 0 WHERE kind IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16) AND claimed BETWEEN ? AND ?`)
 	})
 	if err != nil {
 		return fmt.Errorf("free old claims: %w", err)

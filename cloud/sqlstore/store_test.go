@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/data"
 	ct "rsscloud/internal/cloudtest"
-	"rsscloud/sqlite"
 )
 
 // The end-to-end tests in package server cover the usual paths. These cover the races that they can't arrange.
@@ -20,15 +20,15 @@ import (
 const feedURL = "https://blog.example.com/rss.xml"
 
 type store struct {
-	*sqlite.DB
-	t    *testing.T
-	data string
-	now  time.Time
+	data.Store
+	t   *testing.T
+	at  string
+	now time.Time
 }
 
 func newStore(t *testing.T) *store {
 	t.Parallel()
-	s := &store{t: t, data: ct.NewData(t), now: time.Now()}
+	s := &store{t: t, at: ct.NewData(t), now: time.Now()}
 	s.open()
 	t.Cleanup(func() { s.must(s.Close()) })
 	return s
@@ -36,7 +36,7 @@ func newStore(t *testing.T) *store {
 
 func (s *store) open() {
 	var err error
-	s.DB, err = sqlite.Open(s.t.Context(), s.data)
+	s.Store, err = data.Open(s.t.Context(), s.at)
 	s.must(err)
 }
 

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 
+	"rsscloud/data"
 	"rsscloud/sqlite"
 )
 
@@ -12,7 +14,11 @@ type backupCmd struct {
 }
 
 func (b *backupCmd) Run(ctx context.Context, c console) error {
-	return b.withData(ctx, func(db *sqlite.DB) error {
-		return b.write(b.File, c, func(d *draft) error { return db.Backup(ctx, d.Name()) })
+	return b.withData(ctx, func(db data.Store) error {
+		file, ok := db.(*sqlite.DB)
+		if !ok {
+			return errors.New("backup copies an SQLite file; for PostgreSQL use `rsscloud export`, or pg_dump")
+		}
+		return b.write(b.File, c, func(d *draft) error { return file.Backup(ctx, d.Name()) })
 	})
 }

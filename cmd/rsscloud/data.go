@@ -6,18 +6,19 @@ import (
 	"fmt"
 	"io/fs"
 
-	"rsscloud/sqlite"
+	"rsscloud/data"
+	"rsscloud/postgres"
 )
 
 // dataFlag is embedded in each command that touches stored data.
 type dataFlag struct {
-	Data string `default:"rsscloud.db" help:"The SQLite file."`
+	Data string `default:"rsscloud.db" help:"An SQLite file, or a postgres:// URL."`
 }
 
-// withData runs use on the data file, which must exist. A server may be running on it.
-func (d dataFlag) withData(ctx context.Context, use func(*sqlite.DB) error) error {
-	db, err := sqlite.OpenShared(ctx, d.Data)
-	if errors.Is(err, fs.ErrNotExist) {
+// withData runs use on the data, which must exist. A server may be running on it.
+func (d dataFlag) withData(ctx context.Context, use func(data.Store) error) error {
+	db, err := data.OpenShared(ctx, d.Data)
+	if errors.Is(err, fs.ErrNotExist) && !postgres.IsURL(d.Data) {
 		return fmt.Errorf("--data: there is no file %s; name the one that `rsscloud serve` uses, which it makes at its first start", d.Data)
 	} else if err != nil {
 		return fmt.Errorf("--data: %w", err)

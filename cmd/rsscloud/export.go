@@ -7,7 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"rsscloud/sqlite"
+	"rsscloud/archive"
+	"rsscloud/data"
 )
 
 type exportCmd struct {
@@ -16,11 +17,11 @@ type exportCmd struct {
 }
 
 func (e *exportCmd) Run(ctx context.Context, c console) error {
-	return e.withData(ctx, func(db *sqlite.DB) error {
+	return e.withData(ctx, func(db data.Store) error {
 		if e.File == "" || e.File == "-" {
-			return db.Export(ctx, c.Out)
+			return archive.Write(ctx, c.Out, db.Dump)
 		}
-		return e.write(e.File, c, func(d *draft) error { return db.Export(ctx, d) })
+		return e.write(e.File, c, func(d *draft) error { return archive.Write(ctx, d, db.Dump) })
 	})
 }
 

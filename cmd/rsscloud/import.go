@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,8 @@ import (
 
 	"rsscloud/archive"
 	"rsscloud/cloud"
+	"rsscloud/data"
+	"rsscloud/postgres"
 	"rsscloud/sqlite"
 )
 
@@ -35,7 +38,7 @@ func (i *importCmd) Run(ctx context.Context, c console) error {
 	if source.IsDatabase() {
 		return fmt.Errorf("%s is a database, and needs no import: `rsscloud serve --data` takes a backup as it is", i.File.Name())
 	}
-	scratch, err := newDraft(i.Data)
+	scratch, err := i.newDraft()
 	if err != nil {
 		return fmt.Errorf("--data: %w", err)
 	}
@@ -43,7 +46,7 @@ func (i *importCmd) Run(ctx context.Context, c console) error {
 	spool := archive.NewSpool(scratch, time.Now())
 
 	var restored map[string]int
-	export := source.IsExport()
+	name, export := data.Describe(i.Data), source.IsExport()
 	if export {
 		restored, err = i.restore(ctx, source, spool)
 	} else {
@@ -54,16 +57,16 @@ func (i *importCmd) Run(ctx context.Context, c console) error {
 	}
 	if restored != nil {
 		_, err := fmt.Fprintf(c.Out, "Restored the whole cloud into %s. Feeds: %s. Subscriptions: %s. Events: %s.\n",
-			i.Data, commas(restored["feeds"]), commas(restored["subscriptions"]), commas(restored["events"]))
+			name, commas(restored["feeds"]), commas(restored["subscriptions"]), commas(restored["events"]))
 		return err
 	}
 	counts, err := i.merge(ctx, c, spool)
 	if err != nil {
 		return err
 	}
-	report := importReport(i.Data, counts, spool.Skipped)
+	report := importReport(name, counts, spool.Skipped)
 	if export {
-		report += "Only subscriptions were taken, because " + i.Data + " exists. Into a new --data, an export is restored whole.\n"
+		report += "Only subscriptions were taken, because " + name + " exists. Into a new --data, an export is restored whole.\n"
 	} else if newer := newerNodeFile(i.File.Name()); newer != "" {
 		report += "There is also " + newer + ", which the Node server writes in place of this file. Import that too.\n"
 	}
@@ -71,10 +74,10 @@ func (i *importCmd) Run(ctx context.Context, c console) error {
 	return err
 }
 
-// restore makes the data file from an export, and returns the rows in each table. If there is one already, whose ids
+// restore makes the data from an export, and returns the rows in each table. If there is some already, whose ids
 // mean other things, it returns nil and spools the subscriptions.
 func (i *importCmd) restore(ctx context.Context, source *archive.Source, spool *archive.Spool) (map[string]int, error) {
-	d, err := newDraft(i.Data)
+	d, err := i.newDraft()
 	if err != nil {
 		return nil, err
 	}
@@ -83,24 +86,46 @@ func (i *importCmd) restore(ctx context.Context, source *archive.Source, spool *
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(i.Data); errors.Is(err, fs.ErrNotExist) {
+	if postgres.IsURL(i.Data) {
+		if err := copyToPostgres(ctx, d.Name(), i.Data); !errors.Is(err, postgres.ErrNotEmpty) {
+			return rows, err
+		}
+	} else if _, err := os.Stat(i.Data); errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(i.Data + "-wal"); err == nil {
 			return nil, fmt.Errorf("%s-wal is left from other data, and SQLite would apply it to this; move it away", i.Data)
 		}
 		return rows, d.keep(false)
 	}
-	return nil, dataFlag{d.Name()}.withData(ctx, func(db *sqlite.DB) error { return db.EachSubscription(ctx, spool.Add) })
+	return nil, dataFlag{d.Name()}.withData(ctx, func(db data.Store) error { return db.EachSubscription(ctx, spool.Add) })
+}
+
+// newDraft makes a temporary file: for SQLite, where it can become the data file.
+func (i *importCmd) newDraft() (*draft, error) {
+	if postgres.IsURL(i.Data) {
+		return newDraft(filepath.Join(data.Scratch(i.Data), "rsscloud"))
+	}
+	return newDraft(i.Data)
+}
+
+// copyToPostgres takes an export by way of an SQLite file, where it has been checked and upgraded.
+func copyToPostgres(ctx context.Context, file, dataURL string) error {
+	defer os.Remove(file + ".lock")
+	db, err := sqlite.Open(ctx, file) // which frees its claims
+	if err != nil {
+		return err
+	}
+	return errors.Join(postgres.Restore(ctx, dataURL, db.Dump), db.Close())
 }
 
 func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) (total cloud.ImportCounts, err error) {
-	db, err := sqlite.Open(ctx, i.Data)
-	served := errors.Is(err, sqlite.ErrInUse)
-	if served {
-		db, err = sqlite.OpenShared(ctx, i.Data)
+	db, err := data.OpenShared(ctx, i.Data)
+	if err != nil {
+		db, err = data.Open(ctx, i.Data) // it may be new, or old
 	}
 	if err != nil {
 		return total, fmt.Errorf("--data: %w", err)
 	}
+	served, _ := db.InUse()
 	bar := newProgress(c.Err, "storing", int64(spool.Count))
 	defer bar.clear()
 	err = spool.Drain(func(batch []cloud.Import) error {
@@ -108,7 +133,7 @@ func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) 
 		n, err := db.Import(ctx, batch, start)
 		total.Added, total.Extended, total.Kept = total.Added+n.Added, total.Extended+n.Extended, total.Kept+n.Kept
 		if bar.add(len(batch)); served {
-			time.Sleep(time.Since(start)) // SQLite keeps no queue, so the server writes only while we don't
+			time.Sleep(time.Since(start)) // SQLite keeps no queue, and nodes wait for each batch too
 		}
 		return errors.Join(err, ctx.Err())
 	})
@@ -118,10 +143,10 @@ func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) 
 	return total, errors.Join(err, db.Close())
 }
 
-func importReport(data string, n cloud.ImportCounts, skipped map[string]int) string {
+func importReport(name string, n cloud.ImportCounts, skipped map[string]int) string {
 	var b strings.Builder
 	line := func(n int, what string) { fmt.Fprintf(&b, "%11s %s\n", commas(n), what) }
-	fmt.Fprintf(&b, "Subscriptions for %s:\n", data)
+	fmt.Fprintf(&b, "Subscriptions for %s:\n", name)
 	if line(n.Added, "added"); n.Extended > 0 {
 		line(n.Extended, "already here, and given the file's longer lease")
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/data"
+	"rsscloud/postgres"
 	"rsscloud/server"
 	"rsscloud/transports/client"
 	"rsscloud/transports/outbound"
@@ -68,6 +70,9 @@ func (s *serveCmd) Validate() error {
 	}
 	if s.Poll != 0 && (s.Poll < time.Second || s.Poll > cloud.MaxPoll) {
 		return errors.New("--poll takes a duration from 1s to 168h, such as 5m; or 0, to turn polling off")
+	}
+	if s.ACME && postgres.IsURL(s.Data) {
+		return errors.New("--acme is for one machine, since a challenge could reach another node; end TLS at the load balancer, or use --tls-cert")
 	}
 	return s.check(s.Local, s.PublicURL)
 }
@@ -129,5 +134,5 @@ The console, with the plugin to download, is at %[3]s/
 
 %[5]s
 
-`, addressesOf(srv), s.Data, srv.URL, strings.Join(client.Tags(srv.URL, s.CloudPort), "\n  "), hint)
+`, addressesOf(srv), data.Describe(s.Data), srv.URL, strings.Join(client.Tags(srv.URL, s.CloudPort), "\n  "), hint)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/sqlite"
+	"rsscloud/data"
 )
 
 type tokenCmd struct {
@@ -24,7 +24,7 @@ type tokenAddCmd struct {
 }
 
 func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db *sqlite.DB) error {
+	return cmd.withData(ctx, func(db data.Store) error {
 		secret, err := cloud.AddToken(ctx, db, cloud.Token{Name: cmd.Name, Scope: cmd.Scope, Created: time.Now()})
 		if err != nil {
 			return err
@@ -38,7 +38,7 @@ func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
 type tokenListCmd struct{ dataFlag }
 
 func (cmd *tokenListCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db *sqlite.DB) error {
+	return cmd.withData(ctx, func(db data.Store) error {
 		tokens, err := db.Tokens(ctx)
 		if err != nil {
 			return err
@@ -62,7 +62,7 @@ type tokenRevokeCmd struct {
 }
 
 func (cmd *tokenRevokeCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db *sqlite.DB) error {
+	return cmd.withData(ctx, func(db data.Store) error {
 		if found, err := db.RevokeToken(ctx, cmd.Name); err != nil {
 			return err
 		} else if !found {

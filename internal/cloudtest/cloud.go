@@ -23,6 +23,7 @@ import (
 	"testing"
 	"time"
 
+	"rsscloud/internal/pgtest"
 	"rsscloud/server"
 )
 
@@ -37,21 +38,35 @@ type Cloud struct {
 	names sync.Map // of netip.Addr
 }
 
-// NewData returns the --data of a new, empty store.
-func NewData(t testing.TB) string { return filepath.Join(t.TempDir(), "rsscloud.db") }
+// NewData returns the --data of a new, empty store: on PostgreSQL if the tests were given one.
+func NewData(t testing.TB) string {
+	if pgtest.Given() {
+		return pgtest.NewData(t)
+	}
+	return NewFile(t)
+}
+
+// NewFile returns the --data of a new, empty SQLite file.
+func NewFile(t testing.TB) string { return filepath.Join(t.TempDir(), "rsscloud.db") }
+
+// On is an option that names the cloud's --data.
+func On(data string) func(*server.Config) { return func(cfg *server.Config) { cfg.Data = data } }
 
 // Start starts a cloud that may reach loopback, and puts no limits on callers there, unless an option says otherwise.
 func Start(t testing.TB, options ...func(*server.Config)) *Cloud {
 	t.Helper()
 	c := &Cloud{Client: NewClient(t, ""), Log: new(Log)}
 	c.Config = server.Config{
-		Listen: netip.AddrPortFrom(NewAddr(), 0).String(), Data: NewData(t),
-		Log: slog.New(slog.NewTextHandler(c.Log, nil)), Unlimited: server.Loopback(),
+		Listen: netip.AddrPortFrom(NewAddr(), 0).String(),
+		Log:    slog.New(slog.NewTextHandler(c.Log, nil)), Unlimited: server.Loopback(),
 	}
 	c.Config.Cloud.Now, c.Config.Outbound.Timeout = c.clock.now, Patience // a busy machine is no slow peer
 	c.Config.Outbound.Allow, c.Config.Outbound.Lookup, c.Config.Outbound.TLS = server.Loopback(), c.lookUp, trustMocks()
 	for _, option := range options {
 		option(&c.Config)
+	}
+	if c.Config.Data == "" {
+		c.Config.Data = NewData(t)
 	}
 	t.Cleanup(func() {
 		c.Interrupt()

@@ -1,0 +1,89 @@
+package archive
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Sequences is the table of the ids that must never be given out again. It comes last, as filling the others moves them.
+const Sequences = "sequences"
+
+// A Schema is how one kind of database describes itself.
+type Schema struct {
+	Format    string // selects the number of its last migration
+	Tables    string // selects each table's name, and its columns with spaces between them
+	Sequences string // its own name for that table
+}
+
+// ListTables asks the database for its tables and columns, so that none can be left out.
+func (s Schema) ListTables(tx *sql.Tx) (tables []Table, err error) {
+	rows, err := tx.Query(s.Tables)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var name, columns string
+		if err := rows.Scan(&name, &columns); err != nil {
+			return nil, err
+		}
+		tables = append(tables, Table{Name: name, Columns: strings.Fields(columns)})
+	}
+	return tables, rows.Err()
+}
+
+// Quote spells a table and its columns in SQL. It takes only names that the database has.
+func (s Schema) Quote(t Table) (name, columns string) {
+	if t.Name == Sequences {
+		t.Name = s.Sequences
+	}
+	return `"` + t.Name + `"`, `"` + strings.Join(t.Columns, `", "`) + `"`
+}
+
+// Dump gives every row that a transaction sees.
+func Dump(tx *sql.Tx, s Schema, into Loader) error {
+	header := Header{Export: exportName, Time: time.Now().UTC().Truncate(time.Second)}
+	if err := tx.QueryRow(s.Format).Scan(&header.Format); err != nil {
+		return err
+	}
+	tables, err := s.ListTables(tx)
+	if err != nil {
+		return err
+	}
+	if err := into.Start(header); err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if err := dumpTable(tx, s, table, into); err != nil {
+			return fmt.Errorf("copy %s: %w", table.Name, err)
+		}
+	}
+	return nil
+}
+
+func dumpTable(tx *sql.Tx, s Schema, table Table, into Loader) error {
+	if err := into.Table(table); err != nil {
+		return err
+	}
+	name, columns := s.Quote(table)
+	rows, err := tx.Query(`SELECT ` + columns + ` FROM ` + name)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	values, places := make([]any, len(table.Columns)), make([]any, len(table.Columns))
+	for i := range values {
+		places[i] = &values[i]
+	}
+	for rows.Next() {
+		if err := rows.Scan(places...); err != nil {
+			return err
+		}
+		if err := into.Row(values); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
