@@ -89,10 +89,10 @@ func (c *Cloud) pollFeed(url string, w Watched, s *pollState) time.Time {
 		req = request{baseline: true}
 	}
 	r := c.check(url, req)
-	switch <-r.done; {
-	case r.outcome == Deferred:
+	switch <-r.done; r.outcome {
+	case Deferred:
 		return c.Now().Add(r.later)
-	case r.outcome == "": // the cloud's own fault
+	case "": // the cloud's own fault
 		return c.Now().Add(secondLooks[1])
 	}
 	count(pollOutcomes[:], c.counters.polls[:], p.counted(r.outcome))

@@ -267,8 +267,8 @@ func TestAFailingFeedIsPolledLessAndRecordedOnce(t *testing.T) {
 	f := newPolledFeed(t)
 	f.OnFetch(ct.Answer(http.StatusInternalServerError, ""))
 	f.poll()
-	for _, minutes := range []time.Duration{10, 20, 40, 80, 160, 320, 360} {
-		f.wantPause(minutes * time.Minute)
+	for _, minutes := range []int{10, 20, 40, 80, 160, 320, 360} {
+		f.wantPause(time.Duration(minutes) * time.Minute)
 	}
 	equal(t, "polls in the history", len(f.c.History(f.URL, cloud.RecordPoll)), 1)
 	ct.Contains(t, f.page(), "could not read this feed", "It polls again", "as it answered 500")
@@ -441,7 +441,7 @@ func TestPollsAreSpreadAtFirstAndAfterADowntime(t *testing.T) {
 			}
 			halves[min(1, 2*wait/over)]++
 		}
-		if min(halves[0], halves[1]) < 3 { // by chance, once in a billion runs
+		if min(halves[0], halves[1]) < 3 { // by chance, a few times in a billion runs
 			t.Errorf("the halves of %s have %v polls", over, halves)
 		}
 	}

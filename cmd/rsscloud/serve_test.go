@@ -183,6 +183,7 @@ func (b binary) refusesBadSettings(t *testing.T) {
 		{"--allow-net 10.0.0.0/33", "--allow-net 10.0.0.0/33"},
 		{"--topics blog.example.com", "--topics http"},
 		{"--lease 0s", "--lease"},
+		{"--poll 10ms", "--poll"},
 		{"--max-data lots", "--max-data lots"},
 		{"--data missing/rsscloud.db", "--data missing"},
 	} {
