@@ -92,6 +92,8 @@ func (c *Cloud) runCheck(r *round) {
 	}
 	if req.pinged() && len(f.Digest) > 0 && !req.Force {
 		check.Announces = req.Pinged.Add(-AnnounceGrace)
+	} else if req.supply != nil && check.Record.Outcome == Changed {
+		check.Announces = started.Add(-AnnounceGrace)
 	}
 
 	var fanOut *FanOut
@@ -229,7 +231,9 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 		record.Outcome = Changed
 	}
 
-	now, snapshot := c.Now(), f.Snapshot
+	pushes := reconcile(f, doc, req.supply)
+	f = pushes.judge(check)
+	now, snapshot := c.Now(), check.Feed.Snapshot
 	if record.Outcome != Unchanged {
 		snapshot = Snapshot{Kind: doc.Kind, AsOf: d.asOf}
 		if !d.cut {
@@ -245,6 +249,7 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 		check.Aliases = aliases
 	}
 	check.Snapshot, check.Title = &snapshot, clip(doc.Title, maxName)
+	pushes.remember(check, doc)
 	c.noteUpstreams(check, d, doc)
 	if record.Outcome == Changed {
 		record.Version++

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
+	"rsscloud/internal/memo"
 )
 
 // Defaults of a Config.
@@ -31,9 +33,10 @@ type Config struct {
 	Fetcher Fetcher
 	Senders map[Protocol]Sender
 
-	PublicURL string  // without one, the cloud owns no feeds
-	Gateway   Gateway // without one, the cloud subscribes nowhere
-	Relays    []Relay // to which confirmed weblog pings are passed on
+	PublicURL string   // without one, the cloud owns no feeds
+	CloudTags []string // the elements that name this cloud in a feed
+	Gateway   Gateway  // without one, the cloud subscribes nowhere
+	Relays    []Relay  // to which confirmed weblog pings are passed on
 	Log       *slog.Logger
 	// Now is the clock of leases, retries and retention. Waits of a few seconds always run in real time.
 	Now               func() time.Time
@@ -72,6 +75,8 @@ type Cloud struct {
 
 	refusals *otter.Cache[int64, RefusedTest]
 	replays  replays
+	served   *memo.Memo[string, served]      // by upload
+	hubs     atomic.Pointer[map[string]*Hub] // by host; nil if there are none
 	sampler  sampler
 	survey   reading[Survey]
 
@@ -128,6 +133,8 @@ func Start(cfg Config) *Cloud {
 	c.refusals, c.sampler.minute = newRefusals(), c.Now().Truncate(time.Minute)
 	c.tail, c.normalised = c.newTail(), newNormalised()
 	_ = c.raiseFirehoseEntries(c.life, time.Time{}) // it logs a fault, and the next follower raises it again
+	c.served = memo.New[string, served](servedBytes)
+	_, _ = c.readHubs(c.life) // before the first call comes; its loop logs a fault
 
 	c.retries = c.newLoop(c.claimOwed)
 	c.looks = c.newQueue(TaskLook, 1024, c.lookAgain)
@@ -142,6 +149,7 @@ func Start(cfg Config) *Cloud {
 	c.joinCluster()
 	c.newLoop(c.newSweeper())
 	c.newLoop(c.closeInboxes)
+	c.newLoop(c.readHubs)
 	c.newLoop(func(ctx context.Context) (time.Time, error) { return time.Time{}, c.sample(ctx, false) })
 	c.newLoop(func(context.Context) (time.Time, error) {
 		clock.compare()

@@ -98,6 +98,9 @@ func (c *Cloud) unpin(ct *content) {
 // load reads the stored body. If there is none, because nobody wanted it at the time or the space was needed, a
 // check fetches it.
 func (c *Cloud) load(ct *content, url string) error {
+	if loaded, err := c.loadHosted(ct, url); loaded {
+		return err
+	}
 	for tries := 0; ; tries++ {
 		var err error
 		ct.body, err = c.store.Body(c.life, ct.feedID, func(size int) (_ []byte, err error) {

@@ -11,14 +11,15 @@ type Code uint8
 
 // The reasons for a refusal.
 const (
-	Internal   Code = iota // a fault of ours; the details are for the log alone
-	Invalid                // the call itself is wrong
-	Forbidden              // the feed is outside --topics, or its address is not allowed
-	Unreadable             // the feed could not be read
-	NoConsent              // the callback did not pass its test
-	Limited                // the caller is past a stated limit
-	Busy                   // the cloud is overloaded, stopping, or cannot store the call
-	NotFound               // the cloud does not have what was asked for
+	Internal     Code = iota // a fault of ours; the details are for the log alone
+	Invalid                  // the call itself is wrong
+	Forbidden                // the feed is outside --topics, or its address is not allowed
+	Unreadable               // the feed could not be read
+	NoConsent                // the callback did not pass its test
+	Limited                  // the caller is past a stated limit
+	Busy                     // the cloud is overloaded, stopping, or cannot store the call
+	NotFound                 // the cloud does not have what was asked for
+	Unauthorized             // the call needs a token, and has none that is valid
 )
 
 // An Error is a refusal. Its message names the cause and is safe to show to the caller.

@@ -21,6 +21,7 @@ type Query struct {
 	Firehose bool     // all listed feeds, in place of URLs and List
 	URLs     []string // as spelled
 	List     string
+	Hub      *Hub // if set, only its topics may be followed
 	Entries  bool // have the new entries stored, for Cloud.Entries
 
 	Since     *int64 // a cursor: the ID of the last event seen, or a Batch's Cursor
@@ -45,6 +46,7 @@ type Batch struct {
 type Follower struct {
 	cloud   *Cloud
 	caller  Caller
+	hub     *Hub
 	entries bool
 	wake    func()
 	woken   signal
@@ -63,7 +65,7 @@ type Follower struct {
 // Follow starts following the log. The feeds that it names are wanted from now on, and for Config.Retention after
 // the follower is closed, which it must be. It waits a few seconds for the baselines of new feeds.
 func (c *Cloud) Follow(ctx context.Context, q Query) (*Follower, error) {
-	f := &Follower{cloud: c, caller: q.Caller, entries: q.Entries, wake: q.Wake, firehose: q.Firehose}
+	f := &Follower{cloud: c, caller: q.Caller, hub: q.Hub, entries: q.Entries, wake: q.Wake, firehose: q.Firehose}
 	f.own = &selection{followers: []*Follower{f}, payer: q.Caller}
 	if f.wake == nil {
 		f.woken = newSignal()
@@ -83,6 +85,12 @@ func (f *Follower) start(ctx context.Context, q Query) error {
 	}
 	if q.Firehose {
 		return c.keepFirehoseEntries(ctx, q.Entries)
+	}
+	if q.Hub != nil && q.List != "" {
+		return Errorf(Invalid, "a branded hub has no lists; name feeds with url")
+	}
+	if err := q.Hub.Admits(q.URLs...); err != nil {
+		return err
 	}
 	feeds, err := c.admitAll(q.URLs)
 	if err == nil && q.List != "" {
@@ -252,6 +260,9 @@ func (f *Follower) Latest(ctx context.Context, n int) (Batch, error) {
 
 // wants is the filter. It sets the event's Spelled. The caller holds tail.mu, as for filter and scanOf.
 func (f *Follower) wants(e *Event) bool {
+	if !f.hub.Covers(e.URL) {
+		return false
+	}
 	if f.firehose {
 		return e.public(f.cloud.cfg.ListAll)
 	}
@@ -293,6 +304,9 @@ func (f *Follower) scanOf(after, through int64) Scan {
 // ends a firehose. After an error nothing has changed; the refusals are of feeds that were left out.
 func (f *Follower) Edit(ctx context.Context, add, drop []string) ([]Refusal, error) {
 	c, t := f.cloud, f.cloud.tail
+	if err := f.hub.Admits(add...); err != nil {
+		return nil, err
+	}
 	added, dropped, err := c.admitEdit(ctx, add, drop)
 	if err != nil {
 		return nil, err

@@ -85,7 +85,11 @@ func (c *Cloud) read(f Feed, req request, limit int64) (download, error) {
 	return download{Response: &Response{URL: f.URL, ContentType: body.ContentType}, buffer: b, asOf: c.Now()}, nil
 }
 
-// readOwn returns the Bytes and ContentType of a feed that the cloud owns. Its error is a *Failure, or a Busy *Error.
-func (c *Cloud) readOwn(string) (Body, error) {
+// readOwn returns the Bytes and ContentType of a feed that the cloud owns. Its error holds a *Failure, or is Busy.
+func (c *Cloud) readOwn(url string) (Body, error) {
+	if name, ok := c.own.hostedName(url); ok {
+		s, _, err := c.readHosted(c.life, name)
+		return s.Body, err
+	}
 	return Body{}, &Failure{Cause: CauseStatus, Status: statusNotFound, Detail: "this cloud has no such feed"}
 }

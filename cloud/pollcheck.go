@@ -50,7 +50,7 @@ func notePoll(check *Check, req request, d download) (routine bool) {
 	if r.Outcome == NotRead {
 		return p.last.Failures > 0 && r.Cause == p.last.Cause && r.Status == p.last.Status
 	}
-	return r.Outcome == Unchanged && p.last.Failures == 0 && len(check.Put) == 0 &&
+	return r.Outcome == Unchanged && p.last.Failures == 0 && len(check.Put) == 0 && !check.DropBody &&
 		(check.Snapshot == nil || check.Snapshot.AliasSum == f.AliasSum && check.Snapshot.AdvertSum == f.AdvertSum)
 }
 

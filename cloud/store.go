@@ -19,6 +19,7 @@ type Store interface {
 	RelayStore
 	PollStore
 	AdminStore
+	HostingStore
 	ReportStore
 	InboxStore
 	ClusterStore
@@ -89,6 +90,7 @@ type Snapshot struct {
 	Digest       []byte // empty while the feed has no baseline
 	Kind         feed.Kind
 	EntryDigests []byte    // eight bytes for each entry
+	Pushed       []byte    // the entries from fat pings that no fetch has shown yet
 	AsOf         time.Time // when the origin made this copy
 	AliasSum     int64     // of its aliases, to tell when they change
 	AdvertSum    int64     // likewise, of the clouds and hubs that it advertises
@@ -110,7 +112,9 @@ type Check struct {
 	ListingTime time.Time
 	Upstreams   []Upstream // they replace the feed's if the Snapshot has another AdvertSum
 	Put         []Task
-	DropLook    string // the key of a TaskLook to delete
+	DropLook    string  // the key of a TaskLook to delete
+	DropBody    bool    // that is stored for the present version
+	Upload      *Upload // it stands for Body too
 	// Relays are made due if the Weblog is the first to claim the feed's latest change, and that is recent.
 	Relays []Task
 	// Announces, if set, says that a ping vouches for the Snapshot's version, provided that it came after this time.

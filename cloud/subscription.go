@@ -46,7 +46,7 @@ type Subscription struct {
 	Protocol  Protocol
 	Procedure string // the method that XML-RPC and SOAP notifications call; in Superfeedr's formats, the Dialect's name
 	Secret    string // the key that signs fat notifications
-	Hub       string // the hub's path as the subscriber used it, such as "/websub"
+	Hub       string // the hub's path as the subscriber used it, such as "/websub"; of a branded hub, the whole URL
 }
 
 // WithFormat returns a WebSub or PuSH subscription that is sent one of Superfeedr's formats, and keeps its Dialect.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -16,6 +18,7 @@ type Scope string
 const (
 	ScopeAdmin Scope = "admin" // everything
 	ScopeRead  Scope = "read"  // see the admin pages, and change nothing
+	ScopeHost  Scope = "host"  // upload and delete the hosted feeds of some names
 )
 
 // Allows reports whether a token of this scope may do what needs another.
@@ -28,7 +31,27 @@ const SignInLife = 12 * time.Hour
 type Token struct {
 	Name    string
 	Scope   Scope
+	Names   Names // with ScopeHost
 	Created time.Time
+}
+
+// Names is a hosted feed's name, or the start of some followed by "*".
+type Names string
+
+// Cover reports whether a name is among them.
+func (n Names) Cover(name string) bool {
+	prefix, open := strings.CutSuffix(string(n), "*")
+	return name == prefix || open && strings.HasPrefix(name, prefix)
+}
+
+func (n Names) valid() bool {
+	return n == "*" || hostedNames.MatchString(strings.TrimSuffix(string(n), "*"))
+}
+
+// plainName reports whether an operator's name for something is safe in a log or a table.
+func plainName(name string) bool {
+	ok, _ := regexp.MatchString(`^[\pL\pN][\pL\pM\pN_.@-]{0,63}$`, name)
+	return ok
 }
 
 // A Hash stands for a secret in the store. A fast one will do, as each secret has 130 random bits.
@@ -55,8 +78,14 @@ type TokenStore interface {
 
 // AddToken stores a new token and returns its secret, which nobody can learn again. A running Cloud honours it at once.
 func AddToken(ctx context.Context, store TokenStore, t Token) (secret string, err error) {
-	if ok, _ := regexp.MatchString(`^[\pL\pN][\pL\pM\pN_.@-]{0,63}$`, t.Name); !ok {
+	if !plainName(t.Name) {
 		return "", fmt.Errorf("a token's name is up to 64 letters, digits and the marks _ . @ -, which %q is not", t.Name)
+	}
+	switch {
+	case t.Scope == ScopeHost && !t.Names.valid():
+		return "", errors.New("the scope host needs --names: a feed's name, such as ann.xml, or the start of some, such as 'ann-*'")
+	case t.Scope != ScopeHost && t.Names != "":
+		return "", errors.New("--names limits only the scope host; add --scope host")
 	}
 	secret = "rsc_" + rand.Text() // the prefix lets people and scanners tell what has leaked
 	added, err := store.AddToken(ctx, t, hashOf(secret))

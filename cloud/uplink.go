@@ -52,7 +52,7 @@ func (c *Cloud) tendUplink(t Task) {
 // stepUplink takes the next step, or reports that there is none before the uplink is due.
 func (c *Cloud) stepUplink(u Uplink) (done bool, err error) {
 	now := c.Now()
-	needed := u.Wanted && len(u.Offers) > 0 && c.cfg.Gateway != nil && c.serves(u.FeedURL)
+	needed := u.Wanted && len(u.Offers) > 0 && c.cfg.Gateway != nil && c.serves(u.FeedURL) && !c.offersOwnHub(u.Offers)
 	// One that is due later than any lease was dated by a wrong clock.
 	waiting := u.Due.After(now) && u.Due.Before(now.Add(maxHubLease))
 	switch {

@@ -18,6 +18,7 @@ import (
 	"rsscloud/cloud"
 	"rsscloud/data"
 	"rsscloud/transports"
+	"rsscloud/transports/client"
 	"rsscloud/transports/gateway"
 	"rsscloud/transports/outbound"
 	"rsscloud/transports/rest"
@@ -75,7 +76,8 @@ type Server struct {
 // Start opens the data, resumes the work in it, and serves until Close.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	log := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
-	certs, err := newCertificates(cfg.TLS, cfg.PublicURL, log)
+	var s *Server // it is set before the first handshake
+	certs, err := newCertificates(cfg.TLS, cfg.PublicURL, func(host string) bool { return s.Cloud.HubAt(host) != nil }, log)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +95,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	all := append(secure.withTLS(certs.config), plain...)
-	s := &Server{Addr: plain[0].Addr(), Addrs: plain.addrs(), TLSAddrs: secure.addrs(), db: db, failed: make(chan error, len(all))}
+	s = &Server{Addr: plain[0].Addr(), Addrs: plain.addrs(), TLSAddrs: secure.addrs(), db: db, failed: make(chan error, len(all))}
 	s.URL = strings.TrimSuffix(cmp.Or(cfg.PublicURL, localURL(s.Addr)), "/")
 
 	cfg.Outbound.Sockets, cfg.Outbound.Blocks = outgoing, blocks
@@ -102,7 +104,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 
 	hub := websub.NewSender(s.client, s.URL)
 	core := cfg.Cloud
-	core.PublicURL = s.URL
+	core.PublicURL, core.CloudTags = s.URL, client.CloudTags(s.URL+"/pleaseNotify", cfg.CloudPort)
 	core.Store, core.Blocks, core.Fetcher, core.Log = db, blocks, s.client, log
 	core.Sockets, core.SpoolDir = cmp.Or(core.Sockets, outgoing), data.Scratch(cfg.Data)
 	core.Senders = map[cloud.Protocol]cloud.Sender{

@@ -23,7 +23,7 @@ type TLS struct {
 	ACME              ACME
 }
 
-// ACME is a certificate authority that certifies the public URL's host.
+// ACME is a certificate authority that certifies the public URL's host, and those of branded hubs.
 type ACME struct {
 	Directory string // its URL
 	Email     string
@@ -37,7 +37,7 @@ type certificates struct {
 	answering func(http.Handler) http.Handler
 }
 
-func newCertificates(cfg TLS, publicURL string, log *slog.Logger) (certificates, error) {
+func newCertificates(cfg TLS, publicURL string, branded func(host string) bool, log *slog.Logger) (certificates, error) {
 	// HTTP/1.1 alone: a stream costs little only because it takes over its connection, which HTTP/2 does not allow.
 	c := certificates{&tls.Config{NextProtos: []string{"http/1.1"}}, func(h http.Handler) http.Handler { return h }}
 	if len(cfg.Listen) == 0 {
@@ -60,7 +60,12 @@ func newCertificates(cfg TLS, publicURL string, log *slog.Logger) (certificates,
 		Prompt: autocert.AcceptTOS, Email: cfg.ACME.Email, Cache: autocert.DirCache(cfg.ACME.Cache),
 		Client: &acme.Client{DirectoryURL: cfg.ACME.Directory},
 		// An HTTP challenge's Host can have a port.
-		HostPolicy: func(ctx context.Context, host string) error { return allowed(ctx, (&url.URL{Host: host}).Hostname()) },
+		HostPolicy: func(ctx context.Context, host string) error {
+			if branded(host) {
+				return nil
+			}
+			return allowed(ctx, (&url.URL{Host: host}).Hostname())
+		},
 	}
 	c.answering, c.config.NextProtos = manager.HTTPHandler, append(c.config.NextProtos, acme.ALPNProto)
 	c.config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {

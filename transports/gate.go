@@ -36,7 +36,7 @@ func (g *gate) guard(rt route) http.Handler {
 			w.Header().Set("Access-Control-Allow-Origin", "*")
 			w.Header().Set("Access-Control-Expose-Headers", "ETag, Location, Retry-After")
 		}
-		call := inbound.Call{Request: r, Caller: identify(r, g.config.TrustedProxies, g.config.Unlimited)}
+		call := inbound.Call{Request: r, Hub: hubOf(r), Caller: identify(r, g.config.TrustedProxies, g.config.Unlimited)}
 		if err := g.serve(w, rt, call); err != nil {
 			if rt.unblockable || !g.config.Blocks.HasAddr(call.Caller.Addr) { // a blocked flood must not fill the log
 				g.logRefusal(rt, call, err)
@@ -67,6 +67,9 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 		return err
 	}
 	serve, err := rt.handler(w, r.Method)
+	if err == nil && rt.vet != nil {
+		err = rt.vet(call)
+	}
 	if err != nil {
 		return err
 	}
@@ -82,7 +85,7 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	}
 	// A call takes its place only now, so that those who trickle their bodies hold none.
 	room := &g.calls
-	if rt.public {
+	if rt.public && r.Method != http.MethodPut {
 		room = &g.downloads
 	}
 	if err := room.enter(own); err != nil {

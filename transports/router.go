@@ -41,30 +41,36 @@ type Config struct {
 // A route is one endpoint. Its paths match in any letter case, with or without a final slash.
 // One that ends in /* matches any last segment.
 type route struct {
-	paths                    []string
-	get, post, patch, delete inbound.Serve
-	refuse                   inbound.Refuse
-	usage                    string // what a caller who used the wrong method should post
-	public                   bool   // it trusts no cookie or network, so pages on any origin may call it
-	stream                   bool   // it stays open, under its handler's own limits
-	document                 bool   // its body may be large
-	unblockable              bool   // blocked addresses may call it too
-	unread                   bool   // its handler reads its body, and keeps little of it
+	paths                         []string
+	get, post, put, patch, delete inbound.Serve
+	vet                           func(inbound.Call) error // it may refuse a call before its body is read
+	refuse                        inbound.Refuse
+	usage                         string // what a caller who used the wrong method should post
+	public                        bool   // it trusts no cookie or network, so pages on any origin may call it
+	stream                        bool   // it stays open, under its handler's own limits
+	document                      bool   // its body may be large
+	unblockable                   bool   // blocked addresses may call it too
+	unread                        bool   // its handler reads its body, and keeps little of it
 }
 
 // NewRouter returns the handler of all the cloud's routes.
 func NewRouter(config Config) http.Handler {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	gate := newGate(config)
+	own := newMux(gate, routes(config, gate), config.PublicURL+"/")
+	return withoutPrefix(config.PublicURL, byHost(config.Cloud, own, newMux(gate, brandedRoutes(config), "this hub's front page")))
+}
+
+func newMux(gate *gate, routes []route, index string) http.Handler {
 	// Cleaning a path redirects, and few of our callers would repeat a POST.
 	router := mux.NewRouter().SkipClean(true)
-	for _, route := range routes(config, gate) {
+	for _, route := range routes {
 		router.MatcherFunc(route.matches).Handler(gate.guard(route))
 	}
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		inbound.RefuseText(w, r, cloud.Errorf(cloud.NotFound, "there is no such route; %s/ lists them", config.PublicURL))
+		inbound.RefuseText(w, r, cloud.Errorf(cloud.NotFound, "there is no such route; %s lists them", index))
 	})
-	return withoutPrefix(config.PublicURL, router)
+	return router
 }
 
 // routes lists the busiest first, since they are tried in order.
@@ -90,6 +96,10 @@ func routes(config Config, gate *gate) []route {
 		},
 		{paths: []string{"/soap"}, get: envelopes.WSDL, post: envelopes.Serve, refuse: soap.Refuse, usage: "a SOAP 1.1 call, as /soap?wsdl describes"},
 		{paths: []string{"/copy"}, get: pages.Copy, refuse: inbound.RefuseText, public: true},
+		{
+			paths: []string{cloud.HostedPath + "*"}, get: pages.Hosted, put: pages.PutHosted, delete: pages.DeleteHosted,
+			vet: pages.VetHosted, refuse: web.RefuseHosted, public: true, document: true,
+		},
 		streamRoute("/poll", streams.Poll), streamRoute("/events", streams.Events), streamRoute("/ws", streams.WebSocket),
 		streamRoute("/stream.txt", streams.Text), streamRoute("/atom-stream.xml", streams.Atom), streamRoute("/changes.rss", streams.Changes),
 		streamRoute("/wsLog", streams.Log),
@@ -135,12 +145,17 @@ func (rt route) handler(w http.ResponseWriter, method string) (inbound.Serve, er
 		return rt.post, nil
 	case (method == http.MethodGet || method == http.MethodHead) && rt.get != nil:
 		return rt.get, nil
+	case method == http.MethodPut && rt.put != nil:
+		return rt.put, nil
 	case method == http.MethodPatch && rt.patch != nil:
 		return rt.patch, nil
 	case method == http.MethodDelete && rt.delete != nil:
 		return rt.delete, nil
 	case method == http.MethodOptions && rt.public:
 		return preflight, nil
+	case rt.put != nil:
+		w.Header().Set("Allow", "GET, HEAD, PUT, DELETE, OPTIONS")
+		return nil, inbound.Errorf(http.StatusMethodNotAllowed, "%s takes GET, PUT and DELETE", rt.paths[0])
 	case rt.patch != nil:
 		w.Header().Set("Allow", "GET, HEAD, PATCH, DELETE, OPTIONS")
 		return nil, inbound.Errorf(http.StatusMethodNotAllowed, "%s takes GET, PATCH and DELETE", rt.paths[0])
@@ -157,8 +172,8 @@ func (rt route) handler(w http.ResponseWriter, method string) (inbound.Serve, er
 
 // preflight lets a page on another origin send any header, and use any method that the route has.
 func preflight(w http.ResponseWriter, _ inbound.Call) error {
-	w.Header().Set("Access-Control-Allow-Headers", "*")
-	w.Header().Set("Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE")
+	w.Header().Set("Access-Control-Allow-Headers", "*, Authorization") // which a wildcard does not cover
+	w.Header().Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
 	w.Header().Set("Access-Control-Max-Age", "86400")
 	w.WriteHeader(http.StatusNoContent)
 	return nil

@@ -53,7 +53,7 @@ func (s *Store) writeLaterPieces(c *cloud.Check) (parts []part, err error) {
 	if c.Entries != nil {
 		parts = append(parts, part{id: entriesPart, Body: cloud.Body{Bytes: c.Entries, Version: c.Record.Version, At: c.Record.At}})
 	}
-	if c.Body != nil {
+	if c.Body != nil && c.Upload == nil {
 		var whole bool
 		if c.Body.Version == c.Feed.Version {
 			// Someone may be reading a stored copy of this version, whose bytes can differ.

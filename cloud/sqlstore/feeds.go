@@ -13,9 +13,9 @@ func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 	f := cloud.Feed{URL: url}
 	var wanted, listed, kind int64
 	_, err := s.read.row(`SELECT id, version, subscribers + named_until, listed, listing_at, body_until, entries_until,
-		kind, as_of, alias_sum, advert_sum, digest, entry_digests FROM feeds WHERE url = ?`, args{url},
+		kind, as_of, alias_sum, advert_sum, digest, entry_digests, pushed FROM feeds WHERE url = ?`, args{url},
 		&f.ID, &f.Version, &wanted, &listed, when(&f.ListingTime), when(&f.BodyUntil), when(&f.EntriesUntil),
-		&kind, when(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests)
+		&kind, when(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests, &f.Pushed)
 	f.Wanted, f.Listed, f.Withheld, f.Kind = wanted > 0, listed > 0, listed < 0, feedKind(kind)
 	return f, err
 }
@@ -33,10 +33,21 @@ func (s *Store) RecordCheck(_ context.Context, c *cloud.Check) (fanOut *cloud.Fa
 	if err != nil {
 		return nil, fmt.Errorf("save content: %w", err)
 	}
+	upload, err := s.stageUpload(c.Upload)
+	defer func() { s.clearUp(upload, err == nil) }()
+	if err != nil {
+		return nil, fmt.Errorf("save upload: %w", err)
+	}
 	var id int64
 	err = s.writeRows([]string{c.Feed.URL}, func(tx *session) (err error) {
 		if id, err = saveFeed(tx, c); err != nil {
 			return fmt.Errorf("save feed: %w", err)
+		}
+		if err := upload.complete(tx, id, c.Feed.URL); err != nil {
+			return fmt.Errorf("save upload: %w", err)
+		}
+		if err := savePushed(tx, id, c); err != nil {
+			return fmt.Errorf("save pushed entries: %w", err)
 		}
 		if fanOut = nil; c.Record.Outcome == cloud.Changed {
 			if fanOut, err = announce(tx, id, c); err != nil {
@@ -107,6 +118,20 @@ func saveFeed(tx *session, c *cloud.Check) (id int64, err error) {
 		return 0, err
 	}
 	return id, addAliases(tx, id, c.Aliases...)
+}
+
+// savePushed writes only for a feed that gets fat pings.
+func savePushed(tx *session, feedID int64, c *cloud.Check) error {
+	if c.DropBody {
+		// Without its first piece a body is missing. The rest go with the next version.
+		if err := tx.exec(`DELETE FROM contents WHERE feed_id = ? AND part = 0 AND piece = 0`, feedID); err != nil {
+			return err
+		}
+	}
+	if c.Snapshot == nil || len(c.Snapshot.Pushed)+len(c.Feed.Pushed) == 0 {
+		return nil
+	}
+	return tx.exec(`UPDATE feeds SET pushed = ? WHERE id = ?`, c.Snapshot.Pushed, feedID)
 }
 
 func addAliases(tx *session, feedID int64, aliases ...cloud.Alias) error {

@@ -7,19 +7,14 @@ import (
 	"rsscloud/cloud"
 )
 
-const selectTokens = `SELECT name, scope, created_at FROM tokens `
+const selectTokens = `SELECT name, scope, names, created_at FROM tokens `
 
-func tokenColumns(t *cloud.Token) []any { return []any{&t.Name, &t.Scope, when(&t.Created)} }
+func tokenColumns(t *cloud.Token) []any { return []any{&t.Name, &t.Scope, &t.Names, when(&t.Created)} }
 
 // AddToken adds a token, unless one has its name.
 func (s *Store) AddToken(_ context.Context, t cloud.Token, h cloud.Hash) (added bool, err error) {
-	err = s.write(func(tx *session) error {
-		n, err := tx.change(`INSERT INTO tokens (hash, name, scope, created_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-			h[:], t.Name, string(t.Scope), ms(t.Created))
-		added = n > 0
-		return err
-	})
-	return added, err
+	return s.changeOne(`INSERT INTO tokens (hash, name, scope, names, created_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+		h[:], t.Name, string(t.Scope), string(t.Names), ms(t.Created))
 }
 
 // Tokens returns all tokens by name.

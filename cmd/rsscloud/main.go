@@ -19,7 +19,8 @@ type commands struct {
 	Watch   watchCmd   `cmd:"" help:"Print each change of some feeds, or run a command for it, from behind any network."`
 	Compare compareCmd `cmd:"" help:"Measure rssCloud, WebSub, PubSubHubbub 0.3 and polling side by side."`
 	Status  statusCmd  `cmd:"" help:"Say whether the cloud is running, and what its data holds."`
-	Token   tokenCmd   `cmd:"" help:"Manage the tokens of the admin pages."`
+	Token   tokenCmd   `cmd:"" help:"Manage the tokens of the admin pages and of hosted feeds."`
+	Hub     hubCmd     `cmd:"" help:"Manage branded hubs."`
 	Import  importCmd  `cmd:"" help:"Take in the Node server's subscriptions, or an export."`
 	Export  exportCmd  `cmd:"" help:"Write all the data as JSON lines."`
 	Backup  backupCmd  `cmd:"" help:"Copy the data file, also while it is being served."`

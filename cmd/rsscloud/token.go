@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -20,16 +21,21 @@ type tokenCmd struct {
 type tokenAddCmd struct {
 	dataFlag
 	Name  string      `arg:"" help:"Who or what it is for. The log names it beside each change that it makes."`
-	Scope cloud.Scope `default:"admin" enum:"admin,read" help:"admin may do everything; read may see the admin pages and change nothing."`
+	Scope cloud.Scope `default:"admin" enum:"admin,read,host" help:"admin may do everything; read may see the admin pages and change nothing; host may upload and delete hosted feeds."`
+	Names cloud.Names `env:"-" placeholder:"FEED" help:"With the scope host: a hosted feed's name, or the start of some followed by *."`
 }
 
 func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
 	return cmd.withData(ctx, func(db data.Store) error {
-		secret, err := cloud.AddToken(ctx, db, cloud.Token{Name: cmd.Name, Scope: cmd.Scope, Created: time.Now()})
+		secret, err := cloud.AddToken(ctx, db, cloud.Token{Name: cmd.Name, Scope: cmd.Scope, Names: cmd.Names, Created: time.Now()})
 		if err != nil {
 			return err
 		}
-		say(c.Err, "Added %s, with the scope %s. Sign in with it at /admin. It is shown only this once:", cmd.Name, cmd.Scope)
+		use := "Sign in with it at /admin"
+		if cmd.Scope == cloud.ScopeHost {
+			use = "Send it as the bearer token of PUT " + cloud.HostedPath + string(cmd.Names)
+		}
+		say(c.Err, "Added %s, with the scope %s. %s. It is shown only this once:", cmd.Name, cmd.Scope, use)
 		_, err = fmt.Fprintln(c.Out, secret)
 		return err
 	})
@@ -50,7 +56,7 @@ func (cmd *tokenListCmd) Run(ctx context.Context, c console) error {
 		table := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "NAME\tSCOPE\tADDED")
 		for _, t := range tokens {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, t.Scope, t.Created.UTC().Format(time.RFC3339))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, strings.TrimSpace(string(t.Scope)+" "+string(t.Names)), t.Created.UTC().Format(time.RFC3339))
 		}
 		return table.Flush()
 	})

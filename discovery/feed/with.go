@@ -42,18 +42,13 @@ func (l *layout) finish(w *walker) {
 // With returns the RSS or Atom document with these entries in place of its own, in UTF-8, and its true Content-Type.
 // Feed-level elements stay wherever they stand; stray output around the document goes. For other kinds it returns nothing.
 func (d Document) With(entries [][]byte) (body []byte, contentType string) {
-	switch d.Kind {
-	case RSS:
-		contentType = "application/rss+xml; charset=utf-8"
-	case Atom:
-		contentType = "application/atom+xml; charset=utf-8"
-	default:
+	if d.Kind != RSS && d.Kind != Atom {
 		return nil, ""
 	}
 	l := d.layout
 	parts := make([][]byte, 0, len(entries)+len(l.runs)+4)
 	at := l.start.prolog
-	parts = append(parts, []byte(`<?xml version="1.0" encoding="UTF-8"?>`))
+	parts = append(parts, []byte(declaration))
 	for i, run := range l.runs {
 		parts = append(parts, d.text[at:run.start])
 		if i == 0 {
@@ -67,5 +62,5 @@ func (d Document) With(entries [][]byte) (body []byte, contentType string) {
 	if !utf8.Valid(body) {
 		body = bytes.ToValidUTF8(body, []byte(replacement))
 	}
-	return body, contentType
+	return body, xmlType(d.Kind)
 }

@@ -122,6 +122,7 @@ func (c *Client) do(ctx context.Context, method, path, contentType, body string)
 		req.Header.Set("Content-Type", contentType)
 	}
 	setHeader(req.Header, c.header)
+	req.Host = req.Header.Get("Host") // if none is given, that of the URL
 	res, err := c.http.Do(req)
 	if err != nil {
 		return Reply{}, err

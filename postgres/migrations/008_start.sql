@@ -23,7 +23,8 @@ CREATE TABLE feeds (
     title         text COLLATE "C" NOT NULL DEFAULT '',
     digest        bytea,
     entry_digests bytea,
-    announced     bigint NOT NULL DEFAULT 0
+    announced     bigint NOT NULL DEFAULT 0,
+    pushed        bytea
 ) WITH (fillfactor = 85); -- room in the page lets an update leave the indexes alone
 
 CREATE TABLE aliases (
@@ -197,6 +198,36 @@ CREATE TABLE tokens (
     hash       bytea PRIMARY KEY,
     name       text COLLATE "C" NOT NULL UNIQUE,
     scope      text COLLATE "C" NOT NULL,
+    created_at bigint NOT NULL,
+    names      text COLLATE "C" NOT NULL DEFAULT ''
+);
+
+CREATE TABLE hosted (
+    name         text COLLATE "C" PRIMARY KEY,
+    feed_id      bigint NOT NULL,
+    upload       text COLLATE "C" NOT NULL,
+    size         bigint NOT NULL,
+    content_type text COLLATE "C" NOT NULL,
+    made_by      text COLLATE "C" NOT NULL,
+    at           bigint NOT NULL
+);
+CREATE INDEX hosted_by_feed ON hosted (feed_id);
+CREATE UNIQUE INDEX hosted_by_upload ON hosted (upload);
+
+CREATE TABLE upload_pieces (
+    upload text COLLATE "C" NOT NULL,
+    piece  bigint NOT NULL,
+    at     bigint NOT NULL,
+    bytes  bytea NOT NULL,
+    PRIMARY KEY (upload, piece)
+);
+ALTER TABLE upload_pieces ALTER bytes SET STORAGE EXTERNAL; -- it is compressed already
+
+CREATE TABLE hubs (
+    name       text COLLATE "C" PRIMARY KEY,
+    host       text COLLATE "C" NOT NULL UNIQUE,
+    topics     text COLLATE "C" NOT NULL,
+    secret     text COLLATE "C" NOT NULL,
     created_at bigint NOT NULL
 );
 

@@ -114,3 +114,9 @@ func pingResult(url string, err error) Result {
 func withoutEmpty(urls []string) []string {
 	return slices.DeleteFunc(slices.Clone(urls), func(url string) bool { return url == "" })
 }
+
+// SaveRss makes or replaces a hosted feed, and returns its URL.
+func (s *Service) SaveRss(call inbound.Call, name, token, contentType string, feed []byte) (url string, err error) {
+	_, err = s.cloud.Host(call.Request.Context(), cloud.Publisher{Caller: call.Caller, Secret: token}, name, contentType, feed)
+	return s.cloud.HostedURL(name), err
+}

@@ -63,6 +63,10 @@ func (h *Handler) channel(q cloud.Query, cursor int64) string {
 	if q.List != "" {
 		next.Set("list", q.List)
 	}
+	base := h.publicURL
+	if q.Hub != nil {
+		base = q.Hub.URL
+	}
 	return fmt.Sprintf(`<?xml version="1.0" encoding="UTF-8"?>
 <rss version="2.0" xmlns:atom="http://www.w3.org/2005/Atom">
 <channel>
@@ -70,7 +74,7 @@ func (h *Handler) channel(q cloud.Query, cursor int64) string {
 <link>%[1]s/</link>
 <description>The feeds that changed lately, newest first.</description>
 <atom:link rel="next" href="%[1]s/changes.rss?%[2]s"/>
-`, xmltree.Escape(h.publicURL), xmltree.Escape(next.Encode()))
+`, xmltree.Escape(base), xmltree.Escape(next.Encode()))
 }
 
 // items tells of a loss in an item too, since that is all that a feed reader shows.

@@ -16,7 +16,7 @@ func readQuery(call inbound.Call) (q cloud.Query, form inbound.Form, err error) 
 	if form, err = call.Form(); err != nil {
 		return q, nil, err
 	}
-	q.Caller = call.Caller
+	q.Caller, q.Hub = call.Caller, call.Hub
 	unknown := ""
 	for _, field := range form {
 		switch strings.ToLower(field.Name) {

@@ -36,6 +36,8 @@ func (h *Handler) adminPages() []page {
 		admin("/blocks", "admin_blocks.html", page{get: needs(h, cloud.ScopeRead, h.listBlocks, "List the blocks")}),
 		admin("/block", "admin_block.html", page{form: true, post: needs(h, cloud.ScopeAdmin, h.block, "Block a host or an address",
 			target, param{"note", "Why, for the list of blocks.", optional})}),
+		admin("/hosting", "admin_hosting.html", page{get: needs(h, cloud.ScopeRead, h.listHosting, "List the hosted feeds and the branded hubs", from)}),
+		button("/unhost", needs(h, cloud.ScopeAdmin, h.unhost, "Delete a hosted feed", param{"name", "Its name.", required})),
 		button("/unblock", needs(h, cloud.ScopeAdmin, h.unblock, "Remove a block", target)),
 		button("/retry", needs(h, cloud.ScopeAdmin, h.onSubscription(h.cloud.RetryNow), "Try an owed notification now", id)),
 		button("/remove", needs(h, cloud.ScopeAdmin, h.onSubscription(h.cloud.Remove), "End a subscription", id)),

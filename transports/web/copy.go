@@ -35,6 +35,7 @@ func (h *Handler) Copy(w http.ResponseWriter, call inbound.Call) error {
 		return err
 	}
 	return h.cloud.Copy(call.Request.Context(), url, func(c cloud.Copy) {
+		w.Header().Set("X-Robots-Tag", "noindex")
 		h.packer.serve(w, call.Request, url, c, h.cloud.Now())
 	})
 }
@@ -56,7 +57,6 @@ func (p packer) serve(w http.ResponseWriter, r *http.Request, url string, c clou
 	// These are a stranger's bytes under our name.
 	header.Set("Content-Security-Policy", "sandbox")
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("X-Robots-Tag", "noindex")
 	header.Set("Cache-Control", "no-cache")
 	header.Set("Vary", "Accept-Encoding")
 	// The tag is weak because it stands for both the plain and the compressed bytes.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"rsscloud/cloud"
@@ -21,6 +22,7 @@ type feedState struct {
 	URL         string          `json:"url"`
 	Title       string          `json:"title,omitzero"`
 	Listed      bool            `json:"listed" doc:"Whether it shows in public lists and the firehose."`
+	Hosted      bool            `json:"hosted,omitzero" doc:"Whether its URL is that of a feed hosted here."`
 	Version     int64           `json:"version" doc:"The number of changes seen."`
 	Changed     time.Time       `json:"changed,omitzero"`
 	NextLook    time.Time       `json:"nextLook,omitzero"`
@@ -59,6 +61,7 @@ func (h *Handler) feedState(r request) (feedState, error) {
 		Watch: newWatch(f.Watch), Expired: f.Expired, Followed: f.Followed, Owed: f.Owed, NextRetry: f.NextRetry.UTC(),
 		Aliases: append([]string{}, f.Aliases...), History: newRecords(f.History), More: len(f.History) == limit && limit < maxRecords,
 	}
+	state.Hosted = strings.HasPrefix(f.URL, h.cloud.HostedURL(""))
 	state.Protocols, state.Subscribers = countProtocols(f.Live)
 	failures := map[cloud.Cause]int64{}
 	for _, record := range f.History {

@@ -61,6 +61,7 @@ func (h *Handler) installation(r request) (installation, error) {
 			{"rssCloud, XML-RPC", base + "/RPC2", "rssCloud.ping"},
 			{"rssCloud, SOAP", base + "/soap", "ping"},
 			{"WebSub, PuSH", base + "/websub", "POST hub.mode=publish, hub.url"},
+			{"A feed hosted here", base + "/hosted/NAME", "PUT the feed, with a token from the operator"},
 			{"Weblog ping, XML-RPC", base + "/RPC2", "weblogUpdates.ping, .extendedPing"},
 			{"Weblog ping, REST", base + "/pingSiteForm", "name, url"},
 			{"Weblog ping, SOAP", base + "/weblogUpdates", "ping"},

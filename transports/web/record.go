@@ -45,8 +45,11 @@ func newRecords(from []cloud.Record) []record {
 func inMillis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 var (
-	checkNames = map[cloud.RecordKind]string{cloud.RecordPing: "Pinged", cloud.RecordLook: "Looked again", cloud.RecordFetch: "Fetched", cloud.RecordPoll: "Polled"}
-	outcomes   = map[cloud.Outcome]struct{ words, tone string }{
+	checkNames = map[cloud.RecordKind]string{
+		cloud.RecordPing: "Pinged", cloud.RecordLook: "Looked again", cloud.RecordFetch: "Fetched", cloud.RecordPoll: "Polled",
+		cloud.RecordUpload: "Uploaded", cloud.RecordFatPing: "Pinged with content",
+	}
+	outcomes = map[cloud.Outcome]struct{ words, tone string }{
 		cloud.Changed:       {"the feed had changed", "info"},
 		cloud.Unchanged:     {"nothing new", ""},
 		cloud.Baseline:      {"first sight of the feed", ""},

@@ -17,8 +17,8 @@ const (
 // operator returns who is calling, by a bearer token or else by the cookie of a sign-in, if its scope is enough.
 func (h *Handler) operator(r request, needed cloud.Scope) (op cloud.Operator, err error) {
 	found := false
-	if scheme, secret, _ := strings.Cut(r.Request.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		op.Token, found, err = h.cloud.Token(r.context(), strings.TrimSpace(secret))
+	if secret, ok := bearer(r.Request); ok {
+		op.Token, found, err = h.cloud.Token(r.context(), secret)
 	} else if cookie, missing := r.Request.Cookie(signInCookie); missing == nil {
 		if err = h.sameOrigin(r); err == nil {
 			op.Token, found, err = h.cloud.SignedIn(r.context(), cookie.Value)

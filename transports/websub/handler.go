@@ -49,7 +49,7 @@ func (h *Handler) subscribe(w http.ResponseWriter, call inbound.Call, form inbou
 	if err != nil {
 		return err
 	}
-	intent.Hub = call.Request.URL.Path
+	intent.Hub = hubOf(call)
 	if retrieve, err := readFlag(form, "retrieve"); err != nil {
 		return err
 	} else if retrieve && mode == cloud.Subscribe {

@@ -48,7 +48,7 @@ func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
 
 // Send posts the content (WebSub, section 7). Only the answer's status counts.
 func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
-	links := "<" + s.publicURL + uri.Escape(n.Hub) + `>; rel="hub", <` + uri.Escape(n.Topic) + `>; rel="self"`
+	links := "<" + hubURL(s.publicURL, uri.Escape(n.Hub)) + `>; rel="hub", <` + uri.Escape(n.Topic) + `>; rel="self"`
 	header := append(make([]outbound.Header, 0, 3),
 		outbound.Header{Name: "Content-Type", Value: cmp.Or(n.ContentType, "application/octet-stream")},
 		outbound.Header{Name: "Link", Value: links})

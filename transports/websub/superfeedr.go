@@ -174,5 +174,5 @@ func readFlag(form inbound.Form, name string) (bool, error) {
 
 // urlOf is the hub's URL by the path that the caller used.
 func (h *Handler) urlOf(call inbound.Call) string {
-	return uri.Escape(h.publicURL + call.Request.URL.Path)
+	return uri.Escape(hubURL(h.publicURL, hubOf(call)))
 }

@@ -29,6 +29,8 @@ func (h *Handler) Serve(w http.ResponseWriter, in inbound.Call) error {
 	case method == "rsscloud.ping":
 		result, err = h.ping(in, call)
 	case method == "rsscloud.hello":
+	case method == "rsscloud.saverss":
+		return h.saveRss(w, in, call)
 	case method == "weblogupdates.ping":
 		// The fourth argument is a category.
 		return h.pingWeblog(w, in, call, call.Param(2).String())

@@ -27,6 +27,7 @@ type Call struct {
 	Request *http.Request
 	Caller  cloud.Caller
 	Body    []byte
+	Hub     *cloud.Hub // the branded hub that was called, if any
 }
 
 // Serve answers a call. It returns an error, having written nothing, for a refusal that the core has not logged;
@@ -53,6 +54,8 @@ func Status(err error) int {
 	switch cloud.AsError(err).Code {
 	case cloud.Invalid:
 		return http.StatusBadRequest
+	case cloud.Unauthorized:
+		return http.StatusUnauthorized
 	case cloud.Forbidden:
 		return http.StatusForbidden
 	case cloud.Unreadable:

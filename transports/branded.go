@@ -1,0 +1,55 @@
+package transports
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/web"
+	"rsscloud/transports/websub"
+)
+
+type hubKey struct{}
+
+// hubOf returns the branded hub that a request came to, or nil.
+func hubOf(r *http.Request) *cloud.Hub {
+	hub, _ := r.Context().Value(hubKey{}).(*cloud.Hub)
+	return hub
+}
+
+// byHost gives the requests for a branded hub's host to routes of their own, so no route of the cloud's is there by oversight.
+func byHost(c *cloud.Cloud, own, branded http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if hub := c.HubAt(r.Host); hub != nil {
+			branded.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), hubKey{}, hub)))
+		} else {
+			own.ServeHTTP(w, r)
+		}
+	})
+}
+
+func brandedRoutes(config Config) []route {
+	hub, streams := websub.NewHandler(config.Cloud, config.PublicURL), config.Streams
+	pages := web.NewHandler(web.Config{Cloud: config.Cloud, PublicURL: config.PublicURL, Log: config.Log})
+	page := pages.HubPage()
+	get := func(w http.ResponseWriter, call inbound.Call) error {
+		form, err := call.Form()
+		switch mode := form.Get("hub.mode"); {
+		case err != nil:
+			return err
+		case mode == "":
+			return page(w, call)
+		case strings.EqualFold(mode, "retrieve"):
+			return hub.ServeBranded(w, call)
+		}
+		return inbound.Errorf(http.StatusMethodNotAllowed, "the hub takes a POST, but for hub.mode=retrieve")
+	}
+	return []route{
+		{paths: []string{"/", "/websub", "/hub"}, get: get, post: hub.ServeBranded, refuse: inbound.RefuseText, usage: "a form with hub.mode"},
+		streamRoute("/poll", streams.Poll), streamRoute("/events", streams.Events), streamRoute("/ws", streams.WebSocket),
+		streamRoute("/stream.txt", streams.Text), streamRoute("/atom-stream.xml", streams.Atom), streamRoute("/changes.rss", streams.Changes),
+		{paths: []string{"/static/*"}, get: pages.Asset, refuse: inbound.RefuseText, public: true},
+	}
+}

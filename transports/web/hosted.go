@@ -1,0 +1,139 @@
+package web
+
+import (
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/inbound"
+)
+
+func hostedName(call inbound.Call) string { return path.Base(call.Request.URL.Path) }
+
+func bearer(r *http.Request) (secret string, ok bool) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return "", false
+	}
+	return strings.TrimSpace(secret), true
+}
+
+// Hosted serves a hosted feed.
+func (h *Handler) Hosted(w http.ResponseWriter, call inbound.Call) error {
+	name := hostedName(call)
+	feed, err := h.cloud.ReadHosted(call.Request.Context(), name)
+	if err != nil {
+		return err
+	}
+	links := h.cloud.HostedLinks(name)
+	w.Header().Set("Link", "<"+links.Hub+`>; rel="hub", <`+links.Self+`>; rel="self"`)
+	h.packer.serve(w, call.Request, links.Self, feed, h.cloud.Now())
+	return nil
+}
+
+func (h *Handler) host(call inbound.Call) (cloud.Operator, error) {
+	secret, _ := bearer(call.Request)
+	return h.cloud.MayHost(call.Request.Context(), secret, hostedName(call), call.Caller.Addr)
+}
+
+// VetHosted refuses a body that no token vouches for, before it is read: strangers must not take the room for large ones.
+func (h *Handler) VetHosted(call inbound.Call) error {
+	r := call.Request
+	if r.ContentLength == 0 {
+		return nil
+	}
+	if _, err := h.host(call); err != nil {
+		return err
+	}
+	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return inbound.Errorf(http.StatusUnsupportedMediaType, "send the feed as it is, with no Content-Encoding")
+	}
+	return nil
+}
+
+// PutHosted makes or replaces a hosted feed, and answers with its URL.
+func (h *Handler) PutHosted(w http.ResponseWriter, call inbound.Call) error {
+	r, name := call.Request, hostedName(call)
+	secret, _ := bearer(r)
+	created, err := h.cloud.Host(r.Context(), cloud.Publisher{Caller: call.Caller, Secret: secret}, name, r.Header.Get("Content-Type"), call.Body)
+	if err != nil {
+		return err
+	}
+	url, status := h.cloud.HostedURL(name), http.StatusOK
+	if created {
+		w.Header().Set("Location", url)
+		status = http.StatusCreated
+	}
+	inbound.Reply(w, status, inbound.Text, url+"\n")
+	return nil
+}
+
+// DeleteHosted deletes a hosted feed.
+func (h *Handler) DeleteHosted(w http.ResponseWriter, call inbound.Call) error {
+	by, err := h.host(call)
+	if err == nil {
+		err = h.cloud.Unhost(call.Request.Context(), by, hostedName(call))
+	}
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+// RefuseHosted answers in plain text, and asks for a token where one is needed (RFC 6750 section 3).
+func RefuseHosted(w http.ResponseWriter, r *http.Request, err error) {
+	if inbound.Status(err) == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="rsscloud"`)
+	}
+	inbound.RefuseText(w, r, err)
+}
+
+type hostingList struct {
+	Viewer cloud.Token   `json:"-"`
+	Feeds  []hostedEntry `json:"feeds" doc:"Hosted feeds, by name, 100 at a time."`
+	Next   string        `json:"next,omitzero" doc:"Where to go on, as from."`
+	Hubs   []hubEntry    `json:"hubs" doc:"Branded hubs, by name."`
+}
+
+type hostedEntry struct {
+	Name     string    `json:"name"`
+	URL      string    `json:"url"`
+	Bytes    int       `json:"bytes" doc:"As uploaded."`
+	By       string    `json:"by" doc:"The name of the token of its last upload."`
+	Uploaded time.Time `json:"uploaded"`
+}
+
+// Size is for the template.
+func (e hostedEntry) Size() string { return humanize.Bytes(uint64(max(e.Bytes, 0))) }
+
+type hubEntry struct {
+	Name   string    `json:"name"`
+	Host   string    `json:"host"`
+	URL    string    `json:"url,omitzero" doc:"Absent for a hub at the cloud's own host, which is not served."`
+	Topics []string  `json:"topics"`
+	Added  time.Time `json:"added"`
+}
+
+func (h *Handler) listHosting(r request, op cloud.Operator) (hostingList, error) {
+	feeds, next, err := h.cloud.HostedFeeds(r.context(), r.form.Get("from"))
+	if err != nil {
+		return hostingList{}, err
+	}
+	hubs, err := h.cloud.Hubs(r.context())
+	return hostingList{
+		Viewer: op.Token, Next: next,
+		Feeds: convertAll(feeds, func(f cloud.HostedFeed) hostedEntry {
+			return hostedEntry{f.Name, h.cloud.HostedURL(f.Name), f.Size, f.By, f.At.UTC()}
+		}),
+		Hubs: convertAll(hubs, func(b cloud.Hub) hubEntry { return hubEntry{b.Name, b.Host, b.URL, b.Topics, b.Created.UTC()} }),
+	}, err
+}
+
+func (h *Handler) unhost(r request, op cloud.Operator) (done, error) {
+	name := r.form.Get("name")
+	return done{name, h.back(r, "/admin/hosting")}, h.cloud.Unhost(r.context(), op, name)
+}
