@@ -52,18 +52,16 @@ func keepPolled(b *testing.B, connection string) {
 	// over steps of a tenth of a second, in an order unlike the table's.
 	db, err := sqlite.Open(b.Context(), w.data)
 	must(b, err)
-	first := time.Now().Add(3 * time.Second)
+	first := time.Now().Add(7 * time.Second)
 	due := func(i int) time.Time {
 		return first.Add(interval / feeds * time.Duration(i*7919%feeds)).Truncate(100 * time.Millisecond)
 	}
-	tasks := make([]cloud.Task, feeds)
 	state := fmt.Appendf(nil, `{"at":%[1]q,"outcome":"unchanged","status":200,"whole":%[1]q,"etag":%q}`, time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), etag)
-	for i := range tasks {
-		tasks[i] = cloud.Task{Kind: cloud.TaskPoll, Key: url(i), Due: due(i), Data: state}
-	}
-	must(b, db.UpdateTasks(b.Context(), tasks))
+	must(b, each(feeds, 1000, func(i int) error {
+		return db.PutTask(b.Context(), cloud.Task{Kind: cloud.TaskPoll, Key: url(i), Due: due(i), Data: state})
+	}))
 	for _, f := range small {
-		must(b, db.DropTask(b.Context(), cloud.TaskPoll, f.url))
+		must(b, db.PutTask(b.Context(), cloud.Task{Kind: cloud.TaskPoll, Key: f.url, Due: first.Add(24 * time.Hour)}))
 	}
 	must(b, db.Close())
 	p := w.start(s)
