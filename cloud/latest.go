@@ -32,8 +32,8 @@ func (c *Cloud) latestOf(f Feed) (entry.Feed, error) {
 		ctx, cancel := context.WithTimeout(c.life, consentLimit) // others may be waiting, so not the caller's
 		defer cancel()
 		err = c.withFeedContent(ctx, f, func(ct *content) error {
-			c.normalised.turns <- struct{}{}
-			defer func() { <-c.normalised.turns }()
+			c.normalised.latestTurns <- struct{}{}
+			defer func() { <-c.normalised.latestTurns }()
 			ct.diffs.mu.Lock()
 			defer ct.diffs.mu.Unlock()
 			batches, err := c.latestBatches(ct, f.URL, maxLatest)

@@ -16,6 +16,8 @@ type normalised struct {
 	*memo.Memo[feedVersion, *entry.Feed]
 	latest *memo.Memo[feedVersion, *entry.Feed]
 	turns  chan struct{} // which bound the memory, and the store's readers, that this work takes
+	// latestTurns are apart, so that a crowd that retrieves holds up no stream.
+	latestTurns chan struct{}
 }
 
 type feedVersion struct{ feedID, version int64 }
@@ -23,7 +25,7 @@ type feedVersion struct{ feedID, version int64 }
 func newNormalised() *normalised {
 	return &normalised{
 		Memo: memo.New[feedVersion, *entry.Feed](normalisedBytes), latest: memo.New[feedVersion, *entry.Feed](normalisedBytes),
-		turns: make(chan struct{}, 2),
+		turns: make(chan struct{}, 2), latestTurns: make(chan struct{}, 2),
 	}
 }
 

@@ -85,7 +85,7 @@ func (g *gate) serve(w http.ResponseWriter, rt route, call inbound.Call) error {
 	}
 	// A call takes its place only now, so that those who trickle their bodies hold none.
 	room := &g.calls
-	if rt.public && r.Method != http.MethodPut {
+	if rt.public && r.Method != http.MethodPut || rt.downloads && r.Method != http.MethodPost {
 		room = &g.downloads
 	}
 	if err := room.enter(own); err != nil {

@@ -47,6 +47,7 @@ type route struct {
 	refuse                        inbound.Refuse
 	usage                         string // what a caller who used the wrong method should post
 	public                        bool   // it trusts no cookie or network, so pages on any origin may call it
+	downloads                     bool   // its GETs wait with those of the public routes
 	stream                        bool   // it stays open, under its handler's own limits
 	document                      bool   // its body may be large
 	unblockable                   bool   // blocked addresses may call it too
@@ -89,7 +90,7 @@ func routes(config Config, gate *gate) []route {
 			paths: []string{"/pleaseNotify", "/rsscloud/pleaseNotify"}, post: forms.PleaseNotify, refuse: rest.RefuseRegistration,
 			usage: "a form with port, path, protocol and url1",
 		},
-		{paths: []string{"/websub", "/hub"}, get: hub.Get, post: hub.Serve, refuse: inbound.RefuseText, usage: websub.Usage},
+		{paths: []string{"/websub", "/hub"}, get: hub.Get, post: hub.Serve, refuse: inbound.RefuseText, usage: websub.Usage, downloads: true},
 		{
 			paths: []string{"/RPC2"}, post: rpc.Serve, refuse: xmlrpc.Refuse,
 			usage: "an XML-RPC call to rssCloud.pleaseNotify, rssCloud.ping or weblogUpdates.ping",

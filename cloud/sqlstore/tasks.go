@@ -20,7 +20,7 @@ func putTask(tx *session, t cloud.Task) error {
 
 // AddTask adds a task that does not exist.
 func (s *Store) AddTask(_ context.Context, t cloud.Task) (added bool, err error) {
-	err = s.write(func(tx *session) error {
+	err = s.writeRows(nil, func(tx *session) error {
 		n, err := tx.change(`INSERT INTO tasks (kind, key, due, claimed, data) VALUES (?, ?, ?, 0, ?) ON CONFLICT DO NOTHING`,
 			int64(t.Kind), t.Key, ms(t.Due), t.Data)
 		added = n > 0

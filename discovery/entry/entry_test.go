@@ -218,3 +218,11 @@ func BenchmarkEntry(b *testing.B) {
 		out = AppendAtom(out[:0], f, f.Entries...)
 	}
 }
+
+func TestLengthsAsProgramsPrintThem(t *testing.T) {
+	for _, length := range []string{"1234", "1,234", "1234.0"} {
+		if got := normalise(rss(`<item><enclosure url="a.mp3" length="` + length + `"/></item>`)).Entries[0].Enclosures[0].Length; got != 1234 {
+			t.Errorf("%q is %d bytes", length, got)
+		}
+	}
+}

@@ -135,7 +135,7 @@ func (b base) addEnclosure(list []Enclosure, ref, mediaType, length string) []En
 	if media, _, _ := mime.ParseMediaType(mediaType); strings.Contains(media, "/") {
 		e.Type = media
 	}
-	if n, err := strconv.ParseInt(strings.ReplaceAll(length, ",", ""), 10, 64); err == nil {
+	if n, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(length, ",", ""), ".0"), 10, 64); err == nil {
 		e.Length = max(n, 0)
 	}
 	return add(list, e)
