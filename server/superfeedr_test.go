@@ -230,7 +230,7 @@ func TestStatusTellsOfPollsAndFailures(t *testing.T) {
 
 func TestCatchUpWithAGapAndASplitSendsNoOlderEditAfterANewer(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := start(t, ct.On(ct.NewFile(t))), ct.NewFeed(t)
 	readers := []*ct.Reader{formatted(t, c, ct.PuSH, "", feed.URL), formatted(t, c, ct.PuSH, "json", feed.URL)}
 	for _, r := range readers {
 		r.Down()
@@ -462,9 +462,12 @@ func TestListSearchesAndPages(t *testing.T) {
 func TestListAndRetrieveByCallbackNeedAToken(t *testing.T) {
 	t.Parallel()
 	c, feed, r := subscribed(t, ct.WebSub)
-	good, revoked, narrow := c.Token("good", cloud.ScopeAdmin), c.Token("revoked", cloud.ScopeAdmin), c.Token("narrow", "publish")
-	c.Beside(func(ctx context.Context, db data.Store) error {
-		_, err := db.RevokeToken(ctx, "revoked")
+	good, revoked := c.Token("good", cloud.ScopeAdmin), c.Token("revoked", cloud.ScopeAdmin)
+	var narrow string
+	c.Beside(func(ctx context.Context, db data.Store) (err error) {
+		if narrow, err = cloud.AddToken(ctx, db, cloud.Token{Name: "narrow", Scope: cloud.ScopeHost, Names: "*"}); err == nil {
+			_, err = db.RevokeToken(ctx, "revoked")
+		}
 		return err
 	})
 	for token, status := range map[string]int{good: 200, "": 401, good + "x": 401, revoked: 401, narrow: 403} {
