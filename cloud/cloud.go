@@ -194,7 +194,7 @@ func (c *Cloud) Drain(ctx context.Context) error {
 		if _, overdue, err := c.PollDelay(ctx); overdue || err != nil || !c.checks.idle() {
 			return false, err
 		}
-		idle, err := c.store.Idle(ctx, c.Now())
+		idle, err := c.store.Idle(ctx, c.Now(), c.offline()...)
 		return idle && c.checks.started() == before, err
 	})
 }

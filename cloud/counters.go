@@ -13,10 +13,10 @@ const Refused Outcome = "refused"
 var (
 	pingOutcomes = [...]Outcome{Changed, Unchanged, NotRead, Forwarded, Deferred, Refused}
 	pollOutcomes = [...]Outcome{Changed, Unchanged, NotModified, Baseline, NotRead}
-	protocols    = [...]Protocol{REST, XMLRPC, SOAP, WebSub, PuSH, SuperfeedrAtom, SuperfeedrJSON}
+	protocols    = [...]Protocol{REST, XMLRPC, SOAP, WebSub, PuSH, SuperfeedrAtom, SuperfeedrJSON, XMPP}
 	causes       = [...]Cause{
 		CauseBlocked, CauseUnreachable, CauseTLS, CauseTimeout, CauseBroken, CauseStatus, CauseRejected, CauseTooLarge,
-		CauseBacklog, CauseExpired, CauseInternal,
+		CauseBacklog, CauseExpired, CauseInternal, CauseOffline,
 	}
 	latencyBounds = [...]time.Duration{
 		time.Millisecond, 2500 * time.Microsecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond,

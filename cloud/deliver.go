@@ -33,6 +33,9 @@ func (d *delivery) make(ctx context.Context) error {
 	if d.began = c.Now(); !d.Expires.After(d.began) {
 		return errExpired
 	}
+	if !c.CanSend(n.Protocol) {
+		return ErrOffline
+	}
 	if d.sent = d.Needs; n.Protocol.Fat() {
 		ct := c.pin(d.FeedID, d.FeedURL, d.Needs)
 		defer c.unpin(ct)
@@ -89,9 +92,12 @@ func (d *delivery) settle(err error, summarised bool) {
 			asked, pause := min(f.RetryAfter, maxCacheWait), backoff(result.Attempts)
 			result.Due, result.Earliest = now.Add(max(asked, pause)), now.Add(max(asked, min(pause, hastenAfter)))
 		}
+		if d.limitAccountTries(result, f); f.Cause == CauseOffline {
+			result.Attempts, result.Due, result.Earliest = d.Attempts, now, now
+		}
 		record.Told, record.Failed = 0, 1
 		record.fail(NotDelivered, f)
-		if f.Status != statusGone && f.Cause != CauseExpired {
+		if result.Gone.IsZero() && f.Cause != CauseExpired {
 			record.Next = result.Due
 		}
 	}
@@ -111,7 +117,7 @@ func (c *Cloud) claimOwed(ctx context.Context) (time.Time, error) {
 	if ctx.Err() != nil {
 		return time.Time{}, nil
 	}
-	owed, next, err := c.store.ClaimOwed(ctx, c.Now(), chunkSize)
+	owed, next, err := c.store.ClaimOwed(ctx, c.Now(), chunkSize, c.offline()...)
 	calls := make([]call, len(owed))
 	for i, o := range owed {
 		calls[i] = &delivery{cloud: c, Owed: o}

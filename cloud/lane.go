@@ -71,7 +71,7 @@ func (l *lane) finish(made bool, err error, took time.Duration, now func() time.
 			}
 			l.down, l.probeAt = f, t.Add(min(max(t.Sub(l.downSince)/4, minProbePause), maxProbePause))
 			return
-		case CauseInternal, CauseExpired:
+		case CauseInternal, CauseExpired, CauseOffline:
 			return
 		}
 	}

@@ -124,7 +124,12 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wis
 
 // grant stores the wishes that stand, and marks those that a limit refuses.
 func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires time.Time, a Answer) error {
-	g := Grant{Now: c.Now(), Expires: expires, Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Poll: c.cfg.Poll, Answer: a}
+	return c.grantAs(ctx, Grant{Expires: expires, Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Answer: a}, wishes)
+}
+
+// grantAs is grant, on the terms that g states.
+func (c *Cloud) grantAs(ctx context.Context, g Grant, wishes []wish) error {
+	g.Now, g.Poll = c.Now(), c.cfg.Poll
 	var standing []*wish
 	for i := range wishes {
 		if w := &wishes[i]; w.err == nil {
@@ -134,7 +139,7 @@ func (c *Cloud) grant(ctx context.Context, from Caller, wishes []wish, expires t
 	if len(standing) == 0 {
 		return nil
 	}
-	g.BodyUntil, g.EntriesUntil = contentNeeded(standing[0].Protocol, expires)
+	g.BodyUntil, g.EntriesUntil = contentNeeded(standing[0].Protocol, g.Expires)
 	refused, err := c.store.Subscribe(context.WithoutCancel(ctx), g)
 	if err != nil {
 		return c.storeFailed(err)

@@ -50,7 +50,7 @@ type RelayStore interface {
 	// ChangesOfWeblog returns the weblog's feeds that changed after a time, but for those that the operator withholds:
 	// first those that its site is known to list, and the oldest feed first, which is seldom that of the comments.
 	ChangesOfWeblog(ctx context.Context, site string, after time.Time, limit int) ([]WeblogChange, error)
-	// SaveRelay replaces a task's data, and adds a record to a feed's history.
+	// SaveRelay replaces a task's data, and adds a record to a feed's history, if the task is still claimed.
 	SaveRelay(ctx context.Context, t Task, feedURL string, r Record) error
 }
 

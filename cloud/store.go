@@ -17,6 +17,7 @@ type Store interface {
 	StreamStore
 	UplinkStore
 	RelayStore
+	AccountStore
 	PollStore
 	AdminStore
 	HostingStore
@@ -24,8 +25,8 @@ type Store interface {
 	InboxStore
 	ClusterStore
 
-	// Idle reports whether no work is claimed or due. Polls count only while claimed, as they may be off.
-	Idle(ctx context.Context, now time.Time) (bool, error)
+	// Idle reports whether no work is claimed or due, but for the notifications due in some protocols. Polls count only while claimed, as they may be off.
+	Idle(ctx context.Context, now time.Time, except ...Protocol) (bool, error)
 	// Sweep deletes what is past its retention, in steps too short to hold up other writes, and reports whether the
 	// data is still over its size limit.
 	Sweep(ctx context.Context, r Retention) (full bool, err error)
@@ -174,8 +175,8 @@ type DeliveryStore interface {
 	ClaimFanOuts(ctx context.Context, now time.Time, limit int) ([]FanOut, error)
 	// Chunk returns up to limit subscriptions of a feed with keys after the given one, in order.
 	Chunk(ctx context.Context, feedID, after int64, limit int) ([]Subscriber, error)
-	// ClaimOwed claims the notifications that are due, and says when the next is, or zero.
-	ClaimOwed(ctx context.Context, now time.Time, limit int) (owed []Owed, next time.Time, err error)
+	// ClaimOwed claims the notifications that are due, but for those in some protocols, and says when the next is, or zero.
+	ClaimOwed(ctx context.Context, now time.Time, limit int, except ...Protocol) (owed []Owed, next time.Time, err error)
 	// Settle saves the results in order, then the progress. It returns the fan-outs, claimed, of the changes that
 	// were waiting for one that finished. It passes over what was done under a Claim that has lapsed.
 	Settle(ctx context.Context, s Settlement) ([]FanOut, error)

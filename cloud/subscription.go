@@ -42,9 +42,9 @@ func (p Protocol) Normalised() bool { return p >= SuperfeedrAtom && p <= XMPP }
 // A Subscription is a feed, a callback and a protocol.
 type Subscription struct {
 	Topic     string // the feed's URL, exactly as the subscriber spelled it
-	Callback  string // an absolute http or https URL, called exactly as it stands
+	Callback  string // an absolute http or https URL, called exactly as it stands; or an Account's
 	Protocol  Protocol
-	Procedure string // the method that XML-RPC and SOAP notifications call; in Superfeedr's formats, the Dialect's name
+	Procedure string // the method that XML-RPC and SOAP notifications call; in Superfeedr's formats, the Dialect's name; in XMPP, the Account's
 	Secret    string // the key that signs fat notifications
 	Hub       string // the hub's path as the subscriber used it, such as "/websub"; of a branded hub, the whole URL
 }
@@ -76,8 +76,10 @@ func (s Subscription) Key() int64 {
 // identity tells spellings apart for rssCloud, whose readers look a feed up by the URL that they are sent. The hub
 // must not (WebSub section 5.1.1).
 func (s Subscription) identity() [sha256.Size]byte {
-	if s.Protocol.Fat() {
+	if s.Protocol.AtHub() {
 		s.Callback, _ = ParseURL(s.Callback)
+	}
+	if s.Protocol.Fat() {
 		s.Topic, _ = ParseURL(s.Topic)
 	}
 	return sha256.Sum256([]byte(s.Callback + "\n" + s.Topic))

@@ -27,6 +27,7 @@ import (
 	"rsscloud/transports/web"
 	"rsscloud/transports/websub"
 	"rsscloud/transports/xmlrpc"
+	"rsscloud/transports/xmpp"
 )
 
 // Config sets up a Server. Listen and Data are required.
@@ -40,8 +41,9 @@ type Config struct {
 
 	AlsoListen    []string // more addresses for plain HTTP
 	TLS           TLS
-	MetricsListen string   // where to serve /metrics, if anywhere
-	Relays        []string // the URLs of ping servers that weblog pings are passed on to
+	MetricsListen string      // where to serve /metrics, if anywhere
+	Relays        []string    // the URLs of ping servers that weblog pings are passed on to
+	XMPP          xmpp.Config // off without a Server
 
 	TrustedProxies, Unlimited []netip.Prefix
 	MaxStreams                int // by default, what the limit of open files allows
@@ -69,6 +71,7 @@ type Server struct {
 	db      data.Store
 	metrics *http.Server
 	client  *outbound.Client
+	xmpp    *xmpp.Component // nil if it is off
 	http    *http.Server
 	failed  chan error
 }
@@ -76,6 +79,10 @@ type Server struct {
 // Start opens the data, resumes the work in it, and serves until Close.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	log := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	component, err := newComponent(cfg.XMPP, log)
+	if err != nil {
+		return nil, err
+	}
 	var s *Server // it is set before the first handshake
 	certs, err := newCertificates(cfg.TLS, cfg.PublicURL, func(host string) bool { return s.Cloud.HubAt(host) != nil }, log)
 	if err != nil {
@@ -125,7 +132,12 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		all.close()
 		return nil, errors.Join(err, db.Close())
 	}
-	s.Cloud = cloud.Start(core)
+	if s.xmpp = component; component != nil {
+		core.Senders[cloud.XMPP] = xmpp.NewSender(component, blocks)
+	}
+	if s.Cloud = cloud.Start(core); component != nil {
+		component.Start(s.Cloud)
+	}
 	// Streams leave a quarter of the incoming sockets to pings and other calls.
 	s.Streams = stream.NewHandler(s.Cloud, s.URL, cmp.Or(cfg.MaxStreams, incoming*3/4))
 
@@ -186,6 +198,9 @@ func (s *Server) Close(ctx context.Context) error {
 	}
 	s.Streams.Close()
 	s.Cloud.Close(ctx)
+	if s.xmpp != nil {
+		s.xmpp.Close()
+	}
 	s.client.Close()
 	return s.db.Close()
 }

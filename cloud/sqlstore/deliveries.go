@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,14 +58,14 @@ func chunk(s *session, feedID, after int64, limit int) (subs []cloud.Subscriber,
 }
 
 // ClaimOwed claims the notifications that are due.
-func (s *Store) ClaimOwed(_ context.Context, now time.Time, limit int) (owed []cloud.Owed, next time.Time, err error) {
-	next, err = s.claim(now, `SELECT min(due) FROM subscriptions WHERE claimed = 0 AND due IS NOT NULL`, nil, func(tx *session) error {
+func (s *Store) ClaimOwed(_ context.Context, now time.Time, limit int, except ...cloud.Protocol) (owed []cloud.Owed, next time.Time, err error) {
+	next, err = s.claim(now, `SELECT min(due) FROM subscriptions WHERE claimed = 0 AND due IS NOT NULL`+notIn(except), nil, func(tx *session) error {
 		var r subscriberRow
 		o := cloud.Owed{Claim: tx.claim}
 		owed = nil
 		err := tx.rows(`SELECT `+subscriberColumns+`, feed_id, (SELECT url FROM feeds WHERE id = feed_id),
 			(SELECT version FROM feeds WHERE id = feed_id), (SELECT changed_at FROM feeds WHERE id = feed_id), attempts
-			FROM subscriptions WHERE claimed = 0 AND due <= ? ORDER BY due LIMIT ?`+SkipLocked, args{ms(now), limit},
+			FROM subscriptions WHERE claimed = 0 AND due <= ?`+notIn(except)+` ORDER BY due LIMIT ?`+SkipLocked, args{ms(now), limit},
 			func() { o.Subscriber = r.subscriber(); owed = append(owed, o) },
 			append(r.columns(), &o.FeedID, &o.FeedURL, &o.Needs, when(&o.Changed), &o.Attempts)...)
 		for i := 0; err == nil && i < len(owed); i++ {
@@ -76,6 +77,14 @@ func (s *Store) ClaimOwed(_ context.Context, now time.Time, limit int) (owed []c
 		return nil, next, fmt.Errorf("claim notifications: %w", err)
 	}
 	return owed, afterOthers(next, now, len(owed) < limit), nil
+}
+
+// notIn is the condition that leaves out the subscriptions in some protocols.
+func notIn(protocols []cloud.Protocol) (condition string) {
+	for _, p := range protocols {
+		condition += " AND protocol <> " + strconv.Itoa(int(p))
+	}
+	return condition
 }
 
 // afterOthers keeps a node from asking again at once for work that is due, but that another node is just claiming.

@@ -37,11 +37,11 @@ func Open(writeDB, readDB *sql.DB, d Dialect) *Store {
 }
 
 // Idle reports whether no work is claimed or due.
-func (s *Store) Idle(_ context.Context, now time.Time) (idle bool, err error) {
+func (s *Store) Idle(_ context.Context, now time.Time, except ...cloud.Protocol) (idle bool, err error) {
 	_, err = s.read.row(`SELECT NOT (
 		EXISTS (SELECT 1 FROM fanouts) OR
 		EXISTS (SELECT 1 FROM subscriptions WHERE claimed > 0 AND due IS NOT NULL) OR
-		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 0 AND due <= ?1) OR
+		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 0 AND due <= ?1`+notIn(except)+`) OR
 		EXISTS (SELECT 1 FROM tasks WHERE claimed > 0 OR due <= ?1 AND kind <> ?2))`, args{ms(now), int64(cloud.TaskPoll)}, &idle)
 	return idle, err
 }

@@ -24,6 +24,7 @@ const stopGrace = 5 * time.Second
 type serveCmd struct {
 	listenFlags
 	dataFlag
+	xmppFlags
 	PublicURL    string        `placeholder:"URL" help:"Base URL in Link headers, the WSDL and the tags (default: from --listen)."`
 	CloudPort    uint16        `placeholder:"PORT" help:"Port in the <cloud> tag (default: the public URL's; 80 if that is https)."`
 	AllowNet     []network     `placeholder:"CIDR" help:"A network that may be fetched and called back though it is not public."`
@@ -97,7 +98,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
 		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited, MetricsListen: s.MetricsListen,
 		Outbound: outbound.Config{Allow: allow},
-		Relays:   s.Relay,
+		Relays:   s.Relay, XMPP: s.xmpp(),
 		Cloud: cloud.Config{
 			Lease: s.Lease, Poll: s.Poll, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,
 			MaxFeed: int64(s.MaxFeed), MaxData: int64(s.MaxData),

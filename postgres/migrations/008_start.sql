@@ -51,7 +51,8 @@ CREATE TABLE subscriptions (
     secret    bytea,
     PRIMARY KEY (feed_id, key)
 ) WITH (fillfactor = 90, autovacuum_vacuum_scale_factor = 0.02);
-CREATE INDEX subscriptions_owed ON subscriptions (claimed, due) WHERE due IS NOT NULL;
+CREATE INDEX subscriptions_owed ON subscriptions (claimed, due, protocol) WHERE due IS NOT NULL;
+CREATE INDEX subscriptions_by_account ON subscriptions (procedure, feed_id, key) WHERE protocol = 8;
 
 CREATE TABLE callers (
     network text COLLATE "C" PRIMARY KEY,

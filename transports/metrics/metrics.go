@@ -32,6 +32,11 @@ func NewHandler(c *cloud.Cloud, streams func() int) http.Handler {
 			e.gauge("rsscloud_poll_delay_seconds", "How long the most overdue poll has waited to start.", int64(delay.Seconds()))
 		}
 		e.gauge("rsscloud_open_streams", "Streams and long polls that are open.", int64(streams()))
+		var connected int64
+		if c.CanSend(cloud.XMPP) {
+			connected = 1
+		}
+		e.gauge("rsscloud_xmpp_connected", "Whether this process is connected to its XMPP server.", connected)
 		e.gauge("process_start_time_seconds", "When the server started, in Unix seconds.", started.Unix())
 		e.runtime()
 		inbound.Reply(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", e.String())

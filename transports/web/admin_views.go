@@ -19,6 +19,7 @@ type adminOverview struct {
 	Subscriptions int64       `json:"subscriptions"`
 	Owed          int64       `json:"owed" doc:"Notifications that wait for a retry."`
 	Bytes         int64       `json:"bytes" doc:"The size of the data."`
+	XMPP          string      `json:"xmpp,omitzero" doc:"Whether this node is connected or disconnected. Absent if XMPP is off."`
 	Callers       []weight    `json:"callers" doc:"Addresses by their calls in the last 10 to 20 minutes, without those in --unlimited."`
 	Networks      []weight    `json:"networks" doc:"Addresses by the feeds that they were the first to want."`
 	CallbackHosts []weight    `json:"callbackHosts" doc:"Hosts by their subscriptions."`
@@ -37,11 +38,21 @@ func (h *Handler) overview(r request, op cloud.Operator) (adminOverview, error) 
 		return convertAll(all, func(w cloud.Weight) weight { return weight{w.Target, w.Count, h.cloud.Blocklist().Covers(w.Target)} })
 	}
 	return adminOverview{
-		Viewer: op.Token, Counted: census.At.UTC(), Counting: census.Counting,
+		Viewer: op.Token, Counted: census.At.UTC(), Counting: census.Counting, XMPP: xmppState(h.cloud),
 		Feeds: census.Feeds, Subscriptions: census.Subscriptions, Owed: census.Owed, Bytes: census.Bytes,
 		Callers: weights(h.config.Callers()), Networks: weights(census.Networks),
 		CallbackHosts: weights(census.CallbackHosts), FeedHosts: weights(census.FeedHosts),
 	}, err
+}
+
+func xmppState(c *cloud.Cloud) string {
+	switch {
+	case c.CanSend(cloud.XMPP):
+		return "connected"
+	case c.SetUp(cloud.XMPP):
+		return "disconnected"
+	}
+	return ""
 }
 
 // A ranking is one of the overview's tables.

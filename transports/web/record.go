@@ -111,6 +111,7 @@ var causes = map[cloud.Cause]struct{ words, advice string }{
 	cloud.CauseBacklog:     {"Host is too far behind", "The callback’s host answers more slowly than its notifications come."},
 	cloud.CauseExpired:     {"Lease ran out", "Register again. Within a day, that also brings what was missed."},
 	cloud.CauseInternal:    {"The cloud’s own fault", "There is nothing to change at the callback; the cloud tries again."},
+	cloud.CauseOffline:     {"Cloud not connected", "There is nothing to change at the subscriber; it is told once the cloud has reached its XMPP server."},
 }
 
 // A failureCount is the failed attempts of one cause.
@@ -141,7 +142,7 @@ type protocolCount struct {
 
 var protocolNames = map[string]string{
 	"http-post": "rssCloud, REST", "xml-rpc": "rssCloud, XML-RPC", "soap": "rssCloud, SOAP", "websub": "WebSub", "push-0.3": "PubSubHubbub 0.3",
-	"superfeedr-atom": "Hub, normalised Atom", "superfeedr-json": "Hub, normalised JSON",
+	"superfeedr-atom": "Hub, normalised Atom", "superfeedr-json": "Hub, normalised JSON", "xmpp": "XMPP PubSub",
 }
 
 // Words names the protocol for people.

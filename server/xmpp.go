@@ -1,0 +1,19 @@
+package server
+
+import (
+	"errors"
+	"log/slog"
+
+	"rsscloud/transports/xmpp"
+)
+
+// newComponent returns nil if XMPP is off.
+func newComponent(cfg xmpp.Config, log *slog.Logger) (*xmpp.Component, error) {
+	switch {
+	case cfg.Server != "":
+		return xmpp.New(cfg, log)
+	case cfg.Domain != "":
+		return nil, errors.New("--xmpp-domain needs --xmpp, the address at which the XMPP server takes components, such as 127.0.0.1:5347")
+	}
+	return nil, nil
+}

@@ -1,0 +1,57 @@
+package xmpp
+
+import (
+	"errors"
+
+	"mellium.im/xmpp/stanza"
+
+	"rsscloud/cloud"
+	"rsscloud/transports/internal/xmltree"
+)
+
+// A refusal is a stanza error (RFC 6120 section 8.3).
+type refusal struct {
+	kind      stanza.ErrorType
+	condition stanza.Condition
+	text      string
+	detail    string // XEP-0060's own condition, if any
+	feature   string // that is unsupported
+}
+
+func (r *refusal) Error() string { return r.text }
+
+func (r *refusal) markup() string {
+	markup := element(string(r.condition), "", "xmlns", stanza.NSError) + element("text", xmltree.Escape(r.text), "xmlns", stanza.NSError, "xml:lang", "en")
+	if r.detail != "" {
+		markup += element(r.detail, "", "xmlns", nsPubSub+"#errors", "feature", r.feature)
+	}
+	return element("error", markup, "type", string(r.kind))
+}
+
+func badRequest(text, detail string) *refusal {
+	return &refusal{kind: stanza.Modify, condition: stanza.BadRequest, text: text, detail: detail}
+}
+
+// asRefusal translates the core's errors.
+func asRefusal(err error) *refusal {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r
+	}
+	e := cloud.AsError(err)
+	r := &refusal{kind: stanza.Wait, condition: stanza.InternalServerError, text: e.Message}
+	switch e.Code {
+	case cloud.Invalid, cloud.NotFound:
+		r.kind, r.condition = stanza.Cancel, stanza.ItemNotFound
+	case cloud.Unreadable:
+		r.kind, r.condition, r.text = stanza.Cancel, stanza.ItemNotFound, "the feed could not be read: "+e.Message
+	case cloud.Forbidden:
+		r.kind, r.condition = stanza.Auth, stanza.Forbidden
+	case cloud.Limited:
+		if r.condition = stanza.PolicyViolation; errors.Is(err, cloud.ErrAccountFull) {
+			r.detail = "too-many-subscriptions"
+		}
+	case cloud.Busy:
+		r.condition = stanza.ResourceConstraint
+	}
+	return r
+}
