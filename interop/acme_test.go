@@ -62,6 +62,8 @@ func certify(t *testing.T, byTLS bool) {
 	if handshake("other.example.org") == nil {
 		t.Error("a caller had the cloud certify another name")
 	}
+	run(t, dir, binary, "hub", "add", "ann", "--host", "hub.example.org", "--topics", "https://ann.example.org/")
+	cloudtest.Eventually(t, "a certificate for the branded hub", func() bool { return handshake("hub.example.org") == nil })
 	if front := get(t, "http://"+plain, nil); front.status != http.StatusOK {
 		t.Errorf("plain HTTP answers %d, and must not redirect", front.status)
 	}

@@ -111,6 +111,8 @@ func TestServe(t *testing.T) {
 		"refuses bad settings by name":          b.refusesBadSettings,
 		"refuses what another server holds":     b.refusesWhatIsHeld,
 		"manages tokens while serving":          b.managesTokensWhileServing,
+		"manages hubs while serving":            b.managesHubsWhileServing,
+		"keeps uploads through kill -9":         b.keepsUploads,
 		"reports its status":                    b.reportsStatus,
 		"logs JSON without secrets":             b.logsJSONWithoutSecrets,
 		"stops cleanly on a signal":             b.stopsCleanly,
