@@ -12,11 +12,10 @@ const statusOK = 200
 
 // Render writes a feed in one of Superfeedr's formats.
 func Render(format Protocol, f *entry.Feed, status entry.Status) (body []byte, contentType string) {
-	body = make([]byte, 0, 512+f.Size()*9/8)
 	if format == SuperfeedrJSON {
-		return entry.AppendSuperfeedrJSON(body, f, status), "application/json; charset=utf-8"
+		return entry.AppendSuperfeedrJSON(nil, f, status), "application/json; charset=utf-8"
 	}
-	return entry.AppendSuperfeedrAtom(body, f, status), "application/atom+xml; charset=utf-8"
+	return entry.AppendSuperfeedrAtom(nil, f, status), "application/atom+xml; charset=utf-8"
 }
 
 // Status tells how a feed is fetched. It names the feed as topic spells it.

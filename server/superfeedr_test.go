@@ -463,11 +463,9 @@ func TestListAndRetrieveByCallbackNeedAToken(t *testing.T) {
 	t.Parallel()
 	c, feed, r := subscribed(t, ct.WebSub)
 	good, revoked := c.Token("good", cloud.ScopeAdmin), c.Token("revoked", cloud.ScopeAdmin)
-	var narrow string
-	c.Beside(func(ctx context.Context, db data.Store) (err error) {
-		if narrow, err = cloud.AddToken(ctx, db, cloud.Token{Name: "narrow", Scope: cloud.ScopeHost, Names: "*"}); err == nil {
-			_, err = db.RevokeToken(ctx, "revoked")
-		}
+	narrow := hostToken(c, "narrow", "*")
+	c.Beside(func(ctx context.Context, db data.Store) error {
+		_, err := db.RevokeToken(ctx, "revoked")
 		return err
 	})
 	for token, status := range map[string]int{good: 200, "": 401, good + "x": 401, revoked: 401, narrow: 403} {

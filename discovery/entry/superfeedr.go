@@ -2,10 +2,14 @@ package entry
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
 )
+
+// statusSize is about what a status and a feed's description take.
+const statusSize = 512
 
 // A Status is Superfeedr's account of how a feed is fetched. What is zero is left out.
 type Status struct {
@@ -21,7 +25,7 @@ func (e *Entry) Date() time.Time { return cmp.Or(e.Published, e.Updated) }
 
 // AppendSuperfeedrAtom appends f as an Atom document that starts with a status.
 func AppendSuperfeedrAtom(dst []byte, f *Feed, s Status) []byte {
-	w := writer(dst)
+	w := writer(slices.Grow(dst, statusSize+f.Size()*5/4))
 	w.raw(`<?xml version="1.0" encoding="UTF-8"?>`)
 	w.feed(f, f.Entries, &s)
 	return w
@@ -47,7 +51,7 @@ func (w *writer) status(s *Status, title string) {
 
 // AppendSuperfeedrJSON appends f in Superfeedr's JSON schema.
 func AppendSuperfeedrJSON(dst []byte, f *Feed, s Status) []byte {
-	w := jsonWriter(append(dst, '{'))
+	w := jsonWriter(append(slices.Grow(dst, statusSize+2*f.Size()), '{')) // most entries' text is written twice
 	w.key("status")
 	w = AppendStatusJSON(w, s, f.Title)
 	w.text("id", f.ID)
@@ -90,8 +94,7 @@ func (w *jsonWriter) item(e *Entry) {
 	w.time("published", e.Date())
 	w.time("updated", e.Updated)
 	w.text("permalinkUrl", e.Link)
-	w.text("summary", cmp.Or(e.Summary, e.Content)) // an RSS description is Superfeedr's summary
-	w.text("content", e.Content)
+	w.texts(e)
 	w.text("language", e.Language)
 	w.links(e.Title, e.Link, "", e.Enclosures)
 	if len(e.Categories) > 0 {
@@ -124,6 +127,20 @@ func (w *jsonWriter) item(e *Entry) {
 		w.raw("}")
 	}
 	w.raw("}")
+}
+
+// texts gives an entry's only text as both, since an RSS description is Superfeedr's summary. It is escaped once.
+func (w *jsonWriter) texts(e *Entry) {
+	if e.Summary != "" || e.Content == "" {
+		w.text("summary", e.Summary)
+		w.text("content", e.Content)
+		return
+	}
+	start := len(*w.key("summary"))
+	w.quote(e.Content)
+	quoted := (*w)[start:]
+	w.key("content")
+	*w = append(*w, quoted...)
 }
 
 func (w *jsonWriter) links(title, page, self string, enclosures []Enclosure) {

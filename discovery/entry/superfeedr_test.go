@@ -61,15 +61,15 @@ func FuzzSuperfeedrKeepsText(f *testing.F) {
 		feed, status := normalise(body), Status{Feed: body, Message: body}
 		var got struct {
 			Status struct{ HTTP string }
-			Items  []struct{ Content string }
+			Items  []struct{ Summary, Content string }
 		}
 		text := AppendSuperfeedrJSON(nil, &feed, status)
 		if err := json.Unmarshal(text, &got); err != nil || got.Status.HTTP != string([]rune(body)) || len(got.Items) != len(feed.Entries) {
 			t.Fatalf("%v: %s", err, text)
 		}
 		for i, item := range got.Items {
-			if want := string([]rune(feed.Entries[i].Content)); item.Content != want {
-				t.Fatalf("got %q, want %q", item.Content, want)
+			if want := string([]rune(feed.Entries[i].Content)); item.Content != want || feed.Entries[i].Summary == "" && item.Summary != want {
+				t.Fatalf("got %q, want %q", item, want)
 			}
 		}
 		if err := xml.Unmarshal(AppendSuperfeedrAtom(nil, &feed, status), new(atomPart)); err != nil {
