@@ -28,6 +28,11 @@ func (c *Cloud) runCheck(r *round) {
 		c.endUnchecked(r, err)
 		return
 	}
+	if c.isTrack(url) {
+		r.outcome = Unchanged // only matches change it
+		c.endUnchecked(r, nil)
+		return
+	}
 	if !req.pinged() && !req.fill && !req.recheck && req.poll == nil && len(f.Digest) > 0 {
 		r.outcome = Baseline // another check has just taken it
 		c.endUnchecked(r, nil)

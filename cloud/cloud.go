@@ -69,6 +69,7 @@ type Cloud struct {
 	pages      *pages
 	tail       *tail
 	normalised *normalised
+	tracking   tracking
 	counters   counters
 	census     reading[Census]
 	health     reading[struct{}]
@@ -147,6 +148,7 @@ func Start(cfg Config) *Cloud {
 	c.replays = c.newReplays()
 	c.fanOuts = c.newLoop(c.resumeFanOuts)
 	c.joinCluster()
+	c.startTracking()
 	c.newLoop(c.newSweeper())
 	c.newLoop(c.closeInboxes)
 	c.newLoop(c.readHubs)
@@ -254,7 +256,7 @@ func (c *Cloud) persist(write func(context.Context) error) {
 
 // admit returns the canonical URL of a feed that the cloud may serve. name says what the caller called it.
 func (c *Cloud) admit(name, raw string) (string, error) {
-	url, err := ParseURL(raw)
+	url, err := c.feedURL(raw)
 	if err != nil {
 		return "", Errorf(Invalid, "%s %v", name, err)
 	}

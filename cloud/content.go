@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"rsscloud/discovery/feed"
+	"rsscloud/track"
 )
 
 // contents shares a feed's body among all who need it at the same time.
@@ -26,6 +27,7 @@ type content struct {
 	body   Body
 	buffer *buffer
 	err    error
+	query  *track.Query // if it is a query's feed
 
 	tag   func() string
 	diffs diffs
@@ -101,6 +103,10 @@ func (c *Cloud) load(ct *content, url string) error {
 	if loaded, err := c.loadHosted(ct, url); loaded {
 		return err
 	}
+	if q, _ := c.queryAt(url); q != nil {
+		c.loadTrack(ct, q)
+		return nil
+	}
 	for tries := 0; ; tries++ {
 		var err error
 		ct.body, err = c.store.Body(c.life, ct.feedID, func(size int) (_ []byte, err error) {
@@ -141,6 +147,9 @@ func (c *Cloud) bodyFor(ctx context.Context, ct *content, url string, s Subscrip
 	if err := ct.wait(ctx); err != nil {
 		return payload{}, err
 	}
+	if ct.query != nil && s.Protocol == WebSub {
+		s.Protocol = PuSH // its body, which WebSub section 7 allows: no fixed number of matches would hold all that are new
+	}
 	if !s.Protocol.takesEntriesOf(ct.body.Kind) {
 		return payload{Body: ct.body}, nil
 	}
@@ -160,6 +169,9 @@ func (c *Cloud) Copy(ctx context.Context, url string, use func(Copy)) error {
 	f, err := c.copiedFeed(ctx, url)
 	if err != nil {
 		return err
+	}
+	if c.isTrack(f.URL) {
+		return Errorf(NotFound, "that is a track query, which has no origin to spare; GET its own URL")
 	}
 	return c.withFeedContent(ctx, f, func(ct *content) error {
 		use(Copy{Body: ct.body.Bytes, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})

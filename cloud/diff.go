@@ -124,7 +124,7 @@ func (ct *content) present() batch {
 func (c *Cloud) batchOf(ct *content, version int64) (b batch, size int, err error) {
 	packed := ct.diffs.newest
 	if packed == nil || version != ct.body.Version {
-		if packed, err = c.store.Entries(c.life, ct.feedID, version); err != nil {
+		if packed, err = c.storedEntries(ct.query, ct.feedID, version); err != nil {
 			return b, 0, c.storeFailed(err)
 		}
 	}

@@ -43,12 +43,17 @@ func packEntry(packed []byte, e feed.Entry) []byte {
 	return append(packed, e.Raw...)
 }
 
+const packedHead = 20
+
+func unpackEntry(packed []byte) (e feed.Entry, rest []byte) {
+	end := min(len(packed), packedHead+int(binary.BigEndian.Uint32(packed[16:])))
+	return feed.Entry{ID: binary.BigEndian.Uint64(packed), Digest: binary.BigEndian.Uint64(packed[8:]), Raw: packed[packedHead:end]}, packed[end:]
+}
+
 func unpackEntries(packed []byte) (kind feed.Kind, shell []byte, entries []feed.Entry) {
-	const head = 20
-	for len(packed) >= head {
-		end := min(len(packed), head+int(binary.BigEndian.Uint32(packed[16:])))
-		entries = append(entries, feed.Entry{ID: binary.BigEndian.Uint64(packed), Digest: binary.BigEndian.Uint64(packed[8:]), Raw: packed[head:end]})
-		packed = packed[end:]
+	for len(packed) >= packedHead {
+		e, rest := unpackEntry(packed)
+		entries, packed = append(entries, e), rest
 	}
 	if len(entries) == 0 {
 		return feed.None, nil, nil

@@ -18,6 +18,9 @@ type Event struct {
 	Withheld bool // the operator had unlisted the feed then, or has since
 	// Repeat marks the copy that the firehose gets of a change that came just before its feed was listed.
 	Repeat bool
+	// Tracked says that the follower has it for its query. Matched then has a byte for each entry: 1 if it matches.
+	Tracked bool
+	Matched string
 }
 
 // A StreamStore keeps the event log, and what its followers have named.

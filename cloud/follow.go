@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"rsscloud/track"
 )
 
 const (
@@ -21,8 +23,9 @@ type Query struct {
 	Firehose bool     // all listed feeds, in place of URLs and List
 	URLs     []string // as spelled
 	List     string
-	Hub      *Hub // if set, only its topics may be followed
-	Entries  bool // have the new entries stored, for Cloud.Entries
+	Track    *track.Query // also the changes of listed feeds that have an entry which it matches
+	Hub      *Hub         // if set, only its topics may be followed
+	Entries  bool         // have the new entries stored, for Cloud.Entries
 
 	Since     *int64 // a cursor: the ID of the last event seen, or a Batch's Cursor
 	SinceTime time.Time
@@ -50,6 +53,8 @@ type Follower struct {
 	entries bool
 	wake    func()
 	woken   signal
+	track   *track.Query
+	joined  int64 // the end of the log when it came
 
 	// The rest is under tail.mu.
 	firehose   bool
@@ -65,7 +70,7 @@ type Follower struct {
 // Follow starts following the log. The feeds that it names are wanted from now on, and for Config.Retention after
 // the follower is closed, which it must be. It waits a few seconds for the baselines of new feeds.
 func (c *Cloud) Follow(ctx context.Context, q Query) (*Follower, error) {
-	f := &Follower{cloud: c, caller: q.Caller, hub: q.Hub, entries: q.Entries, wake: q.Wake, firehose: q.Firehose}
+	f := &Follower{cloud: c, caller: q.Caller, hub: q.Hub, entries: q.Entries, wake: q.Wake, firehose: q.Firehose, track: q.Track}
 	f.own = &selection{followers: []*Follower{f}, payer: q.Caller}
 	if f.wake == nil {
 		f.woken = newSignal()
@@ -80,11 +85,14 @@ func (c *Cloud) Follow(ctx context.Context, q Query) (*Follower, error) {
 
 func (f *Follower) start(ctx context.Context, q Query) error {
 	c := f.cloud
+	if f.track != nil {
+		c.tracking.streams.add(f)
+	}
 	if err := f.join(ctx, q); err != nil {
 		return c.storeFailed(err)
 	}
-	if q.Firehose {
-		return c.keepFirehoseEntries(ctx, q.Entries)
+	if err := c.keepFirehoseEntries(ctx, q.Firehose && q.Entries || f.track != nil); err != nil || q.Firehose {
+		return err
 	}
 	if q.Hub != nil && q.List != "" {
 		return Errorf(Invalid, "a branded hub has no lists; name feeds with url")
@@ -126,7 +134,7 @@ func (f *Follower) join(ctx context.Context, q Query) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.followers[f], f.cursor = struct{}{}, t.head
+	t.followers[f], f.cursor, f.joined = struct{}{}, t.head, t.head
 	if f.firehose {
 		t.firehose[f] = struct{}{}
 	}
@@ -151,7 +159,9 @@ func (c *Cloud) cursorAt(ctx context.Context, at time.Time) (int64, error) {
 // Close ends the following.
 func (f *Follower) Close() {
 	t := f.cloud.tail
-	t.present.Add(-1)
+	if t.present.Add(-1); f.track != nil {
+		f.cloud.tracking.streams.remove(f)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.followers, f)
@@ -194,6 +204,14 @@ func (f *Follower) Next(ctx context.Context) (Batch, error) {
 
 // Read returns the next batch, which may be empty, without waiting for a change. It fails if the list is deleted.
 func (f *Follower) Read(ctx context.Context) (Batch, error) {
+	b, err := f.read(ctx)
+	if err != nil || f.track == nil || len(b.Events) == 0 {
+		return b, err
+	}
+	return f.sift(ctx, b)
+}
+
+func (f *Follower) read(ctx context.Context) (Batch, error) {
 	t := f.cloud.tail
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -233,6 +251,13 @@ func (f *Follower) Read(ctx context.Context) (Batch, error) {
 
 // Latest returns up to n of the last events before the follower's cursor, and does not move it.
 func (f *Follower) Latest(ctx context.Context, n int) (Batch, error) {
+	if f.track != nil {
+		return f.latestMatches(ctx, n)
+	}
+	return f.latest(ctx, n)
+}
+
+func (f *Follower) latest(ctx context.Context, n int) (Batch, error) {
 	t := f.cloud.tail
 	t.mu.Lock()
 	b := Batch{Cursor: f.cursor}
@@ -270,6 +295,9 @@ func (f *Follower) wants(e *Event) bool {
 	if in == nil && f.list != nil {
 		in = f.list.feeds[e.FeedID]
 	}
+	if e.Tracked = in == nil && f.track != nil; e.Tracked {
+		return e.public(f.cloud.cfg.ListAll)
+	}
 	if in == nil || e.Repeat {
 		return false
 	}
@@ -289,8 +317,8 @@ func (f *Follower) filter(events []Event) []Event {
 
 func (f *Follower) scanOf(after, through int64) Scan {
 	s := Scan{After: after, Through: through, Limit: MaxBatch}
-	if f.firehose {
-		s.ListedOnly = !f.cloud.cfg.ListAll
+	if f.firehose || f.track != nil {
+		s.ListedOnly = !f.cloud.cfg.ListAll && len(f.own.feeds) == 0 && f.list == nil
 		return s
 	}
 	if f.sieve == nil {

@@ -77,7 +77,7 @@ func (c *Cloud) History(ctx context.Context, url string, limit int) ([]Record, e
 }
 
 func (c *Cloud) knownFeed(ctx context.Context, raw string) (Feed, error) {
-	url, err := ParseURL(raw)
+	url, err := c.feedURL(raw)
 	if err != nil {
 		return Feed{}, Errorf(Invalid, "url %v", err)
 	}

@@ -85,6 +85,9 @@ func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubR
 			return h, Errorf(Invalid, "%s is not UTF-8", field.name)
 		}
 	}
+	if _, err := c.feedURL(h.Topic); err != nil {
+		return h, Errorf(Invalid, "topic %v", err)
+	}
 	if err := c.cfg.Fetcher.Permits(h.Callback); err != nil {
 		return h, Errorf(Invalid, "callback can't be called: %v", err)
 	}
@@ -162,7 +165,7 @@ func answerTo(key string, stored bool) Answer {
 }
 
 func (c *Cloud) unsubscribe(ctx context.Context, s Subscription, a Answer) error {
-	url, _ := ParseURL(s.Topic) // valid since the request came
+	url, _ := c.feedURL(s.Topic) // valid since the request came
 	if err := c.store.Unsubscribe(context.WithoutCancel(ctx), url, s.Key(), a); err != nil {
 		return c.storeFailed(err)
 	}
@@ -214,7 +217,7 @@ func (c *Cloud) verifyStored(t Task) {
 
 // hasEnded reports whether the store is known to hold the subscription no longer.
 func (c *Cloud) hasEnded(s Subscription) bool {
-	url, _ := ParseURL(s.Topic) // valid since the request came
+	url, _ := c.feedURL(s.Topic) // valid since the request came
 	f, err := c.store.Feed(c.life, url)
 	if err != nil {
 		return false

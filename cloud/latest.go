@@ -28,7 +28,7 @@ func (c *Cloud) Latest(ctx context.Context, url string, count int) (entry.Feed, 
 
 // latestOf does its work once for each version, since anyone may ask.
 func (c *Cloud) latestOf(f Feed) (entry.Feed, error) {
-	latest, err := c.normalised.latest.Get(feedVersion{f.ID, f.Version}, func() (latest *entry.Feed, size int, err error) {
+	latest, err := c.normalised.latest.Get(feedVersion{f.ID, f.Version, c.Edition(f.URL)}, func() (latest *entry.Feed, size int, err error) {
 		ctx, cancel := context.WithTimeout(c.life, consentLimit) // others may be waiting, so not the caller's
 		defer cancel()
 		err = c.withFeedContent(ctx, f, func(ct *content) error {

@@ -36,7 +36,7 @@ func (c *Cloud) namingSlack() time.Duration { return c.cfg.Retention / 14 }
 func (c *Cloud) admitAll(urls []string) ([]NamedFeed, error) {
 	feeds, seen := make([]NamedFeed, 0, len(urls)), make(map[string]bool, len(urls))
 	for _, raw := range urls {
-		url, err := ParseURL(raw)
+		url, err := c.feedURL(raw)
 		if err != nil {
 			return nil, Errorf(Invalid, "url %q %v", Mention(raw), err)
 		}
@@ -98,7 +98,9 @@ func (c *Cloud) name(ctx context.Context, from Caller, feeds []NamedFeed, entrie
 		case f.ID == 0 && c.full.Load():
 			f.refusal = c.errFull()
 		case f.Until.Before(enough) || entries && f.EntriesUntil.Before(enough):
-			f.Alias, n.Feeds = feedAlias(f.URL), append(n.Feeds, f)
+			if f.refusal = c.wantQuery(ctx, f.URL, n.Caller, n.MaxFeeds); f.refusal == nil {
+				f.Alias, n.Feeds = feedAlias(f.URL), append(n.Feeds, f)
+			}
 		}
 	}
 	n.QueueBaselines = len(n.Feeds) > baselinesAtOnce
@@ -133,7 +135,7 @@ func (c *Cloud) renewFollowed(ctx context.Context) error {
 	t.mu.Lock()
 	t.unloadLists(0)
 	for f := range t.followers {
-		firehoseEntries = firehoseEntries || f.firehose && f.entries
+		firehoseEntries = firehoseEntries || f.firehose && f.entries || f.track != nil
 		for _, s := range [...]*selection{f.own, f.list} {
 			if s != nil && len(s.feeds) > 0 && (c.stale(s.renewed) || f.entries && c.stale(s.entriesRenewed)) {
 				due[s] = due[s] || f.entries

@@ -20,7 +20,7 @@ type normalised struct {
 	latestTurns chan struct{}
 }
 
-type feedVersion struct{ feedID, version int64 }
+type feedVersion struct{ feedID, version, edition int64 }
 
 func newNormalised() *normalised {
 	return &normalised{
@@ -32,10 +32,11 @@ func newNormalised() *normalised {
 // Entries returns the entries that an event's change added or edited, or nil if they were not kept or are too large.
 // The result is shared, and must not be changed.
 func (c *Cloud) Entries(e Event) (*entry.Feed, error) {
-	return c.normalised.Get(feedVersion{e.FeedID, e.Version}, func() (*entry.Feed, int, error) {
+	return c.normalised.Get(feedVersion{e.FeedID, e.Version, c.Edition(e.URL)}, func() (*entry.Feed, int, error) {
 		c.normalised.turns <- struct{}{}
 		defer func() { <-c.normalised.turns }()
-		packed, err := c.store.Entries(c.life, e.FeedID, e.Version)
+		q, _ := c.queryAt(e.URL)
+		packed, err := c.storedEntries(q, e.FeedID, e.Version)
 		switch {
 		case err != nil:
 			return nil, 0, c.storeFailed(err)

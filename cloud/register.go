@@ -132,7 +132,11 @@ func (c *Cloud) grantAs(ctx context.Context, g Grant, wishes []wish) error {
 	g.Now, g.Poll = c.Now(), c.cfg.Poll
 	var standing []*wish
 	for i := range wishes {
-		if w := &wishes[i]; w.err == nil {
+		w := &wishes[i]
+		if w.err == nil {
+			w.err = c.wantQuery(ctx, w.FeedURL, g.Caller, g.MaxFeeds)
+		}
+		if w.err == nil {
 			standing, g.Leases = append(standing, w), append(g.Leases, w.Lease)
 		}
 	}

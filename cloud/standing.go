@@ -54,7 +54,7 @@ type RefusedTest struct {
 
 // ReportSubscription returns all that is known of a subscription, which may be nothing.
 func (c *Cloud) ReportSubscription(ctx context.Context, topic, callback string) (r SubscriptionReport, err error) {
-	url, err := ParseURL(topic)
+	url, err := c.feedURL(topic)
 	if err != nil {
 		return r, Errorf(Invalid, "url %v", err)
 	}

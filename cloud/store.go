@@ -22,6 +22,7 @@ type Store interface {
 	AdminStore
 	HostingStore
 	ReportStore
+	TrackStore
 	InboxStore
 	ClusterStore
 

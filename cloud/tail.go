@@ -21,9 +21,10 @@ const (
 // for any of them but a cursor, so a slow one costs the others nothing. With no follower, it reads nothing.
 type tail struct {
 	*loop
-	present  atomic.Int64  // followers, with those that are joining
-	reading  sync.Mutex    // held to move head
-	scanning chan struct{} // held to scan the store, so that catching up leaves its other readers to pings
+	present   atomic.Int64  // followers, with those that are joining
+	forgotten atomic.Int64  // times
+	reading   sync.Mutex    // held to move head
+	scanning  chan struct{} // held to scan the store, so that catching up leaves its other readers to pings
 
 	mu          sync.Mutex
 	floor, head int64 // the cursors between which recent is whole
@@ -59,6 +60,7 @@ func (t *tail) dropRecent() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.recent, t.floor = nil, t.head
+	t.forgotten.Add(1)
 }
 
 func (c *Cloud) readTail(ctx context.Context) (time.Time, error) {
@@ -98,16 +100,21 @@ func (c *Cloud) advanceTail(ctx context.Context) error {
 		if err = cmp.Or(err, c.heedNotices(ctx)); err != nil {
 			return err
 		}
-		t.add(events, c.cfg.ListAll)
+		matched, err := c.streamsMatching(events)
+		if err != nil {
+			return err
+		}
+		t.add(events, matched, c.cfg.ListAll)
 		if len(events) < MaxBatch {
 			return nil
 		}
 	}
 }
 
-func (t *tail) add(events []Event, listAll bool) {
+func (t *tail) add(events []Event, matched map[*Follower]struct{}, listAll bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.rouse(matched)
 	for _, e := range events {
 		if e.ID != t.head+1 {
 			// What lay between was trimmed before it could be read, and everyone must learn that from the store.

@@ -28,7 +28,7 @@ func (e *SyntaxError) Error() string {
 		}
 		return ' '
 	}, excerpt)
-	return fmt.Sprintf("the query is wrong at character %d, where %s: %s", len(before)+1, e.Problem, excerpt)
+	return fmt.Sprintf("the track query is wrong at character %d, where %s: %s", len(before)+1, e.Problem, excerpt)
 }
 
 // quotes are those that keyboards and word processors put around a phrase.

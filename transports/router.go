@@ -101,6 +101,7 @@ func routes(config Config, gate *gate) []route {
 			paths: []string{cloud.HostedPath + "*"}, get: pages.Hosted, put: pages.PutHosted, delete: pages.DeleteHosted,
 			vet: pages.VetHosted, refuse: web.RefuseHosted, public: true, document: true,
 		},
+		{paths: []string{cloud.TrackPath}, get: pages.Track, refuse: inbound.RefuseText, public: true},
 		streamRoute("/poll", streams.Poll), streamRoute("/events", streams.Events), streamRoute("/ws", streams.WebSocket),
 		streamRoute("/stream.txt", streams.Text), streamRoute("/atom-stream.xml", streams.Atom), streamRoute("/changes.rss", streams.Changes),
 		streamRoute("/wsLog", streams.Log),

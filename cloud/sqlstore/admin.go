@@ -33,9 +33,9 @@ func (s *Store) DropBlock(_ context.Context, target string) error {
 func (s *Store) Withhold(_ context.Context, feedID int64, withheld bool) error {
 	return s.write(func(tx *session) error {
 		if withheld {
-			return cmp.Or(tx.exec(`UPDATE feeds SET listed = -1 WHERE id = ?`, feedID), tx.post(cloud.NoticeLog, ""))
+			return cmp.Or(tx.exec(`UPDATE feeds SET listed = -1 WHERE id = ? AND listed >= 0`, feedID), tx.post(cloud.NoticeLog, ""))
 		}
-		if err := tx.exec(`UPDATE feeds SET listed = 0 WHERE id = ?`, feedID); err != nil {
+		if err := tx.exec(`UPDATE feeds SET listed = 0 WHERE id = ? AND listed >= -1`, feedID); err != nil {
 			return err
 		}
 		return tx.exec(relist, feedID, feedID)
@@ -57,7 +57,7 @@ func (s *Store) Probe(context.Context) error {
 // Totals counts what the store holds.
 func (s *Store) Totals(context.Context) (t cloud.Totals, err error) {
 	_, err = s.read.row(`SELECT count(*), count(*) FILTER (WHERE subscribers > 0 OR named_until > 0),
-		count(*) FILTER (WHERE listed > 0), count(*) FILTER (WHERE listed < 0), coalesce(sum(subscribers), 0), max(changed_at),
+		count(*) FILTER (WHERE listed > 0), count(*) FILTER (WHERE listed = -1), coalesce(sum(subscribers), 0), max(changed_at),
 		(SELECT count(*) FROM subscriptions WHERE due IS NOT NULL AND due < ?), (SELECT count(*) FROM fanouts WHERE slice = 0),
 		(SELECT count(*) FROM blocks), (SELECT count(*) FROM tokens) FROM feeds`, args{int64(never)},
 		&t.Feeds, &t.Wanted, &t.Listed, &t.Withheld, &t.Subscriptions, when(&t.LastChange), &t.Owed, &t.FanOuts, &t.Blocks, &t.Tokens)

@@ -42,7 +42,9 @@ func (s *Store) Idle(_ context.Context, now time.Time, except ...cloud.Protocol)
 		EXISTS (SELECT 1 FROM fanouts) OR
 		EXISTS (SELECT 1 FROM subscriptions WHERE claimed > 0 AND due IS NOT NULL) OR
 		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 0 AND due <= ?1`+notIn(except)+`) OR
-		EXISTS (SELECT 1 FROM tasks WHERE claimed > 0 OR due <= ?1 AND kind <> ?2))`, args{ms(now), int64(cloud.TaskPoll)}, &idle)
+		EXISTS (SELECT 1 FROM tracker WHERE queries > 0 AND matched < (SELECT max(id) FROM events)) OR
+		EXISTS (SELECT 1 FROM tasks WHERE kind <> ?3 AND (claimed > 0 OR due <= ?1 AND kind <> ?2)))`,
+		args{ms(now), int64(cloud.TaskPoll), int64(cloud.TaskTrack)}, &idle)
 	return idle, err
 }
 

@@ -23,6 +23,7 @@ const (
 func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err error) {
 	for _, sweep := range []func(context.Context, cloud.Retention) error{
 		s.sweepLists, s.sweepNamings, s.sweepSubscriptions, s.sweepLog("history"), s.sweepLog("attempts"),
+		s.sweepQueries, s.sweepLog("track_matches"), s.sweepLog("track_entries"),
 		s.sweepEvents, s.sweepFeeds, s.sweepPolls, s.sweepContents, s.sweepUploads,
 	} {
 		if err := sweep(ctx, r); err != nil && !errors.Is(err, errReached) {
@@ -136,7 +137,7 @@ func (s *Store) eachRange(ctx context.Context, table string, rows int, do func(f
 // A withheld feed stays, or its next ping would list it again.
 func (s *Store) sweepFeeds(ctx context.Context, r cloud.Retention) error {
 	const (
-		unused = `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND named_until = 0 AND touched_at < ?3 AND listed >= 0
+		unused = `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND named_until = 0 AND touched_at < ?3 AND listed <> -1
 			AND NOT EXISTS (SELECT 1 FROM fanouts WHERE feed_id = id) AND NOT EXISTS (SELECT 1 FROM hosted WHERE feed_id = id)`
 		// A page is searched again at each ping, so one that was not, long before the feed's last, is out of use.
 		disused = ` listings WHERE feed_id BETWEEN ?1 AND ?2 AND changed_at < ?3 AND searched_at < ?3

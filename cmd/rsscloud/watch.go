@@ -18,12 +18,15 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/discovery"
+	"rsscloud/track"
+	"rsscloud/transports/client"
 	"rsscloud/watch"
 )
 
 type watchCmd struct {
 	Feeds          []webURL      `arg:"" optional:"" name:"feed" help:"A feed, or a page that links to one."`
 	OPML           string        `name:"opml" placeholder:"FILE" help:"Watch the feeds in this file: OPML, or one URL a line."`
+	Track          []string      `placeholder:"QUERY" sep:"none" help:"Watch the feed of this track query at --cloud; repeatable."`
 	JSON           bool          `name:"json" xor:"output" help:"Print each change as a line of JSON, and not as its URL."`
 	Exec           string        `placeholder:"PROGRAM" xor:"output" help:"Run this for each change, with the URL as its last argument. No shell is involved."`
 	Arg            []string      `placeholder:"TEXT" sep:"none" help:"An argument for --exec, before the URL; repeatable."`
@@ -36,11 +39,15 @@ type watchCmd struct {
 	State          string        `placeholder:"DIR" help:"Where to keep the cursors (default: a folder for these arguments under ~/.local/state/rsscloud)."`
 }
 
+const registerPath = "/pleaseNotify"
+
 // Validate is called by kong, before Run.
 func (cmd *watchCmd) Validate() error {
 	switch {
-	case len(cmd.Feeds) == 0 && cmd.OPML == "":
-		return errors.New("name a feed, or a file of feeds with --opml")
+	case len(cmd.Feeds) == 0 && cmd.OPML == "" && len(cmd.Track) == 0:
+		return errors.New("name a feed, a file of feeds with --opml, or a query with --track")
+	case len(cmd.Track) > 0 && (cmd.Cloud == "" || !strings.HasSuffix(cmd.Cloud.asCloud().URL, registerPath)):
+		return errors.New("--track needs --cloud, with the public URL of an rsscloud server")
 	case len(cmd.Arg) > 0 && cmd.Exec == "":
 		return errors.New("--arg needs --exec")
 	case cmd.UPnP && (cmd.Via != watch.Callback || cmd.CallbackURL != ""):
@@ -63,6 +70,13 @@ func (cmd *watchCmd) Run(ctx context.Context, c console) (err error) {
 		var stop func()
 		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
 		defer stop()
+	}
+	for _, terms := range cmd.Track {
+		topic, err := client.TrackURL(strings.TrimSuffix(cmd.Cloud.asCloud().URL, registerPath), track.Parameters{Terms: terms})
+		if err != nil {
+			return fmt.Errorf("--track: %w", err)
+		}
+		cmd.Feeds = append(cmd.Feeds, webURL(topic))
 	}
 	var saying sync.Mutex
 	cfg := watch.Config{

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	ct "rsscloud/internal/cloudtest"
+	"rsscloud/server"
 )
 
 func startWatch(t *testing.T, home string, args ...string) *process {
@@ -58,6 +59,17 @@ func TestWatchGoesOnAfterItsCommandFails(t *testing.T) {
 	ct.Eventually(t, "two failures", func() bool { return watch.log.Count("false failed for "+feed.URL) == 2 })
 }
 
+func TestWatchFollowsATrackQuery(t *testing.T) {
+	t.Parallel()
+	c, feed := ct.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewFeed(t)
+	for _, via := range []string{"callback", "stream"} {
+		watch := startWatch(t, t.TempDir(), "--track", "Tide "+via, "--cloud", c.URL, "--via", via)
+		watch.awaitLog("watching " + c.URL)
+		c.Publish(feed, "tide by "+via)
+		ct.Eventually(t, "the match", func() bool { return watch.out.String() == c.URL+"/track?query="+via+"+tide\n" })
+	}
+}
+
 func TestWatchRefusesBadArguments(t *testing.T) {
 	t.Parallel()
 	feed := ct.NewFeed(t).URL
@@ -66,6 +78,8 @@ func TestWatchRefusesBadArguments(t *testing.T) {
 		"ftp://x":           {"ftp://x"},
 		"missing.opml":      {"--opml", "missing.opml"},
 		"a program alone":   {feed, "--exec", "echo changed"},
+		"--track needs":     {"--track", "tide"},
+		"tide ▶(":           {"--track", "tide (ferry", "--cloud", feed},
 		"--arg needs":       {feed, "--arg", "x"},
 		"--callback-listen": {feed, "--callback-listen", "5338"},
 	} {

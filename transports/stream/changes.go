@@ -63,6 +63,12 @@ func (h *Handler) channel(q cloud.Query, cursor int64) string {
 	if q.List != "" {
 		next.Set("list", q.List)
 	}
+	if q.Track != nil {
+		p := q.Track.Parameters()
+		if next.Set("track", p.Terms); p.Within != "" {
+			next["lat"], next["lon"], next["within"] = []string{p.Lat}, []string{p.Lon}, []string{p.Within}
+		}
+	}
 	base := h.publicURL
 	if q.Hub != nil {
 		base = q.Hub.URL

@@ -22,9 +22,10 @@ const (
 )
 
 type encodingKey struct {
-	id      int64
-	spelled string
-	form    form
+	id, edition int64
+	spelled     string
+	matched     string
+	form        form
 }
 
 // An encoding is an event as it is sent. It is shared, and never changed.
@@ -44,14 +45,16 @@ type event struct {
 func (h *Handler) encode(e cloud.Event, f form) (encoding, error) {
 	if f != asJSON {
 		e.Spelled = "" // no other form shows it
+	} else {
+		e.Matched = ""
 	}
-	return h.encodings.Get(encodingKey{e.ID, e.Spelled, f}, func() (enc encoding, size int, err error) {
+	return h.encodings.Get(encodingKey{e.ID, h.cloud.Edition(e.URL), e.Spelled, e.Matched, f}, func() (enc encoding, size int, err error) {
 		var feed *entry.Feed
 		if f != asJSON {
 			if feed, err = h.cloud.Entries(e); err != nil {
 				return enc, 0, err
 			}
-			enc.lost = feed == nil
+			feed, enc.lost = e.Select(feed), feed == nil
 		}
 		switch {
 		case f == asJSON:
@@ -62,6 +65,7 @@ func (h *Handler) encode(e cloud.Event, f form) (encoding, error) {
 		default:
 			enc.parts = encodeAtom(*feed)
 		}
+		size = len(e.Matched)
 		for _, part := range enc.parts {
 			size += cap(part)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // parameters are those of all the routes. A misspelled one is refused, since it would open the firehose.
-const parameters = "url, list, since, entries, firehose and timeout"
+const parameters = "url, list, track, lat, lon, within, since, entries, firehose and timeout"
 
 // readQuery reads what the routes share but for the cursor.
 func readQuery(call inbound.Call) (q cloud.Query, form inbound.Form, err error) {
@@ -17,7 +17,7 @@ func readQuery(call inbound.Call) (q cloud.Query, form inbound.Form, err error) 
 		return q, nil, err
 	}
 	q.Caller, q.Hub = call.Caller, call.Hub
-	unknown := ""
+	unknown, tracks, radius := "", 0, false
 	for _, field := range form {
 		switch strings.ToLower(field.Name) {
 		case "url":
@@ -28,21 +28,30 @@ func readQuery(call inbound.Call) (q cloud.Query, form inbound.Form, err error) 
 			}
 			q.List = strings.Clone(strings.TrimSpace(field.Value))
 		case "track":
-			return q, nil, cloud.Errorf(cloud.Invalid, "track is not supported by this cloud; name feeds with url or list")
+			tracks++
+		case "lat", "lon", "within":
+			radius = true
 		case "since", "entries", "firehose", "timeout", "_": // the last defeats caches, as jQuery has it
 		default:
 			unknown = field.Name
 		}
 	}
-	named := len(q.URLs) > 0 || q.List != ""
-	if unknown != "" && !named {
+	if tracks > 1 {
+		return q, nil, cloud.Errorf(cloud.Invalid, "track takes one query; join several with |")
+	} else if tracks == 1 || radius {
+		if q.Track, err = inbound.Track(form, "track"); err != nil {
+			return q, nil, err
+		}
+	}
+	named := len(q.URLs) > 0 || q.List != "" || q.Track != nil
+	if unknown != "" && (!named || q.Track != nil) {
 		return q, nil, cloud.Errorf(cloud.Invalid, "%q is not a parameter; they are %s", inbound.Clip(unknown), parameters)
 	}
 	if q.Entries, err = readBool(form, "entries", false); err == nil {
 		q.Firehose, err = readBool(form, "firehose", !named)
 	}
 	if err == nil && q.Firehose && named {
-		err = cloud.Errorf(cloud.Invalid, "firehose can't be combined with url or list")
+		err = cloud.Errorf(cloud.Invalid, "firehose can't be combined with url, list or track")
 	}
 	return q, form, err
 }

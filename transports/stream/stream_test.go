@@ -339,7 +339,7 @@ func TestBadCallsAreRefusedByName(t *testing.T) {
 	for _, path := range []string{"/poll", "/events", "/ws", "/stream.txt", "/atom-stream.xml", "/changes.rss"} {
 		for _, bad := range [][2]string{
 			{"since", "yesterday"}, {"since", "-1"}, {"url", "blog.example/rss"}, {"url", ""}, {"list", "unknown"}, {"list", ""},
-			{"track", "go"}, {"entries", "perhaps"}, {"feed", served.URL},
+			{"track", "go ("}, {"entries", "perhaps"}, {"feed", served.URL},
 		} {
 			ws.Get(path, bad[0], bad[1]).WantStatus(http.StatusBadRequest).WantRefusal(bad[0])
 		}

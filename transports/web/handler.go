@@ -66,7 +66,7 @@ func (h *Handler) pages() []page {
 func (h *Handler) publicPages() []page {
 	return []page{
 		h.homePage(), h.feedPage(), h.checkPage(), h.subscriptionPage(), h.pingPage(), h.registerPage(),
-		h.inboxPage(), h.inboxPingPage(), h.activityPage(), h.statsPage(), h.popularPage(), h.referenceStatsPage(),
+		h.inboxPage(), h.inboxPingPage(), h.activityPage(), h.trackPage(), h.statsPage(), h.popularPage(), h.referenceStatsPage(),
 	}
 }
 

@@ -82,6 +82,8 @@ func (r record) Headline() string {
 		return "Caught up with " + subscribers(r.Told)
 	case r.Kind == cloud.RecordRelay && r.Outcome == cloud.Delivered:
 		return "Relayed to another ping server"
+	case r.Kind == cloud.RecordMatch:
+		return "New entries matched the query"
 	case r.Kind == cloud.RecordUpstream:
 		return "At the feed’s own cloud or hub: " + outcomes[r.Outcome].words
 	case checkNames[r.Kind] == "":
