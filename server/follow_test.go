@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
 	"rsscloud/cloud"
 	ct "rsscloud/internal/cloudtest"
+	"rsscloud/internal/pgtest"
 )
 
 // A logWriter appends to the event log behind a running cloud's back, far faster than pings could.
@@ -25,11 +27,8 @@ func seededURL(id int) string { return fmt.Sprint("http://127.0.0.1:9/", id) }
 // newLogWriter starts a cloud that knows feeds 1 to n, each with a baseline.
 func newLogWriter(t *testing.T, n int) logWriter {
 	w := logWriter{Cloud: ct.Start(t), t: t}
-	var err error
-	w.db, err = sql.Open("sqlite3", w.Config.Data+"?_busy_timeout=60000")
-	w.check(err)
-	t.Cleanup(func() { w.db.Close() })
-	w.repeat(n, `INSERT INTO feeds (id, url, touched_at, digest) SELECT i, 'http://127.0.0.1:9/' || i, ?2, x'01' FROM counter`)
+	w.db = w.SQL()
+	w.repeat(n, `INSERT INTO feeds (id, url, touched_at, digest) SELECT i, 'http://127.0.0.1:9/' || i, $now, $digest FROM counter`)
 	return w
 }
 
@@ -41,14 +40,19 @@ func (w logWriter) check(err error) {
 }
 
 func (w logWriter) repeat(n int, insert string) {
-	_, err := w.db.Exec(`WITH RECURSIVE counter (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM counter WHERE i < ?1) `+insert, n, w.Now().UnixMilli())
+	digest := `x'01'`
+	if pgtest.Given() {
+		digest = `'\x01'`
+	}
+	insert = strings.NewReplacer("$now", fmt.Sprint(w.Now().UnixMilli()), "$digest", digest).Replace(insert)
+	_, err := w.db.Exec(fmt.Sprintf(`WITH RECURSIVE counter (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM counter WHERE i < %d) %s`, n, insert))
 	w.check(err)
 }
 
 // append adds n events. feed is an SQL expression of the event's id.
 func (w logWriter) append(n int, feed string) {
-	w.repeat(n, `INSERT INTO events (id, feed_id, version, at, listed) SELECT id, `+feed+`, id, ?2, 0
-		FROM (SELECT i + (SELECT coalesce(max(id), 0) FROM events) AS id FROM counter)`)
+	w.repeat(n, `INSERT INTO events (id, feed_id, version, at, listed) SELECT id, `+feed+`, id, $now, 0
+		FROM (SELECT i + (SELECT coalesce(max(id), 0) FROM events) AS id FROM counter) ids`)
 }
 
 func TestCatchingUpOverAMillionEventsWithALongList(t *testing.T) {
@@ -56,7 +60,7 @@ func TestCatchingUpOverAMillionEventsWithALongList(t *testing.T) {
 	const listed, events, stranger = 50_000, 1_000_000, 50_001
 	w := newLogWriter(t, stranger)
 	// The stranger's twin has an id that the sieve can't tell from that of a listed feed.
-	w.repeat(1, `INSERT INTO feeds (id, url, touched_at) VALUES (262145, 'http://127.0.0.1:9/twin', ?2)`)
+	w.repeat(1, `INSERT INTO feeds (id, url, touched_at) VALUES (262145, 'http://127.0.0.1:9/twin', $now)`)
 	w.append(events, `CASE id % 100 WHEN 0 THEN 1 + id / 100 * 7 % 50000 WHEN 1 THEN 262145 ELSE 50001 END`)
 	var urls []string
 	for id := range listed {

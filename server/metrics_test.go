@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"database/sql"
 	"net/http"
 	"strings"
 	"testing"
@@ -66,9 +65,7 @@ func TestMetricsSayWhatHappenedInAFixedSetOfSeries(t *testing.T) {
 func TestHealthFollowsTheStoreWithoutACommitForEachCall(t *testing.T) {
 	t.Parallel()
 	c := start(t)
-	db, err := sql.Open("sqlite3", c.Config.Data)
-	must(t, err)
-	defer db.Close()
+	db := c.SQL()
 
 	began := time.Now()
 	together(8, func(int) {
@@ -86,10 +83,10 @@ func TestHealthFollowsTheStoreWithoutACommitForEachCall(t *testing.T) {
 		statement string
 		status    int
 	}{
-		{`CREATE TRIGGER broken BEFORE UPDATE ON health BEGIN SELECT raise(ABORT, 'no room'); END`, http.StatusServiceUnavailable},
-		{`DROP TRIGGER broken`, http.StatusOK},
+		{`ALTER TABLE health RENAME TO broken`, http.StatusServiceUnavailable},
+		{`ALTER TABLE broken RENAME TO health`, http.StatusOK},
 	} {
-		_, err = db.Exec(step.statement)
+		_, err := db.Exec(step.statement)
 		must(t, err)
 		ct.Eventually(t, http.StatusText(step.status), func() bool { return c.Get("/healthz").Status == step.status })
 	}

@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"context"
-	"database/sql"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/xml"
@@ -241,11 +240,8 @@ func TestCatchUpWithAGapAndASplitSendsNoOlderEditAfterANewer(t *testing.T) {
 		c.Announce(feed.URL)
 	}
 	c.Stop()
-	db, err := sql.Open("sqlite3", c.Config.Data)
+	_, err := c.SQL().Exec(`DELETE FROM contents WHERE part = 1 AND version = 1`)
 	must(t, err)
-	_, err = db.Exec(`DELETE FROM contents WHERE part = 1 AND version = 1`)
-	must(t, err)
-	must(t, db.Close())
 	for _, r := range readers {
 		r.Up()
 	}

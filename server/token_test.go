@@ -2,11 +2,13 @@ package server_test
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
+	"rsscloud/archive"
 	"rsscloud/cloud"
 	"rsscloud/data"
 	ct "rsscloud/internal/cloudtest"
@@ -111,8 +113,9 @@ func TestSignInHasASafeCookieAndEnds(t *testing.T) {
 	c.Advance(cloud.SignInLife)
 	second.Get("/api/admin").WantStatus(http.StatusUnauthorized)
 
-	c.Stop()
-	data, err := os.ReadFile(c.Config.Data)
-	must(t, err)
-	ct.Lacks(t, string(data)+c.Log.String(), token[len("rsc_"):], cookie.Value)
+	var stored strings.Builder
+	c.Beside(func(ctx context.Context, db data.Store) error { return archive.Write(ctx, &stored, db.Dump) })
+	hash := sha256.Sum256([]byte(token))
+	ct.Contains(t, stored.String(), base64.StdEncoding.EncodeToString(hash[:]))
+	ct.Lacks(t, stored.String()+c.Log.String(), token[len("rsc_"):], cookie.Value)
 }

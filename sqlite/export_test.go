@@ -3,6 +3,7 @@ package sqlite_test
 import (
 	"bytes"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"rsscloud/archive"
+	"rsscloud/internal/pgtest"
+	"rsscloud/postgres"
 	"rsscloud/sqlite"
 )
 
@@ -96,6 +99,29 @@ func TestExportAndBackupCarryEveryColumnOfEveryTable(t *testing.T) {
 		if diff := cmp.Diff(dump(t, path), dump(t, copied)); diff != "" {
 			t.Errorf("the %s differs:\n%s", name, diff)
 		}
+	}
+}
+
+// The tables of the two stores must be the same, and hold the same values.
+func TestPostgreSQLCarriesEveryColumnOfEveryTable(t *testing.T) {
+	t.Parallel()
+	path, database, back := filled(t), pgtest.NewData(t), emptyFile(t)
+	file, err := sqlite.OpenShared(t.Context(), path)
+	must(t, err)
+	defer file.Close()
+	must(t, postgres.Restore(t.Context(), database, file.Dump))
+	if err := postgres.Restore(t.Context(), database, file.Dump); !errors.Is(err, postgres.ErrNotEmpty) {
+		t.Errorf("a second restore: %v", err)
+	}
+	db, err := postgres.OpenShared(t.Context(), database)
+	must(t, err)
+	defer db.Close()
+	var exported bytes.Buffer
+	must(t, archive.Write(t.Context(), &exported, db.Dump))
+	_, err = sqlite.Restore(t.Context(), back, archive.NewSource(&exported))
+	must(t, err)
+	if diff := cmp.Diff(dump(t, path), dump(t, back)); diff != "" {
+		t.Errorf("the way there and back changes it:\n%s", diff)
 	}
 }
 

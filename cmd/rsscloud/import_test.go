@@ -15,7 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	ct "rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/pgtest"
 )
 
 // move runs import, export or backup, and returns what it printed, or its error.
@@ -46,8 +46,6 @@ func nodeFile(t *testing.T, feed string, records ...string) string {
 	return path
 }
 
-func onData(path string) func(*server.Config) { return func(cfg *server.Config) { cfg.Data = path } }
-
 func wantPrivate(t *testing.T, path string) {
 	t.Helper()
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
@@ -67,7 +65,7 @@ func TestImportedSubscribersHearOfTheNextChange(t *testing.T) {
 		"3 added", "1 skipped: the lease has run out", "1 skipped: the protocol is unknown", "1 skipped: the callback must start with http")
 	wantPrivate(t, data)
 
-	c := ct.Start(t, onData(data))
+	c := ct.Start(t, ct.On(data))
 	ct.Contains(t, move(t, "import", file, "--data", data), " 0 added", "3 already here, and left")
 	c.Drain()
 	if n := len(rest.Attempts()) + len(rest.Tests()) + len(hub.Attempts()) + len(hub.Tests()); n > 0 {
@@ -139,46 +137,63 @@ func TestDamagedFileChangesNothing(t *testing.T) {
 
 func TestMovedCloudKeepsWhatIsOwedAndItsCursors(t *testing.T) {
 	t.Parallel()
-	for _, command := range []string{"export", "backup"} {
-		old, feed, reader := ct.Start(t).Freeze(), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
-		old.Subscribe(reader, feed.URL)
-		old.Publish(feed, "one")
-		var cursor struct{ Next string }
-		if err := json.Unmarshal([]byte(old.Get("/poll", "url", feed.URL, "timeout", "0").Body), &cursor); err != nil {
-			t.Fatal(err)
-		}
-		reader.OnNotify(ct.Answer(http.StatusServiceUnavailable, ""))
-		old.Publish(feed, "two")
-		events := func(c *ct.Cloud) string {
-			return c.Get("/poll", "url", feed.URL, "since", cursor.Next, "timeout", "0").WantStatus(http.StatusOK).Body
-		}
-		before := events(old)
-		ct.Contains(t, before, feed.URL)
+	for name, way := range map[string]struct {
+		command  string
+		from, to func(testing.TB) string
+	}{
+		"backup":          {"backup", ct.NewFile, ct.NewFile},
+		"export":          {"export", ct.NewFile, ct.NewFile},
+		"to PostgreSQL":   {"export", ct.NewFile, pgtest.NewData},
+		"from PostgreSQL": {"export", pgtest.NewData, ct.NewFile},
+	} {
+		t.Run(name, func(t *testing.T) { testMove(t, way.command, way.from(t), way.to(t)) })
+	}
+}
 
-		data := ct.NewData(t)
-		file := data
-		if command == "export" {
-			file += ".jsonl"
-		}
-		ct.Contains(t, move(t, command, file, "--data", old.Config.Data), "Wrote "+file)
-		old.Stop()
-		if wantPrivate(t, file); command == "export" {
-			ct.Contains(t, move(t, "import", file, "--data", data), "Restored the whole cloud", "Subscriptions: 1.")
-			ct.Contains(t, move(t, "import", file, "--data", data), "1 already here", "Only subscriptions")
-		}
-		reader.OnNotify(nil)
-		moved := ct.Start(t, onData(data))
-		moved.Advance(time.Minute)
-		ct.Contains(t, reader.Want(2).Text, "two")
-		if after := events(moved); after != before {
-			t.Errorf("after %s, the cursor gives\n%s\nand it gave\n%s", command, after, before)
-		}
+func testMove(t *testing.T, command, from, data string) {
+	old, feed, reader := ct.Start(t, ct.On(from)).Freeze(), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	old.Subscribe(reader, feed.URL)
+	old.Publish(feed, "one")
+	var cursor struct{ Next string }
+	if err := json.Unmarshal([]byte(old.Get("/poll", "url", feed.URL, "timeout", "0").Body), &cursor); err != nil {
+		t.Fatal(err)
+	}
+	reader.OnNotify(ct.Answer(http.StatusServiceUnavailable, ""))
+	old.Publish(feed, "two")
+	events := func(c *ct.Cloud) string {
+		return c.Get("/poll", "url", feed.URL, "since", cursor.Next, "timeout", "0").WantStatus(http.StatusOK).Body
+	}
+	before := events(old)
+	ct.Contains(t, before, feed.URL)
+
+	file := data
+	if command == "export" {
+		file = filepath.Join(t.TempDir(), "cloud.jsonl")
+	}
+	ct.Contains(t, move(t, command, file, "--data", old.Config.Data), "Wrote "+file)
+	old.Stop()
+	if wantPrivate(t, file); command == "export" {
+		ct.Contains(t, move(t, "import", file, "--data", data), "Restored the whole cloud", "Subscriptions: 1.")
+		ct.Contains(t, move(t, "import", file, "--data", data), "1 already here", "Only subscriptions")
+	}
+	reader.OnNotify(nil)
+	moved := ct.Start(t, ct.On(data))
+	moved.Advance(time.Minute)
+	ct.Contains(t, reader.Want(2).Text, "two")
+	if after := events(moved); after != before {
+		t.Errorf("after %s, the cursor gives\n%s\nand it gave\n%s", command, after, before)
+	}
+	moved.Subscribe(reader, ct.NewFeed(t).URL) // which takes new ids
+	moved.Publish(feed, "three")
+	ct.Contains(t, reader.Want(3).Text, "three")
+	if after := events(moved); strings.Count(after, feed.URL) != 2 {
+		t.Errorf("after one more change, the cursor gives %s", after)
 	}
 }
 
 func TestCopiesOverwriteNothingByAccident(t *testing.T) {
 	t.Parallel()
-	data := ct.Start(t).Config.Data
+	data := ct.Start(t, ct.On(ct.NewFile(t))).Config.Data
 	for _, command := range []string{"export", "backup"} {
 		file := nodeFile(t, "precious")
 		ct.Contains(t, move(t, command, file, "--data", data), "error: ", "--force")

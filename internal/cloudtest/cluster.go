@@ -1,0 +1,40 @@
+package cloudtest
+
+import (
+	"database/sql"
+	"net/netip"
+	"testing"
+
+	"rsscloud/internal/pgtest"
+	"rsscloud/postgres"
+	"rsscloud/server"
+)
+
+// StartNodes starts the nodes of one cloud on PostgreSQL. They share the first one's clock and public URL.
+func StartNodes(t testing.TB, n int, options ...func(*server.Config)) []*Cloud {
+	t.Helper()
+	nodes := []*Cloud{Start(t, append(options, On(pgtest.NewData(t)))...)}
+	for first := nodes[0]; len(nodes) < n; {
+		nodes = append(nodes, Start(t, func(cfg *server.Config) {
+			log := cfg.Log
+			*cfg = first.Config
+			cfg.Listen, cfg.PublicURL, cfg.Log = netip.AddrPortFrom(NewAddr(), 0).String(), first.Server.URL, log
+		}))
+	}
+	return nodes
+}
+
+// SQL opens the cloud's database behind its back. Statements must suit both stores.
+func (c *Cloud) SQL() *sql.DB {
+	c.t.Helper()
+	driver, name := "sqlite3", c.Config.Data+"?_busy_timeout=60000"
+	if postgres.IsURL(c.Config.Data) {
+		driver, name = "pgx", c.Config.Data
+	}
+	db, err := sql.Open(driver, name)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(func() { db.Close() })
+	return db
+}

@@ -1,0 +1,172 @@
+package postgres_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/internal/pgtest"
+	"rsscloud/postgres"
+)
+
+const feedURL = "https://blog.example.com/rss.xml"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, data string) *postgres.DB {
+	t.Helper()
+	db, err := postgres.Open(t.Context(), data)
+	must(t, err)
+	t.Cleanup(func() { must(t, db.Close()) })
+	return db
+}
+
+// await polls, since a claim lapses by the database's clock, which a test can't move.
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("waited in vain for " + what)
+		}
+	}
+}
+
+func change(t *testing.T, db *postgres.DB, url string) *cloud.FanOut {
+	f, err := db.Feed(t.Context(), url)
+	if err != nil {
+		t.Error(err)
+	}
+	fanOut, err := db.RecordCheck(t.Context(), &cloud.Check{
+		Feed: f, Snapshot: &cloud.Snapshot{Digest: []byte{1}},
+		Record: cloud.Record{At: time.Now(), Kind: cloud.RecordPing, Outcome: cloud.Changed, Version: f.Version + 1},
+	})
+	if err != nil {
+		t.Error(err)
+	}
+	return fanOut
+}
+
+func TestNodesThatStartTogetherSetTheDatabaseUpOnce(t *testing.T) {
+	t.Parallel()
+	data := pgtest.NewData(t)
+	if _, err := postgres.OpenShared(t.Context(), data); err == nil || !strings.Contains(err.Error(), "holds no data") {
+		t.Errorf("a command on an empty database: %v", err)
+	}
+	var all sync.WaitGroup
+	for range 4 {
+		all.Go(func() {
+			db, err := postgres.Open(t.Context(), data)
+			if err == nil {
+				err = db.Close()
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	pgtest.Exec(t, data, `INSERT INTO rsscloud_formats (version_id, is_applied) VALUES (99, true)`)
+	if _, err := postgres.Open(t.Context(), data); err == nil || !strings.Contains(err.Error(), "a newer rsscloud wrote it") {
+		t.Errorf("a newer format: %v", err)
+	}
+}
+
+func TestNoErrorShowsThePassword(t *testing.T) {
+	t.Parallel()
+	for _, data := range []string{
+		"postgres://ops:hunter2@127.0.0.1:9/cloud", "POSTGRESQL://127.0.0.1:9/cloud?password=hunter2", "postgres://ops:hunter2@127.0.0.1:port/cloud",
+	} {
+		_, err := postgres.Open(t.Context(), data)
+		if text := fmt.Sprint(err, postgres.Describe(data)); !postgres.IsURL(data) || err == nil || strings.Contains(text, "hunter2") {
+			t.Errorf("%s gives %s", data, text)
+		}
+	}
+}
+
+func TestNodeWhoseClaimHasLapsedOverwritesNothing(t *testing.T) {
+	t.Parallel()
+	ctx, data, now := t.Context(), pgtest.NewData(t), time.Now()
+	stalled, other := open(t, data), open(t, data)
+	sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/", Protocol: cloud.REST}
+	_, err := stalled.Subscribe(ctx, cloud.Grant{Now: now, Expires: now.Add(time.Hour), Leases: []cloud.Lease{{Subscription: sub, FeedURL: feedURL}}})
+	must(t, err)
+	lost, task := change(t, stalled, feedURL), cloud.Task{Kind: cloud.TaskListing, Key: "page", Due: now, Claimed: true}
+	must(t, stalled.PutTask(ctx, task))
+	if taken, err := other.ClaimFanOuts(ctx, now, 10); len(taken) > 0 || err != nil {
+		t.Fatalf("took %+v (%v) from a node that holds it", taken, err)
+	}
+
+	pgtest.Exec(t, data, fmt.Sprint(`UPDATE claims SET expires = now() WHERE token = `, lost.Claim))
+	await(t, "the other node to get the fan-out", func() bool {
+		taken, _ := other.ClaimFanOuts(ctx, now, 10)
+		return len(taken) == 1
+	})
+	if tasks, _, err := other.ClaimTasks(ctx, task.Kind, now, 10); len(tasks) != 1 {
+		t.Fatalf("got the tasks %+v (%v)", tasks, err)
+	}
+	await(t, "the stalled node to write again", func() bool {
+		_, err := stalled.Settle(ctx, cloud.Settlement{
+			Now: now, Progress: []cloud.Progress{{FanOut: *lost, Finished: true}},
+			Results: []cloud.Result{{FeedID: lost.FeedID, FeedURL: feedURL, Key: sub.Key(), Claim: lost.Claim, Due: now}},
+		})
+		return err == nil
+	})
+	must(t, stalled.DropTask(ctx, task.Kind, task.Key))
+	totals, err := other.Totals(ctx)
+	must(t, err)
+	kept, err := other.HasTask(ctx, task.Kind, task.Key)
+	if stalled.Holds(lost.Claim) || totals.FanOuts != 1 || totals.Owed != 0 || !kept {
+		t.Errorf("it holds: %t; fan-outs: %d; owed: %d; the task is there: %t (%v)", stalled.Holds(lost.Claim), totals.FanOuts, totals.Owed, kept, err)
+	}
+}
+
+func TestEventsAppearInTheOrderOfTheirIDs(t *testing.T) {
+	t.Parallel()
+	const publishers, changes = 12, 25
+	data := pgtest.NewData(t)
+	nodes := []*postgres.DB{open(t, data), open(t, data), open(t, data)}
+	var all sync.WaitGroup
+	defer all.Wait()
+	for i := range publishers {
+		all.Go(func() {
+			for range changes {
+				change(t, nodes[i%3], fmt.Sprint(feedURL, "?", i))
+			}
+		})
+	}
+	for cursor := int64(0); cursor < publishers*changes && !t.Failed(); {
+		events, err := nodes[0].Events(t.Context(), cloud.Scan{After: cursor, Through: 1 << 40, Limit: 100})
+		must(t, err)
+		for _, e := range events {
+			if cursor++; e.ID != cursor {
+				t.Fatalf("event %d came where %d should", e.ID, cursor)
+			}
+		}
+	}
+}
+
+func TestOneNodeSweepsAtATime(t *testing.T) {
+	t.Parallel()
+	data, now := pgtest.NewData(t), time.Now()
+	first, second := open(t, data), open(t, data)
+	feeds := func(db *postgres.DB, at time.Time) int64 {
+		_, err := db.Sweep(t.Context(), cloud.Retention{Now: at, Unless: at.Add(-5 * time.Minute), History: at, MaxBytes: 1 << 40})
+		must(t, err)
+		totals, err := db.Totals(t.Context())
+		must(t, err)
+		return totals.Feeds
+	}
+	feeds(first, now)
+	change(t, first, feedURL)
+	if soon, later := feeds(second, now.Add(time.Minute)), feeds(second, now.Add(6*time.Minute)); soon != 1 || later != 0 {
+		t.Errorf("unwanted feeds: %d soon after another node's sweep, and %d later; want 1 and 0", soon, later)
+	}
+}
