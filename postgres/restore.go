@@ -91,7 +91,7 @@ func (r *restorer) Table(table archive.Table) error {
 
 func (r *restorer) Row(values []any) error {
 	if r.table.Name == archive.Sequences {
-		return r.exec(`SELECT setval(pg_get_serial_sequence($1, 'id'), greatest(1, $2::bigint))`, values...)
+		return r.exec(`SELECT setval(pg_get_serial_sequence(relname, 'id'), greatest(1, $2::bigint)) FROM data_tables WHERE relname = $1`, values...)
 	}
 	row := make([]any, len(values))
 	for i, value := range values {

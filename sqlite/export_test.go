@@ -120,6 +120,7 @@ func TestPostgreSQLCarriesEveryColumnOfEveryTable(t *testing.T) {
 	must(t, archive.Write(t.Context(), &exported, db.Dump))
 	_, err = sqlite.Restore(t.Context(), back, archive.NewSource(&exported))
 	must(t, err)
+	execute(t, path, `DELETE FROM sqlite_sequence WHERE name = 'goose_db_version'`) // which is not the cloud's
 	if diff := cmp.Diff(dump(t, path), dump(t, back)); diff != "" {
 		t.Errorf("the way there and back changes it:\n%s", diff)
 	}

@@ -63,7 +63,9 @@ func TestImportedSubscribersHearOfTheNextChange(t *testing.T) {
 		nodeRecord(lapsed.Callback, "http-post", "", -time.Hour), nodeRecord(lapsed.Callback, "aim", "", time.Hour), nodeRecord("/notify", "http-post", "", time.Hour))
 	ct.Contains(t, move(t, "import", file, "--data", data),
 		"3 added", "1 skipped: the lease has run out", "1 skipped: the protocol is unknown", "1 skipped: the callback must start with http")
-	wantPrivate(t, data)
+	if !pgtest.Given() {
+		wantPrivate(t, data)
+	}
 
 	c := ct.Start(t, ct.On(data))
 	ct.Contains(t, move(t, "import", file, "--data", data), " 0 added", "3 already here, and left")

@@ -265,7 +265,8 @@ DECLARE
     name text;
 BEGIN
     FOREACH name IN ARRAY '{feeds, aliases, subscriptions, callers, fanouts, events, firehose, lists, list_feeds, contents, history,
-        attempts, counts, listings, tasks, uplinks, tokens, sign_ins, blocks, inboxes, health}'::text[] LOOP
+        attempts, counts, listings, tasks, uplinks, tokens, sign_ins, blocks, inboxes, health,
+        hosted, upload_pieces, hubs}'::text[] LOOP
         EXECUTE format('COMMENT ON TABLE %I IS %L', name, 'rsscloud data');
     END LOOP;
 END $$;
