@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"runtime"
 	"strings"
 )
 
@@ -81,7 +82,9 @@ func (c *Cloud) read(f Feed, req request, limit int64) (download, error) {
 	if err != nil {
 		return download{}, errStopping
 	}
-	copy(b.bytes, body.Bytes)
+	for at := 0; at < len(b.bytes); runtime.Gosched() { // one long copy could not be preempted
+		at += copy(b.bytes[at:min(at+smallFetch, len(b.bytes))], body.Bytes[at:])
+	}
 	return download{Response: &Response{URL: f.URL, ContentType: body.ContentType}, buffer: b, asOf: c.Now()}, nil
 }
 

@@ -1,6 +1,7 @@
 package transports
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -47,14 +48,23 @@ func (b *bodyReader) read(w http.ResponseWriter, r *http.Request) ([]byte, error
 		if b.large.Add(1) > b.maxLarge {
 			return nil, cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d large calls arriving at once; try again in a moment", b.maxLarge)
 		}
-		var rest []byte
-		rest, err = io.ReadAll(http.MaxBytesReader(w, r.Body, b.maxBytes-smallBody))
-		body = append(body, rest...)
+		body, err = readRest(body, http.MaxBytesReader(w, r.Body, b.maxBytes-smallBody), r.ContentLength)
 	}
 	if err != nil {
 		return nil, b.refusal(err)
 	}
 	return body, nil
+}
+
+// readRest reads a body of known length straight into its place: a copy of many megabytes can't be preempted, and
+// holds up every goroutine if the collector is waiting for it.
+func readRest(start []byte, rest io.Reader, length int64) ([]byte, error) {
+	if length < 0 {
+		return io.ReadAll(io.MultiReader(bytes.NewReader(start), rest))
+	}
+	body := make([]byte, length)
+	_, err := io.ReadFull(rest, body[copy(body, start):])
+	return body, err
 }
 
 func (b *bodyReader) refusal(err error) error {

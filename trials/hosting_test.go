@@ -32,6 +32,8 @@ func proseFeed(size int) []byte {
 
 func BenchmarkHosting(b *testing.B) {
 	w := begin(b)
+	feeds, readers := w.smallFeeds()
+	w.seed(readers)
 	p := w.start(setup{})
 	token, err := exec.Command(p.cmd.Path, "token", "add", "trials", "--scope", "host", "--names", "*", "--data", w.data).Output()
 	must(b, err)
@@ -76,7 +78,6 @@ func BenchmarkHosting(b *testing.B) {
 		figure("  later GET with gzip", "%s", packed)
 	}
 
-	feeds, _ := w.smallFeeds()
 	alone, _ := w.probe(feeds, aWhile)
 	beside, _ := w.probe(feeds, func() {
 		for range 8 {

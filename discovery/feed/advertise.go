@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"html"
+	"runtime"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -79,11 +80,21 @@ func (d Document) Advertising(l Links) (body []byte, contentType string) {
 	at := d.layout.start.prolog
 	body = append(make([]byte, 0, len(declaration)+len(d.text)+len(tags)), declaration...)
 	for i, cut := range slices.Insert(stale, first, place) {
-		if body, at = append(body, d.text[at:cut.start]...), cut.end; i == first {
+		if body, at = appendLong(body, d.text[at:cut.start]), cut.end; i == first {
 			body = append(body, tags...)
 		}
 	}
-	return append(append(body, d.text[at:d.layout.end]...), '\n'), xmlType(d.Kind)
+	return append(appendLong(body, d.text[at:d.layout.end]), '\n'), xmlType(d.Kind)
+}
+
+// appendLong appends in steps. A copy can't be preempted, and one of many megabytes into fresh pages holds up every
+// goroutine if the collector is waiting for it.
+func appendLong(dst, text []byte) []byte {
+	for step := range slices.Chunk(text, 256<<10) {
+		dst = append(dst, step...)
+		runtime.Gosched()
+	}
+	return dst
 }
 
 // atAdvert reports whether the current element names a cloud, a hub or the feed's own URL.

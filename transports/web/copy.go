@@ -4,15 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"context"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"rsscloud/cloud"
+	"rsscloud/internal/memo"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -41,16 +39,11 @@ func (h *Handler) Copy(w http.ResponseWriter, call inbound.Call) error {
 }
 
 // A packer compresses each version of a feed once, for the whole crowd that a notification brings.
-type packer struct{ cache *otter.Cache[version, []byte] }
+type packer struct{ cache *memo.Memo[version, []byte] }
 
 type version struct{ url, tag string }
 
-func newPacker() packer {
-	return packer{otter.Must(&otter.Options[version, []byte]{
-		MaximumWeight: packedBytes,
-		Weigher:       func(v version, packed []byte) uint32 { return uint32(min(len(v.url)+cap(packed), packedBytes) + 256) },
-	})}
-}
+func newPacker() packer { return packer{memo.New[version, []byte](packedBytes)} }
 
 func (p packer) serve(w http.ResponseWriter, r *http.Request, url string, c cloud.Copy, now time.Time) {
 	header := w.Header()
@@ -72,7 +65,7 @@ func (p packer) serve(w http.ResponseWriter, r *http.Request, url string, c clou
 	}
 	body := c.Body
 	if inbound.Preferred(r.Header["Accept-Encoding"], "gzip", "identity") == "gzip" {
-		if packed, err := p.pack(r.Context(), version{url, c.Tag}, body); err == nil {
+		if packed, err := p.pack(version{url, c.Tag}, body); err == nil {
 			body = packed
 			header.Set("Content-Encoding", "gzip")
 		}
@@ -93,14 +86,14 @@ func isCurrent(r *http.Request, c cloud.Copy, dated bool) bool {
 	return dated && err == nil && since.Unix() == c.Changed.Unix()
 }
 
-func (p packer) pack(ctx context.Context, v version, body []byte) ([]byte, error) {
-	return p.cache.Get(ctx, v, otter.LoaderFunc[version, []byte](func(context.Context, version) ([]byte, error) {
+func (p packer) pack(v version, body []byte) ([]byte, error) {
+	return p.cache.Get(v, func() ([]byte, int, error) {
 		var packed bytes.Buffer
 		writer := gzip.NewWriter(&packed)
 		if _, err := writer.Write(body); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		err := writer.Close()
-		return packed.Bytes(), err
-	}))
+		return bytes.Clone(packed.Bytes()), len(v.url) + packed.Len(), err // without the buffer's spare room
+	})
 }
