@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha1"
 	"crypto/sha256"
-	"hash"
 	"slices"
 
 	"rsscloud/discovery/feed"
@@ -25,7 +24,7 @@ type FatPing struct {
 }
 
 func (p FatPing) signedBy(secret string) bool {
-	var method func() hash.Hash = sha256.New
+	method := sha256.New
 	if len(p.Signature) == sha1.Size {
 		method = sha1.New
 	}

@@ -174,7 +174,7 @@ func TestWhatIsNoFeedIsRefusedAndTheOldOneStays(t *testing.T) {
 	whole := posts("second")
 	for body, cause := range map[string]string{
 		"": "empty", "<html><body>Oops</body></html>": "not RSS, Atom or JSON Feed", "<rss></rss>": "no <channel>",
-		whole[:strings.Index(whole, "</item>")]: "<item> is never closed", whole[:strings.Index(whole, "</channel>")]: "<rss> is never closed",
+		strings.Split(whole, "</item>")[0]: "<item> is never closed", strings.Split(whole, "</channel>")[0]: "<rss> is never closed",
 		`{"version": "https://jsonfeed.org/version/1.1", "items": [`: "JSON is broken", ct.RSS("<title>caf\xe9</title>"): "not valid UTF-8",
 	} {
 		put(ann, body).WantStatus(http.StatusBadRequest).WantRefusal(cause)

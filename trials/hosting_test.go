@@ -54,7 +54,8 @@ func BenchmarkHosting(b *testing.B) {
 	version := 0
 	put := func(feed []byte) {
 		version++
-		copy(feed[bytes.Index(feed, []byte("<guid>")):], fmt.Sprintf("<guid>%08d", version))
+		_, guid, _ := bytes.Cut(feed, []byte("<guid>"))
+		copy(guid, fmt.Sprintf("%08d", version))
 		call(http.MethodPut, feed, "")
 	}
 	large := proseFeed(16 << 20)

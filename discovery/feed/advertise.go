@@ -37,7 +37,8 @@ func (d Document) Fault() error {
 		return nil
 	}
 	w := newWalker(d.text, d.layout.start, false)
-	for w.next() && !w.overran {
+	for more := true; more; {
+		more = w.next() && !w.overran
 	}
 	switch {
 	case w.overran:
