@@ -123,7 +123,9 @@ func accountOf(address jid.JID) (account cloud.Account, ok bool) {
 		u.Path = "/" + u.Path
 	}
 	account.Callback = u.String()
-	return account, true
+	// A malformed domain, such as one with two final dots, could come back as another's.
+	back, err := addressOf(account.Callback)
+	return account, err == nil && back.Equal(address)
 }
 
 // addressOf undoes accountOf.

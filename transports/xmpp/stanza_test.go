@@ -11,7 +11,7 @@ import (
 
 // Whatever subscribes must be reachable by its callback, and show the core nothing but its domain.
 func FuzzAddressSurvivesAsACallback(f *testing.F) {
-	for _, seed := range []string{"ann@chat.example/a/b@c#d?e", "chat.example", "zoë%41@bücher.example", "ann@[::1]/x", "ann@127.0.0.1", "a@chat.example//"} {
+	for _, seed := range []string{"ann@chat.example/a/b@c#d?e", "chat.example", "zoë%41@bücher.example", "ann@[::1]/x", "ann@127.0.0.1", "a@chat.example//", "a@chat.example.."} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

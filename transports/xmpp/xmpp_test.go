@@ -36,7 +36,7 @@ func TestSubscriberGetsEntriesUntilItUnsubscribes(t *testing.T) {
 	}
 	equal(t, "recipients and nodes", to, map[string]string{ann: node, odd: node})
 
-	listed := m.pubsub("get", "Zoë%41@xn--bcher-kva.example/phone", "<subscriptions/>").Subscriptions
+	listed := m.pubsub("get", "Zoë%41@xn--bcher-kva.EXAMPLE/phone", "<subscriptions/>").Subscriptions
 	if len(listed) != 1 || listed[0].JID != odd || listed[0].Node != node {
 		t.Errorf("subscriptions: %v", listed)
 	}
