@@ -1,7 +1,9 @@
 package server_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/data"
 	"rsscloud/discovery"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/server"
@@ -294,4 +297,32 @@ func TestQueriesAreLimitedAndEndWithTheirSubscriptions(t *testing.T) {
 	c.Advance(10 * 24 * time.Hour)
 	c.Sweep()
 	c.Get("/api/feed", "url", topics[1]).WantStatus(http.StatusNotFound)
+}
+
+func TestAQueryThatAnotherProcessAddsIsMatchedFromThenOnAndOnce(t *testing.T) {
+	c := start(t, listEverything)
+	feed, topic := ct.NewFeed(t), topicOf(c, "tide")
+	c.Subscribe(ct.NewReader(t, ct.REST), topicOf(c, "ferry"))
+	c.Publish(feed, "earlier tide")
+	c.Beside(func(ctx context.Context, db data.Store) error {
+		_, err := db.AddQuery(ctx, cloud.NewQuery{URL: topic, Now: c.Now()})
+		return err
+	})
+	c.Publish(feed, "tide")
+	equal(t, "version", c.Last(topic, cloud.RecordMatch).Version, 1)
+
+	// As after a crash between a query's commit and the cursor's: the run is overtaken, and the log is matched again.
+	c.Beside(func(ctx context.Context, db data.Store) error {
+		state, err := db.TakeTracker(ctx)
+		must(t, err)
+		if _, err := db.RecordMatches(ctx, cloud.Matches{Run: state.Run - 1, Cursor: 1}); !errors.Is(err, cloud.ErrOvertaken) {
+			t.Errorf("a run that has ended got %v", err)
+		}
+		_, err = db.RecordMatches(ctx, cloud.Matches{Run: state.Run, Cursor: 1})
+		return err
+	})
+	c.Drain()
+	equal(t, "matches", len(c.History(topic, cloud.RecordMatch)), 1)
+	c.Publish(feed, "later tide")
+	equal(t, "version", c.Last(topic, cloud.RecordMatch).Version, 2)
 }

@@ -93,9 +93,14 @@ func (p *parser) take(oneOf string) bool {
 func (p *parser) alternatives() (node, error) {
 	var parts []node
 	for more := true; more; more = p.take("|") {
+		p.skipSpace()
+		start := p.at
 		n, err := p.sequence()
 		if err != nil {
 			return n, err
+		}
+		if n.text == "" && (len(parts) > 0 || strings.HasPrefix(p.rest(), "|")) {
+			return p.fail(start, "a term that does nothing is an alternative; leave it out")
 		}
 		parts = append(parts, n)
 	}
@@ -104,7 +109,7 @@ func (p *parser) alternatives() (node, error) {
 
 func (p *parser) sequence() (node, error) {
 	var parts []node
-	for p.skipSpace(); ; p.skipSpace() {
+	for {
 		n, err := p.operand()
 		if err != nil {
 			return n, err
@@ -138,8 +143,8 @@ func (p *parser) operand() (n node, err error) {
 	if err != nil {
 		return n, err
 	}
-	if n.text == "" && (not || p.depth > 0 || strings.Contains(p.text, "|")) {
-		return p.fail(start, "a term that means nothing here is negated or made an alternative; leave it out")
+	if n.text == "" && not {
+		return p.fail(start, "a term that does nothing is negated; leave it out")
 	}
 	if not {
 		n = n.negated()

@@ -46,7 +46,7 @@ func TestQueriesMatchWhatTheSyntaxSays(t *testing.T) {
 		true: {
 			"", "tide ferry", "tide +ferry", "TIDE -barge", "tide (ferry | barge)", "barge canal | tide", "-barge", "-(tide barge)",
 			`"Spring tide"`, `“Spring  tide”`, `-"spring tide"`, "spring-tide", "shipping", "harbour", "straße", "flooded", "CAFÉ", "cafe\u0301",
-			"e-mail", "mail", "c++", "οδος", "hafenmeister", "wide", "fish", "🚢", "brand", "tide porn:ok bozo:ok",
+			"e-mail", "mail", "c++", "οδος", "hafenmeister", "wide", "fish", "🚢", "brand", "(tide | barge) porn:ok bozo:ok",
 			"東京", "タワー", "ﾀﾜｰ", "行く。都市", "서울", "ไทย",
 			"site:example.org", "site:NEWS.example.org", "site:https://example.net/", "-site:ample.org",
 			"link:bücher.example", "link:https://xn--bcher-kva.example/a_%28b%29", "link:news.example.org/map",
