@@ -116,6 +116,19 @@ func (b *blog) join(ctx context.Context) {
 	}
 }
 
+// gather gives the blog subscribers whose leases outlast the run.
+func (b *blog) gather(n int) {
+	for i := range n {
+		s := b.newSubscriber(cloud.Subscribe)
+		s.protocol, s.lease, s.renewed = [...]cloud.Protocol{cloud.WebSub, cloud.PuSH}[i%2], time.Hour, time.Now()
+		b.members = append(b.members, s)
+	}
+	must(b.world.tb, each(n, 32, func(i int) error { return b.request(b.members[i], "sync") }))
+	eventually(b.world.tb, "the crowd has consented", func() bool {
+		return !slices.ContainsFunc(b.members, func(s *subscriber) bool { return s.passed() == 0 })
+	})
+}
+
 // request asks once for a subscription.
 func (b *blog) request(s *subscriber, verify string) error {
 	if s.protocol.Fat() {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/sqlite"
 )
 
 const crowd = 100_000
@@ -19,8 +18,7 @@ const crowd = 100_000
 // seedPast gives the store a month of counts, with every name in every period, and a long history for one feed.
 func (w *world) seedPast(feedURL string) {
 	ctx := w.tb.Context()
-	db, err := sqlite.Open(ctx, w.data)
-	must(w.tb, err)
+	db := w.open()
 	defer func() { must(w.tb, db.Close()) }()
 	counts := map[string]int64{"pings": 900, "changes": 500, "delivered": 5000}
 	for _, bound := range cloud.LatencyBounds() {

@@ -20,23 +20,25 @@ var (
 	seed  = flag.Uint64("seed", 1, "the seed of TestFaults' choices")
 )
 
-// runFaults plays blogs against a program that is killed again and again. wait is for what is owed at the end.
-func runFaults(t *testing.T, program string, kills int, wait time.Duration) *tally {
-	w, dice := newWorld(t), rand.New(rand.NewPCG(*seed, 0))
+// runFaults plays blogs against a running cloud for as long as inflict takes. The first blog starts with a crowd of
+// subscribers. wait is for what is owed at the end.
+func runFaults(w *world, crowd int, wait time.Duration, inflict func(*tally, *rand.Rand)) *tally {
+	dice := rand.New(rand.NewPCG(*seed, 0))
 	result := &tally{breaches: map[breach][]string{}}
-	result.faulty.Store(true)
 	origins, hosts := w.newHosts(16), w.newHosts(12)
-	s := setup{program: program, flags: []string{"--lease", shortLease.String()}}
-	p := w.start(s)
 
-	ctx, stop := context.WithCancel(t.Context())
+	ctx, stop := context.WithCancel(w.tb.Context())
 	var players sync.WaitGroup
 	defer players.Wait()
 	defer stop()
 	blogs := make([]*blog, 48)
 	for i := range blogs {
 		blogs[i] = w.newBlog(result, origins[i%len(origins)], hosts, dice)
-		players.Go(func() { blogs[i].play(ctx) })
+	}
+	blogs[0].gather(crowd)
+	result.faulty.Store(true)
+	for _, b := range blogs {
+		players.Go(func() { b.play(ctx) })
 	}
 	outages := split(dice)
 	players.Go(func() {
@@ -48,44 +50,49 @@ func runFaults(t *testing.T, program string, kills int, wait time.Duration) *tal
 		}
 	})
 
-	for i := range kills {
-		// Most lives are short. Some end during recovery, and some outlast a slow origin.
-		life := upTo(dice, 400*time.Millisecond)
-		switch i % 8 {
-		case 3:
-			life = time.Second + upTo(dice, time.Second)
-		case 5:
-			life = upTo(dice, 10*time.Millisecond)
-		}
-		// However slow the machine, the kills must have work to interrupt.
-		eventually(t, "the cloud acknowledges pings", func() bool { return result.pings.Load() > int64(min(i, 50)) })
-		time.Sleep(life)
-		p.kill()
-		p = w.start(s)
-	}
+	inflict(result, dice)
 	result.faulty.Store(false)
 	stop()
 	players.Wait()
 
-	ctx, cancel := context.WithTimeout(t.Context(), 2*wait+patience)
+	ctx, cancel := context.WithTimeout(w.tb.Context(), 2*wait+patience)
 	defer cancel()
 	for _, b := range blogs {
 		players.Go(func() { b.reckon(ctx, wait) })
 	}
 	players.Wait()
+	return result
+}
+
+// runKills is runFaults on a program that is killed again and again.
+func runKills(t *testing.T, program string, kills int, wait time.Duration) *tally {
+	w, s := newWorld(t), setup{program: program, flags: []string{"--lease", shortLease.String()}}
+	p := w.start(s)
+	result := runFaults(w, 0, wait, func(result *tally, dice *rand.Rand) {
+		for i := range kills {
+			// Most lives are short. Some end during recovery, and some outlast a slow origin.
+			life := upTo(dice, 400*time.Millisecond)
+			switch i % 8 {
+			case 3:
+				life = time.Second + upTo(dice, time.Second)
+			case 5:
+				life = upTo(dice, 10*time.Millisecond)
+			}
+			// However slow the machine, the kills must have work to interrupt.
+			eventually(t, "the cloud acknowledges pings", func() bool { return result.pings.Load() > int64(min(i, 50)) })
+			time.Sleep(life)
+			p.kill()
+			p = w.start(s)
+		}
+	})
 	p.kill()
-	result.mu.Lock()
-	defer result.mu.Unlock()
 	t.Logf("seed %d, %d kills\n%s", *seed, kills, result)
 	return result
 }
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	result := runFaults(t, "", *kills, patience)
-	for kind, cases := range result.breaches {
-		t.Errorf("%s:\n%s", kind, strings.Join(cases[:min(len(cases), 10)], "\n"))
-	}
+	runKills(t, "", *kills, patience).mustBeClean(t)
 }
 
 // The harness is worth only what it can catch. This breaks the commit of a change so that its fan-out is in memory
@@ -95,7 +102,7 @@ func TestFaultsCatchABrokenCommit(t *testing.T) {
 	const next = `return fmt.Errorf("announce change: %w", err)`
 	broken := buildPatched(t, "cloud/sqlstore/feeds.go", next,
 		next+`} else if err = tx.exec("DELETE FROM fanouts WHERE feed_id = ?", id); err != nil { return err`)
-	if result := runFaults(t, broken, 12, 2*time.Second); len(result.breaches[lost]) == 0 {
+	if result := runKills(t, broken, 12, 2*time.Second); len(result.breaches[lost]) == 0 {
 		t.Error("the harness saw no loss in a cloud that does not store its fan-outs")
 	}
 }

@@ -19,7 +19,15 @@ func begin(b *testing.B) *world {
 	}
 	b.ReportMetric(0, "ns/op")
 	fmt.Printf("\n%s\n", b.Name())
-	return newWorld(b)
+	return newBenchWorld(b)
+}
+
+func newBenchWorld(b *testing.B) *world {
+	w := newWorld(b)
+	if *onPostgres {
+		w.usePostgres()
+	}
+	return w
 }
 
 func figure(name, format string, args ...any) {

@@ -63,9 +63,9 @@ func (s *stage) nth(i int) following {
 }
 
 func BenchmarkScaleMillionSubscriptions(b *testing.B) {
-	full, empty := newStage(begin(b)), newStage(newWorld(b))
+	full, empty := newStage(begin(b)), newStage(newBenchWorld(b))
 	figure("seeding 1,000,000 on 100,000 feeds", "%.1f s", timed(func() { full.seedEach(millionFeeds, full.nth) }).Seconds())
-	figure("bytes on disk for each, with its share of feeds", "%d", fileSize(b, full.data)/(millionFeeds*readersEach))
+	figure("bytes on disk for each, with its share of feeds", "%d", full.dataSize()/(millionFeeds*readersEach))
 	last := following{url: full.hosts[0].url("/last")}
 	full.seedEach(1, func(int) following { return last })
 	empty.seedEach(activeFeeds, func(i int) following { return empty.followings[i] })

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"rsscloud/cloud"
@@ -29,9 +30,11 @@ const (
 	outOfOrder breach = "older after newer"
 	afterLease breach = "told after the lease"
 	unasked    breach = "told without consent"
+	gap        breach = "gap or disorder in a stream"
+	notRefused breach = "not refused while the database was away"
 )
 
-var breaches = [...]breach{lost, stranded, outOfOrder, afterLease, unasked}
+var breaches = [...]breach{lost, stranded, outOfOrder, afterLease, unasked, gap, notRefused}
 
 // A tally is what a run of faults came to.
 type tally struct {
@@ -39,24 +42,69 @@ type tally struct {
 
 	pings, subscriptions, unsubscriptions, declined, lapses atomic.Int64
 	promises, thin, fat, thinRepeats, fatRepeats, failures  atomic.Int64
+	events, overtaken, slowestRefusal                       atomic.Int64
 
 	mu       sync.Mutex
 	breaches map[breach][]string
+	stalls   []stall
+}
+
+// A stall is a time for which a node may have been held up in the middle of anything. Its end is zero while it lasts.
+type stall struct{ start, end time.Time }
+
+func (t *tally) stalled(during func()) {
+	t.mu.Lock()
+	t.stalls = append(t.stalls, stall{start: time.Now()})
+	t.mu.Unlock()
+	during()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stalls[len(t.stalls)-1].end = time.Now()
+}
+
+// heldUp is for how long a stall may have held up a notification that arrives now.
+func (t *tally) heldUp() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.stalls {
+		if s.end.IsZero() || time.Since(s.end) < thinSlack {
+			return time.Since(s.start)
+		}
+	}
+	return 0
 }
 
 func (t *tally) breach(kind breach, s *subscriber, format string, args ...any) {
+	t.note(kind, fmt.Sprintf("%s reader %s of feed %s: ", s.protocol, s.id, s.feed.id)+fmt.Sprintf(format, args...))
+}
+
+func (t *tally) note(kind breach, what string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.breaches[kind] = append(t.breaches[kind], fmt.Sprintf("%s reader %s of feed %s: ", s.protocol, s.id, s.feed.id)+fmt.Sprintf(format, args...))
+	t.breaches[kind] = append(t.breaches[kind], what)
+}
+
+func (t *tally) mustBeClean(tb testing.TB) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for kind, cases := range t.breaches {
+		tb.Errorf("%s:\n%s", kind, strings.Join(cases[:min(len(cases), 10)], "\n"))
+	}
 }
 
 func (t *tally) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	var out strings.Builder
 	fmt.Fprintf(&out, "%d acknowledged pings, %d subscriptions and renewals, %d unsubscriptions, %d refusals of consent, %d lapsed leases\n",
 		t.pings.Load(), t.subscriptions.Load(), t.unsubscriptions.Load(), t.declined.Load(), t.lapses.Load())
 	fmt.Fprintf(&out, "%d promises to tell a subscriber of a change; %d attempts failed on purpose\n", t.promises.Load(), t.failures.Load())
 	fmt.Fprintf(&out, "repeats: %d of %d fat notifications, and at most %d of %d thin ones\n",
 		t.fatRepeats.Load(), t.fat.Load(), t.thinRepeats.Load(), t.thin.Load())
+	if len(t.stalls) > 0 {
+		fmt.Fprintf(&out, "%d events in streams; %d notifications overtaken in a stall; the slowest refusal took %.1f s\n",
+			t.events.Load(), t.overtaken.Load(), time.Duration(t.slowestRefusal.Load()).Seconds())
+	}
 	for _, kind := range breaches {
 		fmt.Fprintf(&out, "%s: %d\n", kind, len(t.breaches[kind]))
 	}
@@ -81,6 +129,7 @@ type subscriber struct {
 	calling bool       // the cloud may be granting a lease just now
 	ends    time.Time  // no lease of its lasts longer
 	newest  int64
+	last    int64 // the version that it took last
 	entries map[int64]bool
 	failed  int // attempts in a row
 }
@@ -123,11 +172,14 @@ func (s *subscriber) judge(n notice) (accepted bool, delay time.Duration) {
 	if s.protocol.Fat() {
 		late, slack = s.blog.changedAt(n.version).Sub(s.ends), fatSlack
 	}
+	heldUp := s.tally.heldUp()
 	switch {
 	case s.tests == 0:
 		s.tally.breach(unasked, s, "version %d", n.version)
-	case late > slack && !s.calling:
+	case late > slack+heldUp && !s.calling:
 		s.tally.breach(afterLease, s, "version %d, by %s", n.version, late)
+	case n.version < s.newest && s.protocol.Fat() && heldUp > 0:
+		s.tally.overtaken.Add(1) // no node can stop what it was just sending, but the newest must follow
 	case n.version < s.newest && s.protocol.Fat():
 		s.tally.breach(outOfOrder, s, "version %d after %d", n.version, s.newest)
 	}
@@ -150,7 +202,7 @@ func (s *subscriber) judge(n notice) (accepted bool, delay time.Duration) {
 	if all.Add(1); n.version == s.newest {
 		repeats.Add(1)
 	}
-	s.newest, s.failed = max(s.newest, n.version), 0
+	s.newest, s.last, s.failed = max(s.newest, n.version), n.version, 0
 	for _, entry := range n.entries {
 		s.entries[entry] = true
 	}
@@ -163,6 +215,9 @@ func (s *subscriber) lacks() string {
 	defer s.mu.Unlock()
 	if s.newest < s.needs {
 		return fmt.Sprintf("it has version %d, and needs %d", s.newest, s.needs)
+	}
+	if s.protocol.Fat() && s.last < s.newest {
+		return fmt.Sprintf("its last version is %d, after %d", s.last, s.newest)
 	}
 	for entry := s.joined + 1; s.protocol == cloud.PuSH && entry <= s.needs; entry++ {
 		if !s.entries[entry] {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/sqlite"
 )
 
 var pollRounds = flag.Int("poll-rounds", 3, "how often BenchmarkPolling has each feed polled")
@@ -50,9 +49,11 @@ func keepPolled(b *testing.B, connection string) {
 
 	// The store is left as a round of polls would leave it: each feed has its ETag, and the next round is spread evenly
 	// over steps of a tenth of a second, in an order unlike the table's.
-	db, err := sqlite.Open(b.Context(), w.data)
-	must(b, err)
-	first := time.Now().Add(7 * time.Second)
+	db, lead := w.open(), 7*time.Second
+	if *onPostgres {
+		lead = 30 * time.Second
+	}
+	first := time.Now().Add(lead)
 	due := func(i int) time.Time {
 		return first.Add(interval / feeds * time.Duration(i*7919%feeds)).Truncate(100 * time.Millisecond)
 	}

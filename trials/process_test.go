@@ -177,14 +177,28 @@ func (p *process) openFiles() int {
 	return len(files)
 }
 
-// cpu is the processor time used so far: utime and stime in proc_pid_stat(5), in hundredths of a second.
-func (p *process) cpu() (used time.Duration) {
-	_, rest, _ := strings.Cut(string(p.read(p.proc("stat"))), ") ")
-	for _, field := range strings.Fields(rest)[11:13] {
-		ticks, _ := strconv.Atoi(field)
-		used += time.Duration(ticks) * 10 * time.Millisecond
-	}
+// cpu is the processor time used so far.
+func (p *process) cpu() time.Duration {
+	used, _ := cpuOf(procStat(p.proc("stat")))
 	return used
+}
+
+// procStat returns the fields of a proc_pid_stat(5) from the state on, or nil if the process has gone.
+func procStat(path string) []string {
+	stat, err := os.ReadFile(path)
+	if err != nil {
+		return nil
+	}
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+}
+
+// cpuOf adds up utime and stime, and cutime and cstime, which are in hundredths of a second.
+func cpuOf(stat []string) (own, endedChildren time.Duration) {
+	field := func(i int) time.Duration {
+		ticks, _ := strconv.Atoi(stat[i])
+		return time.Duration(ticks) * 10 * time.Millisecond
+	}
+	return field(11) + field(12), field(13) + field(14)
 }
 
 func fileSize(tb testing.TB, path string) int64 {

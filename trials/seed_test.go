@@ -10,7 +10,6 @@ import (
 
 	"rsscloud/cloud"
 	scan "rsscloud/discovery/feed"
-	"rsscloud/sqlite"
 )
 
 // A following is a feed and its subscriptions, to be put straight into the store.
@@ -51,8 +50,7 @@ func followingsOf(readers []*reader) (followings []following) {
 
 func (w *world) seedEach(n int, nth func(int) following) {
 	w.tb.Helper()
-	db, err := sqlite.Open(w.tb.Context(), w.data)
-	must(w.tb, err)
+	db := w.open()
 	defer func() { must(w.tb, db.Close()) }()
 	must(w.tb, each(n, 256, func(i int) error { return w.store(db, nth(i)) }))
 }

@@ -35,6 +35,9 @@ type gauge struct {
 
 // Feeds and subscribers come and go all the time, so whatever the cloud keeps of those that have gone shows as growth.
 func BenchmarkSoak(b *testing.B) {
+	if *onPostgres {
+		b.Skip("this watches SQLite's files")
+	}
 	w := begin(b)
 	origins, hosts, flaky := w.newHosts(20), w.newHosts(20), w.newHosts(6)
 	p := w.start(setup{flags: []string{"--lease", soakLease.String(), "--retention", soakLease.String()}})

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"rsscloud/internal/pgtest"
 )
 
 // patience is how long anything that must happen may take. It is long, so that a loaded machine fails no test.
@@ -26,11 +28,12 @@ const patience = 90 * time.Second
 // A world is the publishers and subscribers around one cloud.
 type world struct {
 	*caller
-	tb     testing.TB
-	addr   netip.AddrPort // the cloud's, through all its restarts
-	data   string
-	mux    *http.ServeMux // of every host
-	lastIP netip.Addr
+	tb       testing.TB
+	addr     netip.AddrPort // the cloud's, through all its restarts
+	data     string
+	postgres *pgtest.Server // if that is where data is
+	mux      *http.ServeMux // of every host
+	lastIP   netip.Addr
 
 	feeds   registry[feed]
 	readers registry[reader]

@@ -1,0 +1,105 @@
+//go:build linux
+
+package trials
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"rsscloud/cloud"
+	"rsscloud/postgres"
+)
+
+// A dawdler takes its first notification only when it is let go, as if that had been long on its way.
+type dawdler struct {
+	letGo          chan struct{}
+	came, last     atomic.Int64
+	tookTheDelayed atomic.Bool
+}
+
+func (*dawdler) consents(cloud.Mode) bool { return true }
+
+func (d *dawdler) accepts(n notice) bool {
+	if d.came.Add(1) == 1 {
+		<-d.letGo
+		defer d.tookTheDelayed.Store(true)
+	}
+	d.last.Store(n.version)
+	return true
+}
+
+func TestClusterSendsTheNewestAfterAStalledNodesOlder(t *testing.T) {
+	t.Parallel()
+	c := newCluster(newWorld(t), 2, setup{})
+	f, d := c.newFeed(c.newHost()), &dawdler{letGo: make(chan struct{})}
+	r := c.newReader(f, c.newHost(), cloud.WebSub)
+	r.conduct = d
+	c.seed([]*reader{r})
+	c.startAll()
+	f.change()
+	must(t, c.nodes[0].ping(f))
+	eventually(t, "the first version is on its way", func() bool { return d.came.Load() == 1 })
+	c.nodes[0].freeze()
+	c.announceAll([]*feed{f}, 1)
+	c.awaitSettled()
+	close(d.letGo)
+	eventually(t, "the first version has come", d.tookTheDelayed.Load)
+	c.nodes[0].thaw()
+	eventually(t, "the second has come again", func() bool { return d.last.Load() == 2 })
+	c.awaitSettled()
+}
+
+// openOnLine opens a new PostgreSQL through a line.
+func openOnLine(t *testing.T, params string) (*world, *line, *postgres.DB) {
+	w := newWorld(t)
+	w.usePostgres()
+	l := newLine(t, w.data)
+	db, err := postgres.Open(t.Context(), l.url+params)
+	must(t, err)
+	t.Cleanup(func() { must(t, db.Close()) })
+	return w, l, db
+}
+
+// The node's other connections work, so its claim does not lapse by itself.
+func TestClusterGivesUpOnOneSilentConnection(t *testing.T) {
+	t.Parallel()
+	_, l, db := openOnLine(t, "&connect_timeout=1")
+	put := func() error { return db.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: "a"}) }
+	l.mutes.Store(1)
+	var failed atomic.Bool
+	go func() { failed.Store(put() != nil) }()
+	eventually(t, "the write that gets no answer fails", failed.Load)
+	eventually(t, "writes work again", func() bool { return put() == nil })
+}
+
+// Each write that got the lock in its turn would keep it until the database ended its session.
+func TestClusterWaitsOnlyOnceForAStalledNodesLock(t *testing.T) {
+	t.Parallel()
+	w, l, stalled := openOnLine(t, "")
+	other := w.open()
+	defer func() { must(t, other.Close()) }()
+	const waiting = `SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted`
+	var writes sync.WaitGroup
+	defer writes.Wait()
+	w.connect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `BEGIN; SELECT lock_for_writing(0, false, '{}')`)
+		for i := int64(1); i <= 3; i++ {
+			var ended atomic.Bool
+			writes.Go(func() { _ = stalled.FreeClaims(0, 0); ended.Store(true) }) // it takes the whole lock
+			eventually(t, fmt.Sprint("write ", i, " waits for the lock"), func() bool { return ended.Load() || w.ask(waiting) >= i })
+		}
+		l.silence.Lock()
+		return err
+	})
+	defer l.silence.Unlock()
+	eventually(t, "another node can write", func() bool { return other.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: "a"}) == nil })
+	if n := strings.Count(w.postgres.Log(), "idle-in-transaction timeout"); n > 1 {
+		t.Errorf("the stalled node kept the lock until its timeout %d times over, want once", n)
+	}
+}

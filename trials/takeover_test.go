@@ -1,0 +1,89 @@
+//go:build linux
+
+package trials
+
+import (
+	"testing"
+	"time"
+
+	"rsscloud/cloud"
+)
+
+// A job is one kind of work, which a host that hangs keeps a node at.
+type job struct {
+	name    string
+	host    *host
+	readers []*reader
+	taken   time.Duration // from the fault until another node called the host
+}
+
+// takeOver gives one node work of every kind, stops it, and waits until the others have done that work.
+func takeOver(w *world, fault func(*node)) []*job {
+	c := newCluster(w, 3, setup{flags: []string{"--poll", "1s"}})
+	poll, retry, ping, fanOut := &job{name: "a poll"}, &job{name: "a retry"}, &job{name: "a stored ping"}, &job{name: "a fan-out"}
+	jobs := []*job{poll, retry, ping, fanOut}
+	first := c.nodes[0]
+	must(w.tb, first.boot())
+	for _, j := range jobs {
+		origin, callback := w.newHost(), w.newHost()
+		if j.host = callback; j == poll || j == ping {
+			j.host = origin
+		}
+		f := w.newFeed(origin)
+		j.readers = []*reader{w.newReader(f, callback, cloud.PuSH)}
+		must(w.tb, first.subscribe(j.readers[0]))
+		if j != poll {
+			w.announceAll([]*feed{f}, 1) // a feed that pings is not polled
+		}
+	}
+	w.awaitSettled()
+	calls := map[*job]int64{}
+	hold := func(j *job) {
+		j.host.become(hanging)
+		before, f := j.host.requests.Load(), j.readers[0].feed
+		if f.change(); j != poll {
+			must(w.tb, first.publish(f))
+		}
+		eventually(w.tb, "the node is at "+j.name, func() bool { return j.host.requests.Load() > before })
+		calls[j] = j.host.requests.Load()
+	}
+	hold(poll)
+	hold(retry)
+	hold(ping)
+	c.startAll()
+	hold(fanOut) // last, since after a second it would become a retry
+
+	start := time.Now()
+	fault(first)
+	eventually(w.tb, "the other nodes have taken all the work", func() bool {
+		for j, before := range calls {
+			if j.host.requests.Load() > before {
+				j.taken = time.Since(start)
+				j.host.become(up)
+				delete(calls, j)
+			}
+		}
+		return len(calls) == 0
+	})
+	for _, j := range jobs {
+		w.awaitCurrent(j.readers)
+	}
+	return jobs
+}
+
+func TestClusterTakesOverAllKindsOfWork(t *testing.T) {
+	t.Parallel()
+	takeOver(newWorld(t), (*node).freeze)
+}
+
+func BenchmarkClusterTakeover(b *testing.B) {
+	run := func(name string, fault func(*node)) {
+		b.Run(name, func(b *testing.B) {
+			for _, j := range takeOver(begin(b), fault) {
+				against(j.name+" is taken over in", j.taken.Seconds(), 10, " s")
+			}
+		})
+	}
+	run("killed", (*node).crash)
+	run("frozen", (*node).freeze)
+}
