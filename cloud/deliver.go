@@ -52,7 +52,14 @@ func (d *delivery) make(ctx context.Context) error {
 	if strings.HasPrefix(n.Callback, inboxCallback) {
 		return c.receive(ctx, n, d.sent, d.Changed)
 	}
-	return c.cfg.Senders[n.Protocol].Send(ctx, n)
+	err := c.cfg.Senders[n.Protocol].Send(ctx, n)
+	if n.Protocol.Fat() && !c.store.Holds(d.Claim) {
+		// It stalled while sending, so that may have happened after all.
+		late := d.result(d.Has, c.Now())
+		late.Late = d.sent
+		c.settler.add(settling{result: late})
+	}
+	return err
 }
 
 func noContent(err error) *Failure {

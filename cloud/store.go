@@ -241,6 +241,9 @@ type Result struct {
 	// Gone, if set, is the end of the lease under which the subscriber said so. Unless renewed since, the subscription ends.
 	Gone   time.Time
 	Record *Record // of the attempt, for its subscriber to see
+	// Late, if set, is a version that was on its way when Claim lapsed, and so may have arrived after a newer one.
+	// If there is a newer one, the subscriber is owed it again.
+	Late int64
 }
 
 // Progress moves a fan-out past one chunk.

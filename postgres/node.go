@@ -30,10 +30,11 @@ var errAway = errors.New("the database has not renewed this node's claim")
 
 // A node holds a claim, under which all its work is claimed, and renews it.
 type node struct {
-	own  *sql.DB // a connection that waits for no other statement
-	name string
-	term atomic.Pointer[term]
-	live atomic.Int64 // nodes
+	own      *sql.DB // a connection that waits for no other statement
+	name     string
+	patience time.Duration // for the answer to a statement
+	term     atomic.Pointer[term]
+	live     atomic.Int64 // nodes
 
 	lastNotice int64 // under the core's lock
 	lapsed     chan struct{}
@@ -53,8 +54,8 @@ type term struct {
 	timer *time.Timer
 }
 
-func newNode(own *sql.DB) *node {
-	n := &node{own: own, name: rand.Text()[:8], lapsed: make(chan struct{}, 1)}
+func newNode(own *sql.DB, patience time.Duration) *node {
+	n := &node{own: own, patience: patience, name: rand.Text()[:8], lapsed: make(chan struct{}, 1)}
 	n.term.Store(&term{ctx: context.Background()})
 	return n
 }
@@ -182,6 +183,12 @@ func (n *node) leave(store *sqlstore.Store) {
 func (n *node) Term() (context.Context, cloud.Claim) {
 	t := n.term.Load()
 	return t.ctx, t.claim
+}
+
+// Statement returns the context for one statement. The term alone would not end the wait on a connection that has gone
+// silent while the others work, as when a firewall forgets one that was idle.
+func (n *node) Statement() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(n.term.Load().ctx, n.patience)
 }
 
 // Abandon lets a claim lapse, and has the node take another.

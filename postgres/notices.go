@@ -17,7 +17,8 @@ func (n *node) Post(notice cloud.Notice) (string, []any) {
 
 // Notices returns what the other nodes have posted since the last call. Calls must not overlap.
 func (db *DB) Notices(context.Context) (notices []cloud.Notice, err error) {
-	ctx, _ := db.Term()
+	ctx, done := db.Statement()
+	defer done()
 	rows, err := db.readers.QueryContext(ctx, `SELECT id, node, kind, key FROM notices WHERE id > $1 ORDER BY id`, db.lastNotice)
 	if err != nil {
 		return nil, fmt.Errorf("read notices: %w", err)

@@ -91,7 +91,7 @@ func open(ctx context.Context, dataURL string, prepare func(context.Context, *sq
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{config: config, writers: connect(config, writers), readers: connect(config, readers), node: newNode(connect(config, 1))}
+	db := &DB{config: config, writers: connect(config, writers), readers: connect(config, readers), node: newNode(connect(config, 1), 3*config.ConnectTimeout)}
 	db.Store = sqlstore.Open(db.writers, db.readers, sqlstore.Dialect{
 		Begin: "BEGIN", Size: "SELECT bytes_in_use()", Spell: spell, Text: unescape, Cluster: db.node,
 	})
@@ -142,6 +142,12 @@ func (db *DB) Close() error {
 	return errors.Join(db.readers.Close(), db.writers.Close(), db.own.Close())
 }
 
+func (db *DB) exec(query string, params ...any) (sql.Result, error) {
+	ctx, done := db.Statement()
+	defer done()
+	return db.readers.ExecContext(ctx, query, params...)
+}
+
 // Sweep sweeps the database, unless another node is doing that or has just done so.
 func (db *DB) Sweep(ctx context.Context, r cloud.Retention) (full bool, err error) {
 	term, claim := db.Term()
@@ -150,7 +156,7 @@ func (db *DB) Sweep(ctx context.Context, r cloud.Retention) (full bool, err erro
 		unless = r.Now.Add(time.Millisecond)
 	}
 	// A time in the future is a wrong clock's.
-	claimed, err := db.readers.ExecContext(term, `UPDATE sweeps SET claimed = $1, at = $2 WHERE (at < $3 OR at - 60000 > $2)
+	claimed, err := db.exec(`UPDATE sweeps SET claimed = $1, at = $2 WHERE (at < $3 OR at - 60000 > $2)
 		AND (claimed = $1 OR NOT EXISTS (SELECT FROM claims WHERE token = claimed AND expires > now()))`, int64(claim), r.Now.UnixMilli(), unless.UnixMilli())
 	if err != nil {
 		return false, fmt.Errorf("claim the sweep: %w", err)
@@ -162,7 +168,7 @@ func (db *DB) Sweep(ctx context.Context, r cloud.Retention) (full bool, err erro
 	defer cancel()
 	defer context.AfterFunc(term, cancel)()
 	full, err = db.Store.Sweep(ctx, r)
-	_, releasing := db.readers.ExecContext(term, `WITH old AS (DELETE FROM notices WHERE at < now() - interval '7 days')
+	_, releasing := db.exec(`WITH old AS (DELETE FROM notices WHERE at < now() - interval '7 days')
 		UPDATE sweeps SET claimed = 0 WHERE claimed = $1`, int64(claim))
 	return full, errors.Join(err, releasing)
 }

@@ -12,6 +12,8 @@ import (
 type Cluster interface {
 	// Term returns the node's present claim, and a context that ends when that lapses. A command's claim is zero.
 	Term() (context.Context, cloud.Claim)
+	// Statement returns the context for one statement. It ends with the term, or when an answer is overdue.
+	Statement() (context.Context, context.CancelFunc)
 	// Abandon lets a claim lapse.
 	Abandon(cloud.Claim)
 	// Nodes is how many are running.
@@ -36,6 +38,13 @@ func (d *Dialect) term() (context.Context, cloud.Claim) {
 		return context.Background(), soleClaim
 	}
 	return d.Cluster.Term()
+}
+
+func (d *Dialect) statement() (context.Context, context.CancelFunc) {
+	if d.Cluster == nil {
+		return context.Background(), func() {}
+	}
+	return d.Cluster.Statement()
 }
 
 // claimIf is what the column claimed is to hold.

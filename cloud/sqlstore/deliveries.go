@@ -59,7 +59,7 @@ func chunk(s *session, feedID, after int64, limit int) (subs []cloud.Subscriber,
 
 // ClaimOwed claims the notifications that are due.
 func (s *Store) ClaimOwed(_ context.Context, now time.Time, limit int, except ...cloud.Protocol) (owed []cloud.Owed, next time.Time, err error) {
-	next, err = s.claim(now, `SELECT min(due) FROM subscriptions WHERE claimed = 0 AND due IS NOT NULL`+notIn(except), nil, func(tx *session) error {
+	next, err = s.claim(now, `SELECT due FROM subscriptions WHERE claimed = 0 AND due IS NOT NULL`+notIn(except)+soonest, nil, func(tx *session) error {
 		var r subscriberRow
 		o := cloud.Owed{Claim: tx.claim}
 		owed = nil
@@ -95,6 +95,9 @@ func afterOthers(next, now time.Time, gotAll bool) time.Time {
 	return next
 }
 
+// soonest stands for min(due). PostgreSQL reads every row for that if there were few when it made its plan.
+const soonest = ` ORDER BY due LIMIT 1`
+
 // claim runs a write only if a query for the first due time shows that there is work, and returns that of the rest.
 func (s *Store) claim(now time.Time, firstDue string, params args, steps func(*session) error) (next time.Time, err error) {
 	if _, err := s.read.row(firstDue, params, when(&next)); err != nil || next.IsZero() || next.After(now) {
@@ -104,6 +107,7 @@ func (s *Store) claim(now time.Time, firstDue string, params args, steps func(*s
 		if err := steps(tx); err != nil {
 			return err
 		}
+		next = time.Time{}
 		_, err := tx.row(firstDue, params, when(&next))
 		return err
 	})
@@ -122,7 +126,7 @@ func (s *Store) Settle(_ context.Context, batch cloud.Settlement) (started []clo
 	err = s.writeRows(feeds, func(tx *session) error {
 		started = nil
 		for _, r := range batch.Results {
-			if r.Claim != tx.claim {
+			if r.Claim != tx.claim && r.Late == 0 {
 				continue
 			}
 			if err := saveResult(tx, r, batch.Now); err != nil {
@@ -155,6 +159,9 @@ func (s *Store) Settle(_ context.Context, batch cloud.Settlement) (started []clo
 // saveResult judges against the feed's version and the lease as they are now, so neither a change nor a renewal
 // during the attempt is missed.
 func saveResult(tx *session, r cloud.Result, now time.Time) error {
+	if r.Late > 0 {
+		return oweAgain(tx, r)
+	}
 	if r.Record != nil {
 		if err := addAttempt(tx, r.Key, r.Record); err != nil {
 			return err
@@ -166,10 +173,20 @@ func saveResult(tx *session, r cloud.Result, now time.Time) error {
 			return err
 		}
 	}
-	return tx.exec(`UPDATE subscriptions SET has = ?3, attempts = ?4, earliest = ?6, claimed = ?7, due = CASE
-			WHEN ?3 >= (SELECT version FROM feeds WHERE id = ?1) THEN NULL
+	return tx.exec(`UPDATE subscriptions SET has = CASE WHEN earliest < 0 THEN has ELSE ?3 END,
+		attempts = ?4, earliest = ?6, claimed = ?7, due = CASE
+			WHEN earliest >= 0 AND ?3 >= (SELECT version FROM feeds WHERE id = ?1) THEN NULL
 			WHEN expires <= ?8 THEN ?9
 			ELSE ?5 END
 		WHERE feed_id = ?1 AND key = ?2`,
 		r.FeedID, r.Key, r.Has, int64(r.Attempts), ms(r.Due), ms(r.Earliest), tx.claimIf(r.Open), ms(now), int64(never))
+}
+
+// oweAgain undoes what a late notification may have overwritten. Another node's attempt that is under way may have
+// arrived before it, so a negative earliest keeps that attempt's success from counting.
+func oweAgain(tx *session, r cloud.Result) error {
+	return tx.exec(`UPDATE subscriptions SET has = CASE WHEN due IS NOT NULL AND has < ?3 THEN has ELSE ?3 END, due = coalesce(due, ?4),
+		earliest = CASE WHEN +claimed = 0 THEN earliest ELSE -1 END
+		WHERE feed_id = ?1 AND key = ?2 AND +claimed <> ?5 AND ?6 < (SELECT version FROM feeds WHERE id = ?1)`,
+		r.FeedID, r.Key, r.Has, ms(r.Due), int64(r.Claim), r.Late)
 }

@@ -27,18 +27,17 @@ type statement struct {
 	bind func([]any) []any
 }
 
-// prepare returns a statement, and the context and the parameters to run it with.
-func (s *session) prepare(query string, params args) (*sql.Stmt, context.Context, args, error) {
-	ctx, _ := s.dialect.term()
+// prepare returns a statement, and the parameters to run it with.
+func (s *session) prepare(ctx context.Context, query string, params args) (*sql.Stmt, args, error) {
 	if ctx.Err() != nil {
-		return nil, nil, nil, context.Cause(ctx)
+		return nil, nil, context.Cause(ctx)
 	}
 	known, ok := s.statements.Load(query)
 	if !ok {
 		spelled, bind := s.dialect.Spell(query, params)
 		stmt, err := s.db.PrepareContext(ctx, spelled)
 		if err != nil {
-			return nil, nil, nil, err
+			return nil, nil, err
 		}
 		if known, ok = s.statements.LoadOrStore(query, &statement{stmt, bind}); ok {
 			stmt.Close()
@@ -48,12 +47,14 @@ func (s *session) prepare(query string, params args) (*sql.Stmt, context.Context
 	if stmt.bind != nil {
 		params = stmt.bind(params)
 	}
-	return stmt.Stmt, ctx, params, nil
+	return stmt.Stmt, params, nil
 }
 
 // change runs a statement and returns the number of rows that it changed.
 func (s *session) change(query string, params ...any) (int64, error) {
-	stmt, ctx, params, err := s.prepare(query, params)
+	ctx, done := s.dialect.statement()
+	defer done()
+	stmt, params, err := s.prepare(ctx, query, params)
 	if err != nil {
 		return 0, err
 	}
@@ -81,7 +82,9 @@ func (s *session) execEach(params args, queries ...string) error {
 
 // rows scans each row of a query into the same columns, and then calls each.
 func (s *session) rows(query string, params args, each func(), columns ...any) error {
-	stmt, ctx, params, err := s.prepare(query, params)
+	ctx, done := s.dialect.statement()
+	defer done()
+	stmt, params, err := s.prepare(ctx, query, params)
 	if err != nil {
 		return err
 	}

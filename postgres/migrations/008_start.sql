@@ -346,8 +346,9 @@ CREATE TABLE last_event (one boolean PRIMARY KEY, id bigint NOT NULL);
 INSERT INTO last_event VALUES (true, 0);
 
 -- Locks and channels belong to the whole database. Naming them by one of our tables lets several clouds share one.
+-- A wait ends before a stalled holder's session does, or that node's other writes would each hold the lock as long again.
 -- +goose StatementBegin
-CREATE FUNCTION lock_for_writing(claim bigint, beside boolean, stripes int[]) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION lock_for_writing(claim bigint, beside boolean, stripes int[]) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
     cloud  int := 'claims'::regclass::oid::int;
     stripe int;
