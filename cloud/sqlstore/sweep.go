@@ -60,11 +60,13 @@ func (s *Store) sweepSubscriptions(ctx context.Context, r cloud.Retention) error
 			return err
 		}
 		inRange := args{afterFeed, afterKey, feed, key, ms(r.Subscriptions), ms(r.Now), ms(r.Now.Add(r.LongestWait)), int64(never)}
-		const (
-			within = ` (feed_id, key) > (?1, ?2) AND (feed_id, key) <= (?3, ?4) `
-			// Only a wrong clock puts a retry this far off, or has a live subscription wait for a renewal.
-			misdated = `+due > ?7 AND (+due < ?8 OR expires > ?6)`
-		)
+		within := ` (feed_id, key) > (?1, ?2) AND (feed_id, key) <= (?3, ?4) `
+		if feed == afterFeed {
+			// With a pair for its bound, PostgreSQL would read on to the feed's end at every step.
+			within = ` feed_id = ?1 AND key > ?2 AND key <= ?4 `
+		}
+		// Only a wrong clock puts a retry this far off, or has a live subscription wait for a renewal.
+		const misdated = `+due > ?7 AND (+due < ?8 OR expires > ?6)`
 		var one int64
 		work, err := s.read.row(`SELECT 1 FROM subscriptions WHERE`+within+`AND (expires < ?5 OR `+misdated+`) LIMIT 1`, inRange, &one)
 		if work {

@@ -67,7 +67,7 @@ func dropTask(tx *session, kind cloud.TaskKind, key string) error {
 	return tx.exec(`DELETE FROM tasks WHERE kind = ? AND key = ?`, int64(kind), key)
 }
 
-const firstDueTask = `SELECT min(due) FROM tasks WHERE kind = ? AND claimed = 0`
+const firstDueTask = `SELECT due FROM tasks WHERE kind = ? AND claimed = 0` + soonest
 
 // ClaimTasks claims the tasks of a kind that are due.
 func (s *Store) ClaimTasks(_ context.Context, kind cloud.TaskKind, now time.Time, limit int) (tasks []cloud.Task, next time.Time, err error) {
