@@ -6,7 +6,7 @@ import (
 )
 
 // refileAfter is how often, on average, the queries are tried in vain before they are all filed afresh. That takes
-// about as long as trying each twice.
+// about as long as trying each twice. A new Index knows of no common key, and does it sooner.
 const refileAfter = 32
 
 // An Index finds the queries that an entry matches, and tries few of the others. Its zero value is empty. It is for
@@ -24,6 +24,7 @@ type Index[ID comparable] struct {
 
 	round       uint64 // counts the entries
 	tried, vain int
+	patience    int // doubles up to refileAfter
 	scratch     []int32
 }
 
@@ -107,7 +108,8 @@ func (x *Index[ID]) Match(ids []ID, t *Text) []ID {
 			ids = append(ids, q.id)
 		}
 	}
-	if x.vain > refileAfter*len(x.queries) {
+	if x.vain > max(1, x.patience)*len(x.queries) {
+		x.patience = min(refileAfter, 2*max(1, x.patience))
 		x.refile()
 	}
 	return ids
