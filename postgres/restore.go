@@ -81,7 +81,7 @@ func (r *restorer) Table(table archive.Table) error {
 	if err != nil {
 		return err
 	}
-	if slices.Contains([]string{"firehose", "health", "counts", "tasks"}, table.Name) { // a cloud that nobody has used has these
+	if slices.Contains([]string{"firehose", "health", "counts", "tasks", "tracker"}, table.Name) { // a cloud that nobody has used has these
 		return r.exec(`DELETE FROM ` + name)
 	} else if cleared.RowsAffected() > 0 {
 		return ErrNotEmpty
