@@ -145,7 +145,7 @@ func (c *Cloud) runCheck(r *round) {
 		c.log.Info("second look", "feed", loggable(url), "outcome", r.outcome)
 	}
 	switch {
-	case fanOut != nil && check.Body != nil && c.memory.hold(d.buffer):
+	case fanOut != nil && check.Body != nil:
 		c.startFanOut(*fanOut, c.share(fanOut.FeedID, check, d.buffer))
 		d.buffer = nil
 	case fanOut != nil:

@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"encoding/hex"
+	"io"
 	"sync"
 	"time"
 
@@ -18,44 +19,71 @@ type contents struct {
 	byFeed map[int64]*content
 }
 
-// A content is a feed's body at a version no older than floor. It stays in memory while it is pinned.
+// A content is a feed's body at a version no older than floor. It stays in memory, or on the shelf, while it is
+// pinned.
 type content struct {
+	cloud         *Cloud
 	feedID, floor int64
 	pins          int // under contents.mu
 
-	loaded chan struct{} // closed once the following are set
-	body   Body
-	buffer *buffer
-	err    error
-	query  *track.Query // if it is a query's feed
+	loaded  chan struct{} // closed once the following are set
+	body    Body
+	buffer  *buffer
+	shelved *Shelved // in place of the buffer and the body's Bytes
+	err     error
+	query   *track.Query // if it is a query's feed
 
 	tag   func() string
 	diffs diffs
 }
 
-// add makes a content with one pin the feed's newest. The caller holds contents.mu.
-func (s *contents) add(feedID, floor int64) *content {
-	ct := &content{feedID: feedID, floor: floor, pins: 1, loaded: make(chan struct{})}
+// addContent makes a content with one pin the feed's newest. The caller holds contents.mu.
+func (c *Cloud) addContent(feedID, floor int64) *content {
+	ct := &content{cloud: c, feedID: feedID, floor: floor, pins: 1, loaded: make(chan struct{})}
 	ct.tag = sync.OnceValue(func() string {
 		sum := xxh3.Hash128(ct.body.Bytes).Bytes()
+		if ct.shelved != nil {
+			hash := xxh3.New()
+			_, _ = io.Copy(hash, ct.shelved.Reader()) // what can't be read can't be served either
+			sum = hash.Sum128().Bytes()
+		}
 		return hex.EncodeToString(sum[:])
 	})
-	s.byFeed[feedID] = ct
+	c.contents.byFeed[feedID] = ct
 	return ct
 }
 
 // share takes over the buffer of a body that was just stored, and returns it pinned.
 func (c *Cloud) share(feedID int64, check *Check, b *buffer) *content {
 	c.contents.mu.Lock()
-	defer c.contents.mu.Unlock()
-	ct := c.contents.add(feedID, check.Body.Version)
+	ct := c.addContent(feedID, check.Body.Version)
+	c.contents.mu.Unlock()
 	ct.body, ct.buffer = *check.Body, b
 	if len(check.Entries) <= maxNewest {
 		ct.diffs.newest = check.Entries
 	}
+	ct.err = c.lodge(ct)
 	close(ct.loaded)
 	return ct
 }
+
+// lodge puts a content's buffer where peers may take their time over it.
+func (c *Cloud) lodge(ct *content) (err error) {
+	if len(ct.body.Bytes) > 0 && c.memory.lend(ct.buffer) {
+		return nil
+	}
+	if len(ct.body.Bytes) > 0 {
+		ct.shelved, err = c.memory.shelf.put(ct.body.Bytes)
+	}
+	c.memory.release(ct.buffer)
+	if ct.buffer, ct.body.Bytes = nil, nil; err != nil && AsError(err).Code != Busy {
+		return c.storeFailed(err)
+	}
+	return err
+}
+
+// whole is the content as a payload.
+func (ct *content) whole() payload { return payload{Body: ct.body, shelved: ct.shelved} }
 
 // pin returns the feed's content at the given version or a later one, and starts loading it if need be.
 func (c *Cloud) pin(feedID int64, url string, version int64) *content {
@@ -65,7 +93,7 @@ func (c *Cloud) pin(feedID int64, url string, version int64) *content {
 		ct.pins++
 		return ct
 	}
-	ct := c.contents.add(feedID, version)
+	ct := c.addContent(feedID, version)
 	ct.pins++ // the loader's
 	loading := c.spawn(func() {
 		ct.err = c.load(ct, url)
@@ -94,6 +122,9 @@ func (c *Cloud) unpin(ct *content) {
 	if unused {
 		ct.body.Bytes, ct.diffs.doc = nil, nil
 		c.memory.release(ct.buffer)
+		if ct.shelved != nil {
+			c.memory.shelf.drop(append(ct.diffs.shelved, ct.shelved)...)
+		}
 	}
 }
 
@@ -120,7 +151,7 @@ func (c *Cloud) load(ct *content, url string) error {
 		case err != nil:
 			return c.storeFailed(err)
 		case ct.body.Bytes != nil:
-			return nil
+			return c.lodge(ct)
 		case tries == 2:
 			return &Error{Code: Busy, Message: "its origin is busy", RetryAfter: 5 * time.Second}
 		}
@@ -151,7 +182,7 @@ func (c *Cloud) bodyFor(ctx context.Context, ct *content, url string, s Subscrip
 		s.Protocol = PuSH // its body, which WebSub section 7 allows: no fixed number of matches would hold all that are new
 	}
 	if !s.Protocol.takesEntriesOf(ct.body.Kind) {
-		return payload{Body: ct.body}, nil
+		return ct.whole(), nil
 	}
 	return c.diff(ct, url, s, has)
 }
@@ -159,6 +190,7 @@ func (c *Cloud) bodyFor(ctx context.Context, ct *content, url string, s Subscrip
 // A Copy is the cloud's copy of a feed.
 type Copy struct {
 	Body        []byte
+	Shelved     *Shelved // if set, in place of Body
 	ContentType string
 	Tag         string // changes with Body
 	Changed     time.Time
@@ -174,7 +206,7 @@ func (c *Cloud) Copy(ctx context.Context, url string, use func(Copy)) error {
 		return Errorf(NotFound, "that is a track query, which has no origin to spare; GET its own URL")
 	}
 	return c.withFeedContent(ctx, f, func(ct *content) error {
-		use(Copy{Body: ct.body.Bytes, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})
+		use(Copy{Body: ct.body.Bytes, Shelved: ct.shelved, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})
 		return nil
 	})
 }

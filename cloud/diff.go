@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"io"
 	"slices"
 	"sync"
 
@@ -21,7 +22,8 @@ const (
 // A payload is what a fat subscriber is sent. Its Version is the one that it brings the subscriber to.
 type payload struct {
 	Body
-	feed *entry.Feed // for the protocols that are Normalised
+	shelved *Shelved    // if set, in place of the Bytes
+	feed    *entry.Feed // for the protocols that are Normalised
 }
 
 // takesEntriesOf reports whether the protocol is sent some entries of this kind of document, and not the whole.
@@ -36,6 +38,11 @@ type diffs struct {
 	newest []byte // the entries of the content's own version, if they are at hand
 	built  map[diffKey]payload
 	bytes  int
+
+	// For a content on the shelf:
+	borrowed *buffer    // what doc was read from
+	err      error      // of reading it
+	shelved  []*Shelved // payloads
 }
 
 type diffKey struct {
@@ -44,12 +51,35 @@ type diffKey struct {
 	topic    string // as spelled, where the payload names it
 }
 
-// document scans the body when it is first needed. The caller holds diffs.mu.
+// document scans the body when it is first needed. One on the shelf is in memory until the caller, who holds diffs.mu,
+// calls unlock; if it can't be read, the document is empty and diffs.err says why.
 func (ct *content) document() *feed.Document {
-	if ct.diffs.doc == nil {
-		ct.diffs.doc = new(feed.Scan(ct.body.Bytes, ct.body.ContentType))
+	ds, body := &ct.diffs, ct.body.Bytes
+	if ds.doc != nil {
+		return ds.doc
 	}
-	return ct.diffs.doc
+	if c := ct.cloud; ct.shelved != nil {
+		var err error
+		if ds.borrowed, err = c.memory.reserve(c.life, ct.shelved.Len()); err == nil {
+			body = ds.borrowed.bytes
+			_, err = io.ReadFull(ct.shelved.Reader(), body)
+		}
+		if err != nil {
+			body, ds.err = nil, c.storeFailed(err)
+		}
+	}
+	ds.doc = new(feed.Scan(body, ct.body.ContentType))
+	return ds.doc
+}
+
+// unlock gives up diffs.mu.
+func (ct *content) unlock() {
+	ds := &ct.diffs
+	defer ds.mu.Unlock()
+	if borrowed := ds.borrowed; ct.shelved != nil {
+		ds.doc, ds.borrowed, ds.err = nil, nil, nil
+		ct.cloud.memory.release(borrowed)
+	}
 }
 
 // diff returns the entries that are new or changed since a version, newest first, whether or not they are still in
@@ -61,7 +91,7 @@ func (c *Cloud) diff(ct *content, url string, s Subscription, has int64) (payloa
 	}
 	ds := &ct.diffs
 	ds.mu.Lock()
-	defer ds.mu.Unlock()
+	defer ct.unlock()
 	if p, ok := ds.built[key]; ok {
 		return p, nil
 	}
@@ -73,7 +103,13 @@ func (c *Cloud) diff(ct *content, url string, s Subscription, has int64) (payloa
 	if err != nil {
 		return p, err
 	}
-	p.Version = version
+	if p.Version = version; ct.shelved != nil && len(p.Bytes) > shelfPage/2 {
+		// No budget bounds the contents on the shelf, so their payloads follow them there.
+		if p.shelved, err = c.memory.shelf.put(p.Bytes); err != nil {
+			return payload{}, err
+		}
+		p.Bytes, p.feed, ds.shelved = nil, nil, append(ds.shelved, p.shelved)
+	}
 	size := len(p.Bytes)
 	if p.feed != nil {
 		size += p.feed.Size()
@@ -96,11 +132,11 @@ func (c *Cloud) pack(ct *content, url string, s Subscription, batches []batch) (
 			}
 		}
 		p.Bytes, p.ContentType = ct.document().With(texts)
-		return p, nil
+		return p, ct.diffs.err
 	}
 	f, left := ct.normalise(url, batches)
-	if p.feed = f; s.Protocol == XMPP {
-		return p, nil
+	if p.feed = f; s.Protocol == XMPP || ct.diffs.err != nil {
+		return p, ct.diffs.err
 	}
 	status, err := c.deliveryStatus(s.Topic, left)
 	p.Bytes, p.ContentType = Render(s.Protocol, f, status)

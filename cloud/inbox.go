@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -89,9 +90,14 @@ var errInboxClosed = &Failure{Cause: CauseExpired, Status: statusGone, Detail: "
 
 // receive is an inbox's Sender. A subscription is sent one notification at a time, so no two edit its messages.
 func (c *Cloud) receive(ctx context.Context, n Notification, version int64, changed time.Time) error {
+	start, size := n.Body[:min(len(n.Body), inboxExcerpt)], len(n.Body)
+	if n.Shelved != nil {
+		start, _ = io.ReadAll(io.LimitReader(n.Shelved.Reader(), inboxExcerpt)) // a fault only shortens the excerpt
+		size = n.Shelved.Len()
+	}
 	m := Message{
-		At: c.Now(), Version: version, Delay: max(0, c.Now().Sub(changed)), ContentType: clip(n.ContentType, maxName), Size: len(n.Body),
-		Excerpt: strings.ToValidUTF8(string(n.Body[:min(len(n.Body), inboxExcerpt)]), "\uFFFD"),
+		At: c.Now(), Version: version, Delay: max(0, c.Now().Sub(changed)), ContentType: clip(n.ContentType, maxName), Size: size,
+		Excerpt: strings.ToValidUTF8(string(start), "\uFFFD"),
 	}
 	box, err := c.Inbox(ctx, strings.TrimPrefix(n.Callback, inboxCallback))
 	if err == nil {

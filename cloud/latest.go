@@ -35,11 +35,11 @@ func (c *Cloud) latestOf(f Feed) (entry.Feed, error) {
 			c.normalised.latestTurns <- struct{}{}
 			defer func() { <-c.normalised.latestTurns }()
 			ct.diffs.mu.Lock()
-			defer ct.diffs.mu.Unlock()
+			defer ct.unlock()
 			batches, err := c.latestBatches(ct, f.URL, maxLatest)
 			if err == nil {
 				latest, _ = ct.normalise(f.URL, batches)
-				size = 512 + latest.Size()
+				size, err = 512+latest.Size(), ct.diffs.err
 			}
 			return err
 		})

@@ -17,6 +17,8 @@ const (
 	smallBody      = 1 << 20
 	downloadBudget = 16 << 20
 	smallBudget    = 32 << 20
+	// lentBudget is how much of smallBudget peers may hold while they take their time. More goes on the shelf.
+	lentBudget = 24 << 20
 	// spools bounds the disk that downloads take, at this many times the largest feed.
 	spools = 32
 )
@@ -26,6 +28,8 @@ const (
 // others once it is whole and its size is known.
 type memory struct {
 	downloads, small, large *semaphore.Weighted
+	lent                    *semaphore.Weighted
+	shelf                   shelf
 	maxFeed                 int64
 	spoolDir                string
 	spools, unfollowed      *semaphore.Weighted // what nobody follows gets half of the spools
@@ -37,6 +41,8 @@ func newMemory(maxFeed int64, spoolDir string) *memory {
 		downloads:  semaphore.NewWeighted(downloadBudget),
 		small:      semaphore.NewWeighted(smallBudget),
 		large:      semaphore.NewWeighted(maxFeed),
+		lent:       semaphore.NewWeighted(lentBudget),
+		shelf:      shelf{dir: spoolDir, limit: spools * maxFeed},
 		maxFeed:    maxFeed,
 		spoolDir:   spoolDir,
 		spools:     semaphore.NewWeighted(spools),
@@ -48,6 +54,7 @@ func newMemory(maxFeed int64, spoolDir string) *memory {
 type buffer struct {
 	bytes []byte
 	part  *semaphore.Weighted
+	lent  bool
 }
 
 func sizeClass(size int) int { return bits.Len(uint(max(size, 4096) - 1)) }
@@ -57,7 +64,7 @@ func (m *memory) smallBuffer(class int, part *semaphore.Weighted) *buffer {
 	if !ok {
 		b = &buffer{bytes: make([]byte, 0, 1<<class)}
 	}
-	b.bytes, b.part = b.bytes[:0], part
+	b.bytes, b.part, b.lent = b.bytes[:0], part, false
 	return b
 }
 
@@ -78,16 +85,22 @@ func (m *memory) reserve(ctx context.Context, size int) (*buffer, error) {
 	return b, nil
 }
 
-// hold readies b for as long a use as subscribers may make of it, or reports that there is no room. They never get
-// the part for downloads, so however slow they are, checks go on.
-func (m *memory) hold(b *buffer) bool {
-	if size := int64(cap(b.bytes)); b.part == m.downloads {
+// lend readies b for as long a use as peers may make of it, or reports that there is no room. They never get the parts
+// for downloads and large feeds, nor all of the third, so however slow they are, checks go on.
+func (m *memory) lend(b *buffer) bool {
+	size := int64(cap(b.bytes))
+	if b.part == m.large || !m.lent.TryAcquire(size) {
+		return false
+	}
+	if b.part == m.downloads {
 		if !m.small.TryAcquire(size) {
+			m.lent.Release(size)
 			return false
 		}
 		m.downloads.Release(size)
 		b.part = m.small
 	}
+	b.lent = true
 	return true
 }
 
@@ -97,6 +110,9 @@ func (m *memory) release(b *buffer) {
 		return
 	}
 	size := cap(b.bytes)
+	if b.lent {
+		m.lent.Release(int64(size))
+	}
 	if b.part != m.large {
 		b.part.Release(int64(size))
 		m.free[sizeClass(size)].Put(b)
@@ -149,17 +165,14 @@ func (m *memory) read(ctx context.Context, body io.Reader, length, limit int64, 
 func (m *memory) spool(ctx context.Context, start *buffer, rest *io.LimitedReader) (*buffer, error) {
 	var size int64
 	var file *os.File
+	var discard func()
 	err := m.spools.Acquire(ctx, 1)
 	if err == nil {
 		defer m.spools.Release(1)
-		file, err = os.CreateTemp(m.spoolDir, ".rsscloud-fetch-")
+		file, discard, err = scratchFile(m.spoolDir)
 	}
 	if err == nil {
-		// Removed while open where the system allows that, so that a crash leaves nothing behind.
-		if os.Remove(file.Name()) != nil {
-			defer os.Remove(file.Name())
-		}
-		defer file.Close()
+		defer discard()
 		if start != nil {
 			size = int64(len(start.bytes))
 			_, err = file.Write(start.bytes)

@@ -25,8 +25,8 @@ func TestBodiesComeWholeAndTheBudgetComesBack(t *testing.T) {
 				if err != nil || more || !bytes.Equal(b.bytes, source[:size]) {
 					t.Fatalf("size %d, length %d: more %v, %v", size, length, more, err)
 				}
-				if !m.hold(b) {
-					t.Fatalf("size %d, length %d: no room to hold it", size, length)
+				if lent := m.lend(b); lent != (size <= smallBody) {
+					t.Fatalf("size %d, length %d: lent is %v", size, length, lent)
 				}
 				m.release(b)
 				broken := io.MultiReader(bytes.NewReader(source[:size]), iotest.ErrReader(io.ErrClosedPipe))
@@ -44,7 +44,7 @@ func TestBodiesComeWholeAndTheBudgetComesBack(t *testing.T) {
 		}
 		m.release(b)
 	}
-	if !m.small.TryAcquire(smallBudget) || !m.large.TryAcquire(maxFeed) || !m.spools.TryAcquire(spools) || !m.unfollowed.TryAcquire(spools/2) {
+	if !m.small.TryAcquire(smallBudget) || !m.lent.TryAcquire(lentBudget) || !m.large.TryAcquire(maxFeed) || !m.spools.TryAcquire(spools) || !m.unfollowed.TryAcquire(spools/2) {
 		t.Error("the budget did not come back")
 	}
 	if left, _ := os.ReadDir(m.spoolDir); len(left) > 0 {

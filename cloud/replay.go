@@ -174,7 +174,7 @@ func (r *replayCall) make(ctx context.Context) error {
 	if err != nil {
 		return noContent(err)
 	}
-	return c.cfg.Senders[s.Protocol].Send(ctx, Notification{Subscription: s.Subscription, Body: p.Bytes, ContentType: p.ContentType, Feed: p.feed})
+	return c.cfg.Senders[s.Protocol].Send(ctx, Notification{Subscription: s.Subscription, Body: p.Bytes, Shelved: p.shelved, ContentType: p.ContentType, Feed: p.feed})
 }
 
 // latestFor is bodyFor with the latest entries in place of those missed.
@@ -183,10 +183,10 @@ func (c *Cloud) latestFor(ctx context.Context, ct *content, url string, s Subscr
 		return payload{}, err
 	}
 	if !s.Protocol.takesEntriesOf(ct.body.Kind) {
-		return payload{Body: ct.body}, nil
+		return ct.whole(), nil
 	}
 	ct.diffs.mu.Lock()
-	defer ct.diffs.mu.Unlock()
+	defer ct.unlock()
 	batches, err := c.latestBatches(ct, url, count)
 	if err != nil {
 		return payload{}, err

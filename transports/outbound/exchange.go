@@ -39,6 +39,7 @@ type exchange struct {
 	complete bool // the answer's body was read to its end
 
 	head, body []byte // of the request; head holds a small body too
+	shelved    *cloud.Shelved
 	sent       bool
 	sendErr    error
 	sendOnce   func(fd uintptr) bool
@@ -67,7 +68,7 @@ func (c *Client) exchange(ctx context.Context, u *url.URL, r *Request, timeout t
 	if x.head, err = c.appendHead(x.head[:0], u, to.host, r); err != nil {
 		return nil, err
 	}
-	if x.body = r.Body; len(x.body) <= inlineBody {
+	if x.body, x.shelved = r.Body, r.Shelved; len(x.body) <= inlineBody {
 		x.head, x.body = append(x.head, x.body...), nil
 	}
 	x.url, x.pool, x.conn, x.complete = u, c.pool, c.pool.take(ctx, to, timeout), false
@@ -128,7 +129,11 @@ func (x *exchange) send(uintptr) (readable bool) {
 	if x.sent {
 		return true
 	}
-	if x.sent = true; x.body == nil {
+	if x.sent = true; x.shelved != nil {
+		x.sendErr = x.sendShelved()
+		return x.sendErr != nil
+	}
+	if x.body == nil {
 		_, x.sendErr = x.conn.Write(x.head)
 		return x.sendErr != nil
 	}
@@ -142,6 +147,20 @@ func (x *exchange) send(uintptr) (readable bool) {
 		head = nil
 	}
 	return false
+}
+
+func (x *exchange) sendShelved() error {
+	_, err := x.conn.Write(x.head)
+	body, piece := x.shelved.Reader(), make([]byte, min(x.shelved.Len(), 32<<10))
+	for sent, n := 0, 0; err == nil && sent < x.shelved.Len(); sent += n {
+		if sent%bodySlice == 0 {
+			x.conn.allow(timeFor(min(bodySlice, x.shelved.Len()-sent)))
+		}
+		if n, err = body.Read(piece); err == nil {
+			_, err = x.conn.Write(piece[:n])
+		}
+	}
+	return err
 }
 
 func (c *Client) appendHead(b []byte, u *url.URL, host string, r *Request) ([]byte, error) {
@@ -167,8 +186,12 @@ func (c *Client) appendHead(b []byte, u *url.URL, host string, r *Request) ([]by
 		}
 		b = appendHeader(b, h.Name, h.Value)
 	}
+	size := len(r.Body)
+	if r.Shelved != nil {
+		size = r.Shelved.Len()
+	}
 	if r.Method != http.MethodGet {
-		b = append(strconv.AppendInt(append(b, "Content-Length: "...), int64(len(r.Body)), 10), "\r\n"...)
+		b = append(strconv.AppendInt(append(b, "Content-Length: "...), int64(size), 10), "\r\n"...)
 	}
 	return append(b, "\r\n"...), nil
 }
@@ -213,6 +236,6 @@ func (x *exchange) Close() {
 }
 
 func (x *exchange) recycle() {
-	x.url, x.res, x.conn, x.body, x.from.R = nil, nil, nil, nil, nil
+	x.url, x.res, x.conn, x.body, x.shelved, x.from.R = nil, nil, nil, nil, nil, nil
 	exchanges.Put(x)
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"errors"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -17,7 +19,7 @@ import (
 const (
 	packedBytes = 16 << 20 // of memory for compressed copies
 
-	// A reader holds the copy in memory while it downloads, so it gets this long plus the time that the slowest needs.
+	// A reader holds the copy while it downloads, so it gets this long plus the time that the slowest needs.
 	downloadGrace  = 10 * time.Second
 	slowestPerByte = time.Second / (100 << 10)
 )
@@ -63,17 +65,24 @@ func (p packer) serve(w http.ResponseWriter, r *http.Request, url string, c clou
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
-	body := c.Body
+	body, size := contentOf(c)
 	if inbound.Preferred(r.Header["Accept-Encoding"], "gzip", "identity") == "gzip" {
-		if packed, err := p.pack(version{url, c.Tag}, body); err == nil {
-			body = packed
+		if packed, err := p.pack(version{url, c.Tag}, c); err == nil && packed != nil {
+			body, size = bytes.NewReader(packed), len(packed)
 			header.Set("Content-Encoding", "gzip")
 		}
 	}
 	header.Set("Content-Type", cmp.Or(c.ContentType, "application/octet-stream"))
-	header.Set("Content-Length", strconv.Itoa(len(body)))
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(downloadGrace + time.Duration(len(body))*slowestPerByte))
-	_, _ = w.Write(body) // a reader that has left can be told nothing
+	header.Set("Content-Length", strconv.Itoa(size))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(downloadGrace + time.Duration(size)*slowestPerByte))
+	_, _ = io.Copy(w, body) // a reader that has left can be told nothing
+}
+
+func contentOf(c cloud.Copy) (body io.Reader, size int) {
+	if c.Shelved != nil {
+		return c.Shelved.Reader(), c.Shelved.Len()
+	}
+	return bytes.NewReader(c.Body), len(c.Body)
 }
 
 // isCurrent reports whether the reader already has this version (RFC 9110, section 13.2.2).
@@ -86,14 +95,19 @@ func isCurrent(r *http.Request, c cloud.Copy, dated bool) bool {
 	return dated && err == nil && since.Unix() == c.Changed.Unix()
 }
 
-func (p packer) pack(v version, body []byte) ([]byte, error) {
-	return p.cache.Get(v, func() ([]byte, int, error) {
+// pack returns nil for a copy that would take too much of the memory, which each slow reader could then hold.
+func (p packer) pack(v version, c cloud.Copy) ([]byte, error) {
+	return p.cache.Get(v, func() (_ []byte, _ int, err error) {
 		var packed bytes.Buffer
 		writer := gzip.NewWriter(&packed)
-		if _, err := writer.Write(body); err != nil {
-			return nil, 0, err
+		for body, _ := contentOf(c); err == nil; {
+			if _, err = io.CopyN(writer, body, 1<<20); packed.Len() > packedBytes/2 {
+				return nil, len(v.url), nil
+			}
 		}
-		err := writer.Close()
+		if errors.Is(err, io.EOF) {
+			err = writer.Close()
+		}
 		return bytes.Clone(packed.Bytes()), len(v.url) + packed.Len(), err // without the buffer's spare room
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -58,9 +59,13 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 			outbound.Header{Name: "X-PubSubHubbub-Callback", Value: uri.Escape(n.Callback)})
 	}
 	if n.Secret != "" {
-		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: Signature(n.Dialect(), n.Secret, n.Body)})
+		signature, err := sign(n)
+		if err != nil {
+			return cloud.Failf(cloud.CauseInternal, "the cloud could not read its copy of the feed")
+		}
+		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: signature})
 	}
-	reply, err := s.client.Call(ctx, outbound.Request{Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body})
+	reply, err := s.client.Call(ctx, outbound.Request{Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body, Shelved: n.Shelved})
 	if reply.Status/100 == 2 {
 		return nil // even if the body broke off
 	}
@@ -69,11 +74,18 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 
 // Signature is the X-Hub-Signature of a body: SHA-1 for PuSH 0.3, which knows no other, and SHA-256 for WebSub.
 func Signature(protocol cloud.Protocol, secret string, body []byte) string {
+	signature, _ := sign(cloud.Notification{Subscription: cloud.Subscription{Protocol: protocol, Secret: secret}, Body: body}) // bytes can be read
+	return signature
+}
+
+func sign(n cloud.Notification) (_ string, err error) {
 	method, hash := "sha256=", sha256.New
-	if protocol == cloud.PuSH {
+	if n.Dialect() == cloud.PuSH {
 		method, hash = "sha1=", sha1.New
 	}
-	mac := hmac.New(hash, []byte(secret))
-	mac.Write(body)
-	return method + hex.EncodeToString(mac.Sum(nil))
+	mac := hmac.New(hash, []byte(n.Secret))
+	if mac.Write(n.Body); n.Shelved != nil {
+		_, err = io.Copy(mac, n.Shelved.Reader())
+	}
+	return method + hex.EncodeToString(mac.Sum(nil)), err
 }
