@@ -22,8 +22,11 @@ const (
 	// claimLife is how long a claim lasts from its last renewal, by the database's clock.
 	claimLife = 5 * time.Second
 	renewal   = time.Second
-	// stripes is how many locks all keys share. PostgreSQL has room for 6,400 locks unless it is told otherwise.
+	// stripes is how many locks all keys share.
 	stripes = 4096
+	// A transaction that needs more than mostStripes takes the whole lock. PostgreSQL's table of locks has room for 64
+	// for each connection that it allows (max_locks_per_transaction), so a node's writers stay within the node's share.
+	mostStripes = 64 * (writers + readers + 1) / writers
 )
 
 var errAway = errors.New("the database has not renewed this node's claim")
@@ -221,8 +224,11 @@ func (n *node) Lock(claim cloud.Claim, beside bool, keys []string) (string, []an
 		locks[i] = 1 + xxh3.HashString(key)%stripes
 	}
 	slices.Sort(locks)
+	if locks = slices.Compact(locks); len(locks) > mostStripes {
+		beside, locks = false, nil
+	}
 	var list []byte
-	for _, lock := range slices.Compact(locks) {
+	for _, lock := range locks {
 		list = append(strconv.AppendUint(list, lock, 10), ' ')
 	}
 	return `SELECT lock_for_writing(?, ? = 1, string_to_array(rtrim(?), ' ')::int[])`, []any{int64(claim), beside, string(list)}

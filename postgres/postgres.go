@@ -6,12 +6,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"rsscloud/cloud"
 	"rsscloud/cloud/sqlstore"
@@ -22,41 +19,6 @@ const (
 	writers = 3
 	readers = 8
 )
-
-// settings are those of every connection, unless the URL gives others.
-var settings = map[string]string{
-	"application_name": "rsscloud",
-	// A node that stalls in a transaction holds up the others until this ends it.
-	"idle_in_transaction_session_timeout": "3s",
-	// The locks that a transaction takes first are of use only if its later statements see what was committed meanwhile.
-	"default_transaction_isolation": "read committed",
-	// Every statement follows an index, so none need be planned twice, nor by what a table held while it was new.
-	"plan_cache_mode":   "force_generic_plan",
-	"enable_seqscan":    "off",
-	"enable_bitmapscan": "off",
-	"enable_hashjoin":   "off",
-	"enable_mergejoin":  "off",
-	"jit":               "off",
-	"client_encoding":   "UTF8",
-}
-
-// IsURL reports whether a --data names a PostgreSQL database.
-func IsURL(data string) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(data), "://")
-	return scheme != strings.ToLower(data) && (scheme == "postgres" || scheme == "postgresql")
-}
-
-// Describe names the database at a URL, without its password.
-func Describe(dataURL string) string {
-	u, err := url.Parse(dataURL)
-	if err != nil {
-		return "the PostgreSQL database"
-	}
-	if u.RawQuery, u.Fragment = "", ""; u.User != nil {
-		u.User = url.User(u.User.Username())
-	}
-	return u.String()
-}
 
 // A DB is one process's use of the database.
 type DB struct {
@@ -99,34 +61,6 @@ func open(ctx context.Context, dataURL string, prepare func(context.Context, *sq
 		return nil, errors.Join(fmt.Errorf("%s: %w", Describe(dataURL), err), db.Close())
 	}
 	return db, nil
-}
-
-func parse(dataURL string) (*pgx.ConnConfig, error) {
-	scheme, rest, _ := strings.Cut(dataURL, "://")
-	config, err := pgx.ParseConfig(strings.ToLower(scheme) + "://" + rest)
-	if err != nil {
-		return nil, err // pgx leaves the password out
-	}
-	for name, value := range settings {
-		if _, given := config.RuntimeParams[name]; !given {
-			config.RuntimeParams[name] = value
-		}
-	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = claimLife
-	}
-	return config, nil
-}
-
-func connect(config *pgx.ConnConfig, connections int) *sql.DB {
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		// Nothing is acknowledged before it is on disk. Any other setting promises that much, or more.
-		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
-		return err
-	}))
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	return db
 }
 
 // InUse reports whether any node is running.

@@ -83,6 +83,9 @@ func TestNoErrorShowsThePassword(t *testing.T) {
 	t.Parallel()
 	for _, data := range []string{
 		"postgres://ops:hunter2@127.0.0.1:9/cloud", "POSTGRESQL://127.0.0.1:9/cloud?password=hunter2", "postgres://ops:hunter2@127.0.0.1:port/cloud",
+		// Generated passwords, pasted as they are.
+		"postgres://127.0.0.1:9/hunter2@127.0.0.1:9/cloud", "postgres://ops:a@hunter2@127.0.0.1:9/cloud", "postgres://ops:hunter2/a@127.0.0.1:9/cloud",
+		"postgres://ops:hunter2#a@127.0.0.1:9/cloud", "postgres://ops:hunter2?a@127.0.0.1:9/cloud", "postgres://ops:hunter2%@127.0.0.1:9/cloud",
 	} {
 		_, err := postgres.Open(t.Context(), data)
 		if text := fmt.Sprint(err, postgres.Describe(data)); !postgres.IsURL(data) || err == nil || strings.Contains(text, "hunter2") {
@@ -168,5 +171,33 @@ func TestOneNodeSweepsAtATime(t *testing.T) {
 	change(t, first, feedURL)
 	if soon, later := feeds(second, now.Add(time.Minute)), feeds(second, now.Add(6*time.Minute)); soon != 1 || later != 0 {
 		t.Errorf("unwanted feeds: %d soon after another node's sweep, and %d later; want 1 and 0", soon, later)
+	}
+}
+
+// The server is as small as a hosted one can be, and the role only owns its database, as in the manual.
+func TestOrdinaryOwnerOnASmallServer(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Own(t, "fsync=off", "max_connections=20")
+	pgtest.Exec(t, server.URL, `CREATE ROLE ann LOGIN`)
+	owned := func(name string) string {
+		pgtest.Exec(t, server.URL, `CREATE DATABASE `+name+` OWNER ann`)
+		return strings.NewReplacer("rsscloud@", "ann@", "/postgres?", "/"+name+"?").Replace(server.URL)
+	}
+	from, to := open(t, owned("old")), owned("new")
+	change(t, from, feedURL)
+	must(t, postgres.Restore(t.Context(), to, from.Dump))
+	moved, err := postgres.OpenShared(t.Context(), to)
+	must(t, err)
+	if f, err := moved.Feed(t.Context(), feedURL); err != nil || f.Version != 1 {
+		t.Errorf("the restored feed has version %d, want 1: %v", f.Version, err)
+	}
+	must(t, moved.Close())
+
+	keys := make([]string, 50_000)
+	for i := range keys {
+		keys[i] = fmt.Sprint(feedURL, i)
+	}
+	if _, params := from.Lock(0, true, keys); params[1] != false || params[2] != "" {
+		t.Errorf("a transaction with %d keys does not take the one whole lock", len(keys))
 	}
 }
