@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 
 	"rsscloud/data"
 	"rsscloud/postgres"
@@ -13,6 +14,18 @@ import (
 // dataFlag is embedded in each command that touches stored data.
 type dataFlag struct {
 	Data string `default:"rsscloud.db" help:"An SQLite file, or a postgres:// URL."`
+}
+
+// connectionString matches URLs and libpq's keywords.
+var connectionString = regexp.MustCompile(`://|(?i)(^|[\s;"'])(host|dbname|user|password|service)\s*=`)
+
+// AfterApply is called by kong. As the name of a file, a connection string would show its password, and start a cloud
+// that shares nothing.
+func (d dataFlag) AfterApply() error {
+	if connectionString.MatchString(d.Data) && !postgres.IsURL(d.Data) {
+		return errors.New("--data takes the name of a file, or a URL that starts with postgres:// and has no quotation marks around it")
+	}
+	return nil
 }
 
 // withData runs use on the data, which must exist. A server may be running on it.

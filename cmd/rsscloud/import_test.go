@@ -206,3 +206,14 @@ func TestCopiesOverwriteNothingByAccident(t *testing.T) {
 		ct.Contains(t, move(t, command, data+"-wal", "--data", data, "--force"), "the cloud's own data")
 	}
 }
+
+func TestConnectionStringIsNotTakenForAFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, data := range []string{"host=db password=hunter2", `"postgres://ops:hunter2@db/cloud"`, "jdbc:postgresql://db/cloud?password=hunter2"} {
+		for _, command := range [][]string{{"serve"}, {"status"}, {"token", "list"}, {"export"}} {
+			_, err := kong.Must(new(commands)).Parse(append(command, "--data", data))
+			ct.Contains(t, fmt.Sprint(err), "--data", "postgres://")
+			ct.Lacks(t, fmt.Sprint(err), "hunter2")
+		}
+	}
+}
