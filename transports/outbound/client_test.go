@@ -308,3 +308,32 @@ func TestFetchUnpacksAndReportsCaching(t *testing.T) {
 		t.Errorf("%d connections, want 1", n)
 	}
 }
+
+func TestPollGetsA304FromServersWithQuirks(t *testing.T) {
+	t.Parallel()
+	for server, isCurrent := range map[string]func(http.Header) bool{
+		"Express": func(h http.Header) bool {
+			return h.Get("If-None-Match") != "" && !strings.Contains(h.Get("Cache-Control"), "no-cache")
+		},
+		"Apache": func(h http.Header) bool { return strings.Contains(h.Get("If-None-Match"), `"v1"`) },
+		"Caddy":  func(h http.Header) bool { return strings.HasSuffix(h.Get("If-None-Match"), `"v1-gzip"`) },
+	} {
+		p := newPeer(t, "127.0.0.1", func(w http.ResponseWriter, r *http.Request) {
+			if control := r.Header.Get("Cache-Control"); control != "no-cache" && control != "max-age=0" {
+				t.Errorf("Cache-Control is %q, so a cache might answer for the origin", control)
+			}
+			if w.Header().Set("ETag", `"v1-gzip"`); isCurrent(r.Header) {
+				w.WriteHeader(http.StatusNotModified)
+			}
+		})
+		c := newClient(t, Config{})
+		first, err := c.Poll(t.Context(), p.URL, cloud.Validators{}, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		first.Body.Close()
+		if second, err := c.Poll(t.Context(), p.URL, first.Validators, 1); err != nil || second.Status != http.StatusNotModified {
+			t.Errorf("%s: got %+v, %v", server, second, err)
+		}
+	}
+}

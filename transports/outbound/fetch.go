@@ -15,13 +15,12 @@ import (
 	"rsscloud/transports/internal/httptime"
 )
 
-// Only a poll is ever conditional: validators with a grain of one second hide a second change in the same second.
-var fetchHeader = []Header{
-	{"Accept", "application/rss+xml, application/atom+xml, application/feed+json, application/xml;q=0.9, */*;q=0.8"},
-	{"Accept-Encoding", "gzip"},
-	{"Cache-Control", "no-cache"},
-	{"Pragma", "no-cache"},
-}
+var (
+	accept     = Header{"Accept", "application/rss+xml, application/atom+xml, application/feed+json, application/xml;q=0.9, */*;q=0.8"}
+	acceptGzip = Header{"Accept-Encoding", "gzip"}
+	// Only a poll is ever conditional: validators with a grain of one second hide a second change in the same second.
+	fetchHeader = []Header{accept, acceptGzip, {"Cache-Control", "no-cache"}, {"Pragma", "no-cache"}}
+)
 
 // Fetch asks for a fresh copy of a feed or page.
 func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, error) {
