@@ -97,7 +97,8 @@ func (c *Cloud) patch(f Feed, doc feed.Document, content []byte) (Body, error) {
 	for i, e := range doc.Entries {
 		texts[i], ids[e.ID] = e.Raw, true
 	}
-	earlier := feed.Scan(old.Bytes, old.ContentType).Entries
+	stored := feed.Scan(old.Bytes, old.ContentType)
+	earlier := stored.Entries
 	whole := len(doc.Entries) >= len(earlier) && slices.ContainsFunc(earlier, func(e feed.Entry) bool { return ids[e.ID] })
 	for _, e := range earlier {
 		if whole || len(texts) >= max(maxPatched, len(earlier)) || size > max(maxDiff, len(old.Bytes)) {
@@ -106,6 +107,9 @@ func (c *Cloud) patch(f Feed, doc feed.Document, content []byte) (Body, error) {
 		if !ids[e.ID] {
 			texts, size = append(texts, e.Raw), size+len(e.Raw)
 		}
+	}
+	if len(texts) > len(doc.Entries) {
+		doc = doc.Declaring(stored)
 	}
 	var body Body
 	body.Bytes, body.ContentType = doc.WithAny(texts)

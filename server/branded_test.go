@@ -208,6 +208,14 @@ func TestFatPingsOfAJSONFeedAddUp(t *testing.T) {
 	ct.Contains(t, reader.Await(2).Text, `"items": [{"id": "c"},{"id": "b"}`)
 }
 
+func TestFatPingKeepsTheNamespacesOfEarlierEntries(t *testing.T) {
+	c, hub, feed, _, whole := fatPinged(t)
+	hub.fatPing(feed.URL, `<rss xmlns:a="urn:a" xmlns:c="urn:c"><channel xmlns:b='urn:b'><item><guid>1</guid><a:x/><b:x/></item></channel></rss>`).WantOK()
+	c.Drain()
+	hub.fatPing(feed.URL, `<rss xmlns:c="urn:c"><channel><item><guid>2</guid></item></channel></rss>`).WantOK()
+	ct.Contains(t, whole.Await(2).Text, `<rss xmlns:b="urn:b" `, ` xmlns:a="urn:a" xmlns:c="urn:c"><channel><item><guid>2</guid>`, "<a:x/><b:x/>")
+}
+
 func TestBadFatPingChangesNothing(t *testing.T) {
 	c, hub, feed, entries, _ := fatPinged(t)
 	neighbour, forged := addHub(t, c, "bob", "https://bob.example/", c.URL), posts("forged")

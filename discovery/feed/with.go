@@ -2,6 +2,8 @@ package feed
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -63,4 +65,39 @@ func (d Document) With(entries [][]byte) (body []byte, contentType string) {
 		body = bytes.ToValidUTF8(body, []byte(replacement))
 	}
 	return body, xmlType(d.Kind)
+}
+
+// Declaring returns the document with those of another's namespace prefixes that it lacks, so that it can take that
+// one's entries.
+func (d Document) Declaring(other Document) Document {
+	if d.Kind != other.Kind || d.Kind != RSS && d.Kind != Atom {
+		return d
+	}
+	declared := map[string]bool{}
+	root, _ := d.declarations(declared)
+	_, missing := other.declarations(declared)
+	if len(missing) == 0 {
+		return d
+	}
+	return Scan(slices.Concat(d.text[:root], missing, d.text[root:]), xmlType(d.Kind))
+}
+
+// declarations returns where the root's attributes start, and as attributes the prefixes of the root and the channel
+// that were not yet among those declared.
+func (d Document) declarations(declared map[string]bool) (at int, added []byte) {
+	w := newWalker(d.text, d.layout.start, d.layout.broken)
+	w.next()
+	outer := []attrs{w.attrsOf(&w.root)}
+	if w.hasChannel() {
+		outer = slices.Insert(outer, 0, w.attrsOf(&w.channel))
+	}
+	for _, a := range outer {
+		for name, value, rest := a.cut(); len(name) > 0 && len(declared) < maxTags; name, value, rest = rest.cut() {
+			if bytes.HasPrefix(name, []byte("xmlns:")) && !declared[string(name)] {
+				declared[string(name)] = true
+				added = fmt.Appendf(added, ` %s="%s"`, name, bytes.ReplaceAll(value, []byte(`"`), []byte("&quot;")))
+			}
+		}
+	}
+	return w.root.start + len("<") + len(w.nameOf(&w.root)), added
 }
