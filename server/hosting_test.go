@@ -180,6 +180,8 @@ func TestWhatIsNoFeedIsRefusedAndTheOldOneStays(t *testing.T) {
 		put(ann, body).WantStatus(http.StatusBadRequest).WantRefusal(cause)
 	}
 	put(ann.With("Expect", "100-continue"), bulky("big", 16<<20)).WantStatus(http.StatusRequestEntityTooLarge).WantRefusal("16 MiB")
+	put(ann.With("If-None-Match", "*"), whole).WantStatus(http.StatusBadRequest).WantRefusal("leave out If-None-Match")
+	ann.With("If-Match", `"old"`).Do(http.MethodDelete, annPath, "", "").WantStatus(http.StatusBadRequest).WantRefusal("leave out If-Match")
 	put(ann.With("Content-Encoding", "gzip"), whole).WantStatus(http.StatusUnsupportedMediaType)
 	ann.Do(http.MethodPut, "/hosted/a%20b", "", whole).WantStatus(http.StatusBadRequest).WantRefusal("name")
 	ann.Do(http.MethodPost, annPath, "", whole).WantStatus(http.StatusMethodNotAllowed).WantRefusal("PUT")

@@ -497,6 +497,7 @@ func TestSuperfeedrsModesRefuseBadRequests(t *testing.T) {
 		"retrieve hub.topic " + feed.URL + "x":           "404 nobody has pinged",
 		"retrieve hub.topic " + unwanted.URL:             "404 nobody subscribes",
 		"retrieve count 0" + both:                        "400 count must be",
+		"retrieve wait poll" + both:                      "400 wait asks for a stream",
 		"retrieve callback show" + both:                  "400 callback asks for JSONP",
 		"retrieve hub.callback here":                     "400 hub.callback must start with http",
 		"replay hub.topic " + feed.URL:                   "400 hub.callback is missing",

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"path"
 	"strings"
@@ -55,9 +56,22 @@ func (h *Handler) VetHosted(call inbound.Call) error {
 	return nil
 }
 
+// unconditional refuses a change that depends on what is there. RFC 9110 section 13.2.1 forbids making it regardless.
+func unconditional(r *http.Request) error {
+	for _, name := range [...]string{"If-Match", "If-None-Match", "If-Unmodified-Since"} {
+		if r.Header.Get(name) != "" {
+			return cloud.Errorf(cloud.Invalid, "a change of a hosted feed can't be conditional, and nothing has changed; leave out %s", name)
+		}
+	}
+	return nil
+}
+
 // PutHosted makes or replaces a hosted feed, and answers with its URL.
 func (h *Handler) PutHosted(w http.ResponseWriter, call inbound.Call) error {
 	r, name := call.Request, hostedName(call)
+	if err := unconditional(r); err != nil {
+		return err
+	}
 	secret, _ := bearer(r)
 	created, err := h.cloud.Host(r.Context(), cloud.Publisher{Caller: call.Caller, Secret: secret}, name, r.Header.Get("Content-Type"), call.Body)
 	if err != nil {
@@ -75,7 +89,7 @@ func (h *Handler) PutHosted(w http.ResponseWriter, call inbound.Call) error {
 // DeleteHosted deletes a hosted feed.
 func (h *Handler) DeleteHosted(w http.ResponseWriter, call inbound.Call) error {
 	by, err := h.host(call)
-	if err == nil {
+	if err = cmp.Or(err, unconditional(call.Request)); err == nil {
 		err = h.cloud.Unhost(call.Request.Context(), by, hostedName(call))
 	}
 	if err == nil {

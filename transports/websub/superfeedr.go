@@ -78,6 +78,9 @@ func (h *Handler) retrieve(w http.ResponseWriter, call inbound.Call, form inboun
 	if form.Get("callback") != "" { // a script of a stranger's making would be served from the console's origin
 		return invalid("callback asks for JSONP, which the hub does not serve; a page on any origin may fetch a hub.topic")
 	}
+	if form.Get("wait") != "" { // answered at once, a client that polls in a loop would spin
+		return invalid("wait asks for a stream, which is at /poll and /events, with url and entries=true")
+	}
 	var f entry.Feed
 	var status entry.Status
 	if topic := form.Get("hub.topic"); topic != "" {

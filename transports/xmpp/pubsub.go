@@ -18,9 +18,10 @@ import (
 const maxPage = 500
 
 var (
-	errNoNode = badRequest("node must be a feed's URL", "nodeid-required")
-	errNoRoom = &refusal{kind: stanza.Modify, condition: stanza.NotAcceptable, text: "the node, the id and the address leave no room in a stanza (--xmpp-max-stanza)"}
-	errNoPage = &refusal{kind: stanza.Cancel, condition: stanza.ItemNotFound, text: "after must be the last of an earlier page"}
+	errNoNode      = badRequest("node must be a feed's URL", "nodeid-required")
+	errNoRoom      = &refusal{kind: stanza.Modify, condition: stanza.NotAcceptable, text: "the node, the id and the address leave no room in a stanza (--xmpp-max-stanza)"}
+	errForwardOnly = &refusal{kind: stanza.Cancel, condition: stanza.FeatureNotImplemented, text: "pages go forward only, by after"}
+	errNoPage      = &refusal{kind: stanza.Cancel, condition: stanza.ItemNotFound, text: "after must be the last of an earlier page"}
 )
 
 // unsupported names the feature (XEP-0060 section 10) that each of the other actions needs.
@@ -38,6 +39,9 @@ func (h *Handler) pubsub(ctx context.Context, r request) (string, error) {
 	}
 	if len(r.Actions) != 1 {
 		return "", badRequest("pubsub must hold exactly one action", "")
+	}
+	if r.Page.Before != "" || strings.Trim(r.Page.Index, " 0") != "" { // the first page again would keep a client going round
+		return "", errForwardOnly
 	}
 	a := r.Actions[0]
 	a.Node = strings.TrimSpace(a.Node)
@@ -175,6 +179,9 @@ func (h *Handler) items(ctx context.Context, r request, a action) (string, error
 type page struct {
 	Max   string `xml:"max"`
 	After string `xml:"after"`
+	// An empty before asks for the last page, by which clients mean the newest items. Here those are the first.
+	Before string `xml:"before"`
+	Index  string `xml:"index"`
 }
 
 // limit reads a count, which may be missing.

@@ -64,6 +64,8 @@ func TestRequestsGetTheirStanzaErrors(t *testing.T) {
 		{"set", action("publish", feed.URL, ""), `<feature-not-implemented feature="publish"`},
 		{"get", action("items", feed.URL, ""), "<item-not-found"},
 		{"get", `<items node='` + feed.URL + `' max_items='many'/>`, "<bad-request max_items"},
+		{"get", action("items", feed.URL, "") + `<set xmlns='http://jabber.org/protocol/rsm'><before>a</before></set>`, "<feature-not-implemented after"},
+		{"get", `<subscriptions/><set xmlns='http://jabber.org/protocol/rsm'><index>20</index></set>`, "<feature-not-implemented after"},
 		{"set", "", "<bad-request"},
 	} {
 		answer := m.pubsub(tc.kind, ann+"/desk", tc.action)
