@@ -89,7 +89,8 @@ func (c *Cloud) Admit(url string) (string, error) { return c.admit("url", url) }
 
 // An Activity is a record of a listed feed.
 type Activity struct {
-	URL string
+	URL         string
+	Subscribers int // that are stored now
 	Record
 }
 

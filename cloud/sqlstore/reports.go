@@ -50,9 +50,9 @@ func (s *Store) Activity(_ context.Context, after int64, all bool, limit int) (r
 		return nil, after, err
 	}
 	var a cloud.Activity
-	records, err = collect(s.read, &a, `SELECT `+recordColumns+`, url FROM history h JOIN feeds f ON f.id = feed_id
+	records, err = collect(s.read, &a, `SELECT `+recordColumns+`, url, subscribers FROM history h JOIN feeds f ON f.id = feed_id
 		WHERE h.id > ? AND h.id <= ? AND listed >= ? ORDER BY h.id DESC LIMIT ?`,
-		args{max(after, cursor-activitySpan), cursor, leastListed(all), limit}, append(recordFields(&a.Record), &a.URL)...)
+		args{max(after, cursor-activitySpan), cursor, leastListed(all), limit}, append(recordFields(&a.Record), &a.URL, &a.Subscribers)...)
 	return records, cursor, err
 }
 

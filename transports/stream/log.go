@@ -42,10 +42,13 @@ type logEntry struct {
 }
 
 type logData struct {
-	URL     string `json:"resourceUrl"`
-	Changed bool   `json:"changed,omitzero"`
-	Count   int    `json:"count,omitzero"`
-	Error   string `json:"error,omitzero"`
+	URL         string `json:"resourceUrl"`
+	Changed     *bool  `json:"changed,omitzero"`
+	Millis      *int64 `json:"durationMs,omitzero"`
+	Subscribers *int   `json:"subscriberCount,omitzero"`
+	Scope       string `json:"scope,omitzero"`
+	Count       int    `json:"count,omitzero"`
+	Error       string `json:"error,omitzero"`
 }
 
 func (*logSocket) send(cloud.Batch) error { return nil }
@@ -75,9 +78,9 @@ func logEntries(a cloud.Activity) (entries []logEntry) {
 			entries = append(entries, logEntry{kind, data, a.Took.Seconds(), a.At.UTC()})
 		}
 	}
-	add(a.Kind == cloud.RecordPing, "ping", logData{Changed: a.Outcome == cloud.Changed})
-	add(a.Outcome == cloud.Changed, "resourceChanged", logData{})
-	add(a.Outcome == cloud.NotRead, "error", logData{Error: a.Detail})
+	add(a.Kind == cloud.RecordPing || a.Kind == cloud.RecordFatPing, "ping", logData{Changed: new(a.Outcome == cloud.Changed), Millis: new(a.Took.Milliseconds())})
+	add(a.Outcome == cloud.Changed, "resourceChanged", logData{Subscribers: &a.Subscribers})
+	add(a.Outcome == cloud.NotRead, "error", logData{Scope: string(a.Kind), Error: a.Detail})
 	add(a.Told > 0, "notify", logData{Count: a.Told})
 	add(a.Kind == cloud.RecordNotification && a.Failed > 0, "notifyFailed", logData{Count: a.Failed, Error: a.Detail})
 	return entries

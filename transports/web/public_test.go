@@ -68,6 +68,7 @@ func TestNothingPublicShowsAnUnlistedFeedOrASubscriber(t *testing.T) {
 	for _, kind := range []string{"ping", "resourceChanged", "notify", "notifyFailed"} {
 		ct.Contains(t, shown, `{"eventtype":"`+kind+`","data":{"resourceUrl":"`+public.URL)
 	}
+	ct.Contains(t, shown, `"changed":true,"durationMs":`, fmt.Sprintf(`"subscriberCount":%d}`, len(ct.Protocols())+1))
 	for _, page := range everything(c, public.URL) {
 		ct.Contains(t, page.Body, public.URL[len("http://"):])
 		shown += page.Body
