@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"strings"
 	"testing"
 	"time"
 
@@ -155,6 +156,7 @@ func TestRelayIsJudgedByItsAnswerAndGivenUpInTime(t *testing.T) {
 		says   string
 	}{
 		"flerror":           {ct.Answer(200, pingResult("<boolean>1</boolean>", "too fast for /key-of-the-operator")), 20 * time.Minute, "too fast"},
+		"flError":           {ct.Answer(200, strings.Replace(pingResult("<boolean>1</boolean>", "no"), "flerror", "flError", 1)), 20 * time.Minute, "answered no"},
 		"flerror as an int": {ct.Answer(200, pingResult("<int>1</int>", "no")), 20 * time.Minute, "answered no"},
 		"fault":             {ct.Answer(200, unknownMethod), 20 * time.Minute, "no such method"},
 		"a page":            {ct.Answer(200, "<html>Soon</html>"), 6 * time.Hour, "not a reply"},

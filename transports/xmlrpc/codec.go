@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	kolo "github.com/kolo/xmlrpc"
 
@@ -66,7 +67,7 @@ func (v Value) Strings() []string {
 // Member returns a member of a struct, or an empty Value.
 func (v Value) Member(name string) Value {
 	for _, member := range v.element.Child("struct").All() {
-		if member.Child("name").Text() == name {
+		if strings.EqualFold(member.Child("name").Text(), name) { // Virtuoso spells one flError
 			return Value{member.Child("value")}
 		}
 	}
