@@ -57,6 +57,7 @@ func TestDamageIsLocated(t *testing.T) {
 		spoil("2099-03-04T11", "04/03/2099 11"):    `line 19: under "https://ann.example/rss.xml": whenExpires is "04/03/2099`,
 		spoil(`"version": 2`, `"version": 3`):      "line 2: its version is 3",
 		strings.Split(text, "details")[0]:          "line 23: the file is cut short",
+		spoil(`"xml-rpc"`, "\"caf\xe9\""):          "line 14: the file is not in UTF-8",
 		text + text:                                "line 36: there is more",
 		"":                                         "line 1: the file is cut short",
 		"[]":                                       "line 1: an object should start here",

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -29,7 +30,7 @@ type Source struct {
 
 // NewSource reads UTF-8, or the encoding that a byte order mark names.
 func NewSource(r io.Reader) *Source {
-	s := &Source{text: bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10)}
+	s := &Source{text: bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator)), 64<<10)}
 	s.decoder = json.NewDecoder((*counted)(s))
 	return s
 }
@@ -68,6 +69,9 @@ func (s *Source) Locate(err error) error {
 	line := 1 + s.newlines - bytes.Count(unread, newline)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("line %d: the file is cut short", 1+s.newlines)
+	}
+	if errors.Is(err, encoding.ErrInvalidUTF8) { // which JSON's decoder would replace, and so spoil a URL or a secret
+		return fmt.Errorf("line %d: the file is not in UTF-8; save it as that", 1+s.newlines)
 	}
 	// The decoder stops before a value that it can't read, and its offsets leave out the tokens.
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {

@@ -3,7 +3,9 @@ package discovery
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/html"
 
@@ -25,17 +27,28 @@ type Listed struct {
 // ReadList reads OPML, or one URL a line with any blank lines and # comments. contentType may name a charset.
 func ReadList(body []byte, contentType string) (List, error) {
 	text := feed.Text(body, contentType)
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {
+	if bytes.HasPrefix(bytes.TrimLeftFunc(text, isBlank), []byte("<")) {
 		return readOPML(text)
 	}
 	var list List
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			list.add(line, i+1)
+		if line = strings.TrimFunc(line, isBlank); line == "" || line[0] == '#' {
+			continue
 		}
+		if end := strings.IndexFunc(line, unicode.IsSpace); end > 0 && strings.Contains(line[:end], "://") {
+			// A comment, another column, or Newsboat's tags or name. A bare word could be a tag, or the rest of the URL.
+			if rest := strings.TrimLeft(line[end:], " "); !strings.ContainsAny(rest[:1], "#\t\"~") {
+				return List{}, fmt.Errorf("line %d has a space in or after its URL; write it as %%20, or put # before what follows the URL", i+1)
+			}
+			line = line[:end]
+		}
+		list.add(line, i+1)
 	}
 	return list, nil
 }
+
+// isBlank takes in the byte order marks that files leave behind when they are joined.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }
 
 // add also reads the feed: scheme of Safari's and iTunes' exports, in both its forms.
 func (l *List) add(url string, line int) {

@@ -43,6 +43,10 @@ func TestListsAsReadersExportThem(t *testing.T) {
 		"url for xmlUrl":         with("xmlUrl", "url"),
 		"feed scheme":            with("https://a", "feed:https://a", "http://b", " feed://b"),
 		"lines":                  "\uFEFF# mine\n\n  " + strings.Join(want, " \r") + "\n",
+		"two BOMs":               "\uFEFF\uFEFF" + export,
+		"joined files":           "\uFEFF" + strings.Join(want, "\n\uFEFF"),
+		"comments and columns":   want[0] + "  # café\n" + want[1] + "\tB",
+		"Newsboat's":             want[0] + ` "good food" news` + "\n" + want[1] + " ~B",
 		"lines in UTF-16":        wideLines,
 	} {
 		list, err := discovery.ReadList([]byte(text), "")
@@ -57,7 +61,7 @@ func TestListsAsReadersExportThem(t *testing.T) {
 	if list, _ := discovery.ReadList([]byte(export), ""); list.Feeds[1].Line != 8 {
 		t.Errorf("got %+v, want the second on line 8", list.Feeds)
 	}
-	for _, text := range []string{export[:len(export)/2], "<html><body>Sign in</body></html>"} {
+	for _, text := range []string{export[:len(export)/2], "<html><body>Sign in</body></html>", "https://a.example/my feed.xml"} {
 		if list, err := discovery.ReadList([]byte(text), ""); err == nil {
 			t.Errorf("%q gave %+v", text, list)
 		}

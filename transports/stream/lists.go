@@ -11,6 +11,7 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/discovery"
+	"rsscloud/discovery/feed"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -28,6 +29,9 @@ type edit struct {
 }
 
 func readEdit(text []byte) (e edit, err error) {
+	if !utf8.Valid(text) { // the decoder would replace the bytes, and so name another feed
+		return e, cloud.Errorf(cloud.Invalid, "the JSON is not in UTF-8")
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&e); err != nil {
@@ -130,15 +134,16 @@ func (h *Handler) DeleteList(w http.ResponseWriter, call inbound.Call) error {
 // readList reads OPML or one URL a line as feeds to add, or else an edit. An export holds what its reader made up,
 // such as smart folders, so a bad URL in OPML is only left out and reported.
 func readList(call inbound.Call) (e edit, unusable []cloud.Refusal, err error) {
-	if bytes.HasPrefix(bytes.TrimSpace(call.Body), []byte("{")) {
-		e, err = readEdit(call.Body)
+	contentType := call.Request.Header.Get("Content-Type")
+	text := feed.Text(call.Body, contentType)
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		e, err = readEdit(text)
 		return e, nil, err
 	}
-	contentType := call.Request.Header.Get("Content-Type")
 	if strings.HasPrefix(strings.ToLower(contentType), "multipart/") {
 		return e, nil, cloud.Errorf(cloud.Invalid, "the list must be the whole body, as curl --data-binary @FILE sends it, and not part of a form")
 	}
-	list, err := discovery.ReadList(call.Body, contentType)
+	list, err := discovery.ReadList(text, inbound.Text)
 	if err != nil {
 		return e, nil, cloud.Errorf(cloud.Invalid, "the list can't be read: %v", err)
 	}

@@ -116,5 +116,6 @@ func TestFullDatabaseTakesNoNewFeedOrList(t *testing.T) {
 	poll(t, c, "url", known.URL, "list", id)
 	c.Get("/poll", "url", unknown.URL).WantStatus(http.StatusTooManyRequests).WantRefusal("--max-data")
 	c.Do(http.MethodPost, "/lists", "", known.URL).WantRefusal("--max-data")
-	c.Do(http.MethodPatch, "/lists/"+id, "", `{"drop":["`+known.URL+`"]}`).WantOK()
+	c.Do(http.MethodPatch, "/lists/"+id, "", `{"add":["`+known.URL+"\xe9"+`"]}`).WantStatus(http.StatusBadRequest).WantRefusal("not in UTF-8")
+	c.Do(http.MethodPatch, "/lists/"+id, "", "\uFEFF"+`{"drop":["`+known.URL+`"]}`).WantOK()
 }
