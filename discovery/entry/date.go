@@ -13,12 +13,12 @@ import (
 var clockPattern = regexp.MustCompile(
 	`t?(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\b\.?)?\s*(?:z\b|gmt|utc?)?\s*(?:([+-])(\d\d?):?(\d\d)?\b)?`)
 
-// months holds how each month's name starts in English, German, French, Spanish, Italian, Portuguese and Dutch,
-// because generators call strftime in their server's locale.
+// months holds how each month's name starts in English, German, French, Spanish, Italian, Portuguese, Dutch
+// and Russian, because generators call strftime in their server's locale.
 var months = [12][]string{
-	{"jan", "jän", "ene", "gen"}, {"feb", "fév", "fev"}, {"mar", "mär", "mrz", "mrt", "maa"}, {"apr", "avr", "abr"},
-	{"may", "mai", "mag", "mei"}, {"jun", "juin", "giu"}, {"jul", "juil", "lug"}, {"aug", "aoû", "aou", "ago"},
-	{"sep", "set"}, {"oct", "okt", "ott", "out"}, {"nov"}, {"dec", "dez", "déc", "dic"},
+	{"jan", "jän", "ene", "gen", "янв"}, {"feb", "fév", "fev", "фев"}, {"mar", "mär", "mrz", "mrt", "maa", "мар"}, {"apr", "avr", "abr", "апр"},
+	{"may", "mai", "mag", "mei", "май", "мая"}, {"jun", "juin", "giu", "июн"}, {"jul", "juil", "lug", "июл"}, {"aug", "aoû", "aou", "ago", "авг"},
+	{"sep", "set", "сен"}, {"oct", "okt", "ott", "out", "окт"}, {"nov", "ноя"}, {"dec", "dez", "déc", "dic", "дек"},
 }
 
 // zones holds offsets in minutes: RFC 822's, and others that have one common meaning.
@@ -27,6 +27,7 @@ var zones = map[string]int{
 	"akst": -540, "akdt": -480, "hst": -600, "brt": -180, "west": 60, "bst": 60, "cet": 60, "cest": 120, "mez": 60,
 	"mesz": 120, "eet": 120, "eest": 180, "msk": 180, "hkt": 480, "sgt": 480, "awst": 480, "jst": 540, "kst": 540,
 	"acst": 570, "acdt": 630, "aest": 600, "aedt": 660, "nzst": 720, "nzdt": 780,
+	"wat": 60, "sast": 120, "pkt": 300, "ict": 420, "wib": 420, "wita": 480, "myt": 480, "pht": 480, "nst": -210, "ndt": -150,
 }
 
 // dateOf returns a date in UTC, or zero if it is unreadable or ambiguous, as 01/02/2024 is. No zone means UTC.
@@ -48,11 +49,14 @@ func looseDate(text string) time.Time {
 	if len(text) > 100 {
 		return time.Time{}
 	}
-	text = strings.ToLower(strings.TrimSpace(text))
-	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) == 10 {
-		return time.Unix(seconds, 0)
+	// Formatters for people put in spaces that do not break, and a true minus sign.
+	text = strings.ToLower(strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "\u2212", "-"))
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) == 10 {
+		return time.Unix(n, 0)
+	} else if err == nil && len(text) == 13 { // JavaScript's milliseconds
+		return time.Unix(n/1000, 0)
 	}
-	for _, layout := range []string{"20060102", "20060102t150405z", "20060102t15:04:05", "2006-01", "2006"} {
+	for _, layout := range []string{"20060102", "20060102t150405z", "20060102t150405-0700", "20060102150405", "20060102t15:04:05", "2006-01", "2006"} {
 		if t, err := time.Parse(layout, text); err == nil {
 			return t
 		}

@@ -90,6 +90,8 @@ func TestDatesAsPeopleSpellThem(t *testing.T) {
 			"Tue Mar 05 2024 19:37:00 GMT+0530", "2024-03-05 14:07", "2024-03-05T16:07+02", "2024/03/05 14:07:00 UT",
 			"2024-03-05T09:07:00.000-0500", "Di, 05 Mär 2024 15:07:00 MEZ", "05.03.2024 14:07", "1709647620",
 			"20240305T140700Z", "Tuesday, 05-Mar-24 14:07:00 Z", "2024-03-05t14:07:00z",
+			"March 5, 2024 at 2:07\u202fPM", "5\u00a0Mar\u00a02024 09:07\u00a0\u22120500", "1709647620000", "20240305T150700+0100",
+			"20240305140700", "Вт, 05 мар 2024 17:07:00 +0300", "Tue, 05 Mar 2024 21:07:00 WIB",
 		},
 		"2024-01-16T00:00:00Z": {"mar, 16 ene 2024", "2024-01-16", "16/01/2024", "1/16/2024", "Jan 16, 2024 12:00 AM"},
 		"0001-01-01T00:00:00Z": {
@@ -223,6 +225,18 @@ func TestLengthsAsProgramsPrintThem(t *testing.T) {
 	for _, length := range []string{"1234", "1,234", "1234.0"} {
 		if got := normalise(rss(`<item><enclosure url="a.mp3" length="` + length + `"/></item>`)).Entries[0].Enclosures[0].Length; got != 1234 {
 			t.Errorf("%q is %d bytes", length, got)
+		}
+	}
+}
+
+func TestLineEndsMakeNoDifference(t *testing.T) {
+	body := rss("<item><description>a\nb&#13;c</description></item><item><description><p>a\n<![CDATA[b\n]]></p></description></item>")
+	want := normalise(body).Entries
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		for i, e := range normalise(strings.ReplaceAll(body, "\n", end)).Entries {
+			if content := []string{"a\nb\rc", "<p>a\nb\n</p>"}[i]; e.Content != content || e.ID != want[i].ID {
+				t.Errorf("with %q, got %q as %s, want %q as %s", end, e.Content, e.ID, content, want[i].ID)
+			}
 		}
 	}
 }

@@ -100,7 +100,15 @@ func (e Element) Namespaces() iter.Seq2[string, string] {
 }
 
 // Text returns the characters in e and its children, unescaped and trimmed.
-func (e Element) Text() string { return validString(textOf(e.content)) }
+func (e Element) Text() string { return validString(textOf(withLineFeeds(e.content))) }
+
+// withLineFeeds makes every line end alike, as XML 1.0 section 2.11 has parsers do.
+func withLineFeeds(text []byte) []byte {
+	if bytes.IndexByte(text, '\r') < 0 {
+		return text
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+}
 
 // HasChildren reports whether e holds an element.
 func (e Element) HasChildren() bool {
@@ -115,7 +123,7 @@ func (e Element) HasChildren() bool {
 // Markup returns what e holds as HTML, for XHTML and for HTML that a feed failed to escape.
 func (e Element) Markup() string {
 	out := make([]byte, 0, len(e.content))
-	l, at := lexer{text: e.content}, 0
+	l, at := lexer{text: withLineFeeds(e.content)}, 0
 	for ; l.next(); at = l.end {
 		out = append(out, l.text[at:l.start]...)
 		switch l.kind {
