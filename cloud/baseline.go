@@ -26,6 +26,13 @@ func (b lateBaseline) task(url string, now time.Time) Task {
 	return Task{Kind: TaskBaseline, Key: url, Data: encode(b), Due: now.Add(pause)}
 }
 
+// noteLateBaseline has a baseline that failed tried again, unless a task is waiting for it and will see to that.
+func noteLateBaseline(check *Check, req request) {
+	if check.Record.Outcome == NotRead && req.baseline && !req.queued {
+		check.Put = append(check.Put, lateBaseline{Failures: 1}.task(check.Feed.URL, check.Record.At))
+	}
+}
+
 // awaitBaselines notes the results of the baselines that end before the deadline.
 func (c *Cloud) awaitBaselines(ctx context.Context, wishes []wish, deadline time.Time) {
 	if !slices.ContainsFunc(wishes, func(w wish) bool { return w.baseline != nil }) {

@@ -1,139 +1,150 @@
 package cloud
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
-	"slices"
 	"time"
-
-	"rsscloud/discovery"
-	"rsscloud/discovery/feed"
 )
 
 // smallFetch is all that is read of a feed that is neither wanted nor listed.
 const smallFetch = 256 << 10
 
-// secondLooks are the pauses after checks that may have been too early: at about 5 s, 30 s, 2 min and 10 min.
-var secondLooks = [...]time.Duration{5 * time.Second, 25 * time.Second, 90 * time.Second, 8 * time.Minute}
-
-// maxCacheWait bounds the wait for a cached copy to expire, and any other that a stranger's header asks for.
-const maxCacheWait = 24 * time.Hour
-
-// runCheck fetches a feed, compares it with the last version, commits what it found and starts the fan-out.
+// runCheck reads a feed, compares it with the last version, commits what it found, and starts what follows from that.
 func (c *Cloud) runCheck(r *round) {
-	req, url, started := r.request, r.flight.url, c.Now()
-	f, err := c.feed(c.life, url)
-	if err != nil {
+	req, started := r.request, c.Now()
+	f, err := c.feedToCheck(r.flight.url, &req)
+	if err == nil {
+		r.outcome = c.foregone(f, req)
+	}
+	if err != nil || r.outcome != "" {
 		c.endUnchecked(r, err)
 		return
 	}
-	if c.isTrack(url) {
-		r.outcome = Unchanged // only matches change it
-		c.endUnchecked(r, nil)
-		return
-	}
-	if !req.pinged() && !req.fill && !req.recheck && req.poll == nil && len(f.Digest) > 0 {
-		r.outcome = Baseline // another check has just taken it
-		c.endUnchecked(r, nil)
-		return
-	}
-	if !req.pinged() && len(f.Digest) == 0 && f.Wanted && !req.Force {
-		// A stored ping would find nothing new after this check, which must therefore tell of its change.
-		look, err := c.store.LastTask(c.life, TaskLook, url, url+" ~")
-		if err != nil {
-			c.endUnchecked(r, c.storeFailed(err))
-			return
-		}
-		req.Force = look != nil
-	}
-	cared := f.Wanted || f.Listed || c.cfg.ListAll || req.baseline || req.fill
-	limit := c.cfg.MaxFeed
-	if !cared {
-		limit = smallFetch
-	}
-	d, err := c.read(f, req, limit)
+
+	d, err := c.read(f, req)
 	defer func() { c.memory.release(d.buffer) }()
 	if later, ok := errors.AsType[crowded](err); ok {
 		c.postpone(r, time.Duration(later))
 		return
 	}
-	if c.life.Err() != nil {
-		c.endUnchecked(r, errStopping)
+	check, err := c.compare(f, req, d, err)
+	if check == nil {
+		c.endUnchecked(r, err)
 		return
 	}
+	check.Record.Took = check.Record.At.Sub(started)
+	r.outcome, r.err = check.Record.Outcome, err
 
+	c.addFollowUps(check, &req, d, err)
+	if routine := notePoll(check, req, d); routine {
+		c.endUnchecked(r, err)
+	} else if fanOut, committed := c.commitCheck(r, req, check); committed {
+		c.startFollowUps(check, fanOut, &d)
+	}
+}
+
+// feedToCheck reads a feed, and sets the request's Force if the feed's first check must count as a change.
+func (c *Cloud) feedToCheck(url string, req *request) (Feed, error) {
+	f, err := c.feed(c.life, url)
+	if err != nil || req.pinged() || req.Force || len(f.Digest) > 0 || !f.Wanted {
+		return f, err
+	}
+	// A stored ping would find nothing new after this check, which must therefore tell of its change.
+	look, err := c.store.LastTask(c.life, TaskLook, url, url+" ~")
+	req.Force = look != nil
+	return f, c.orStoreFailed(err)
+}
+
+// foregone returns the outcome of a check that need not be made, or else nothing.
+func (c *Cloud) foregone(f Feed, req request) Outcome {
+	switch {
+	case c.isTrack(f.URL):
+		return Unchanged // only matches change it
+	case len(f.Digest) > 0 && !req.pinged() && !req.fill && !req.recheck && req.poll == nil:
+		return Baseline // another check has just taken it
+	}
+	return ""
+}
+
+// cares reports whether a feed is worth reading whole, and a second look.
+func (c *Cloud) cares(f Feed, req request) bool {
+	return f.Wanted || f.Listed || c.cfg.ListAll || req.baseline || req.fill || req.supply != nil
+}
+
+// compare makes a check of a download, or of the failure to get one. That of a feed that could not be read comes with
+// an Unreadable error. There is none if the cloud itself could not go on.
+func (c *Cloud) compare(f Feed, req request, d download, err error) (*Check, error) {
+	if c.life.Err() != nil {
+		return nil, errStopping
+	}
 	check := &Check{Feed: f, Record: Record{Kind: req.recordKind(), Version: f.Version}}
-	if err == nil && d.Status == StatusNotModified {
-		check.Record.Outcome = Unchanged
-	} else if err == nil {
+	if err == nil {
 		err = c.judge(check, req, d)
 	}
-	if err != nil {
-		if AsError(err).Code == Busy {
-			c.endUnchecked(r, err)
-			return
-		}
-		r.err = c.noteUnreadable(check, err)
-		if req.baseline && !req.queued {
-			check.Put = append(check.Put, lateBaseline{Failures: 1}.task(url, c.Now()))
-		}
+	if check.Record.At = c.Now(); err == nil {
+		return check, nil
+	} else if AsError(err).Code == Busy {
+		return nil, err
 	}
-	check.Record.At = c.Now()
-	check.Record.Took = check.Record.At.Sub(started)
-	if req.pinged() && (cared && !c.Owns(url) || check.Record.Cause == CauseInternal) {
-		check.Record.Next = req.nextLook(check.Record, d, err)
+	failure := AsFailure(err)
+	if failure.Cause == CauseInternal {
+		c.log.Error("fetch failed", "feed", loggable(f.URL), "err", err)
 	}
-	c.noteListing(check, req)
+	check.Record.fail(NotRead, failure)
+	return check, &Error{Code: Unreadable, Message: failure.Detail, Err: failure}
+}
+
+// addFollowUps adds to a check all that is to be committed with it, and advances its request to the next look.
+func (c *Cloud) addFollowUps(check *Check, req *request, d download, unreadable error) {
+	f, record := check.Feed, &check.Record
+	if req.pinged() && (c.cares(f, *req) && !c.Owns(f.URL) || record.Cause == CauseInternal) {
+		record.Next = req.nextLook(*record, d, unreadable)
+	}
+	noteLateBaseline(check, *req)
+	noteAnnouncement(check, *req)
+	c.noteListing(check, *req)
 	c.noteRelays(check)
-	if s := req.supply; s != nil && s.amend != nil && err == nil {
-		s.amend(check)
+	if req.supply != nil && unreadable == nil {
+		req.supply.amend(check)
 	}
+}
 
-	if notePoll(check, req, d) {
-		r.outcome = check.Record.Outcome
-		c.endUnchecked(r, r.err)
-		return
-	}
-	if req.pinged() && len(f.Digest) > 0 && !req.Force {
-		check.Announces = req.Pinged.Add(-AnnounceGrace)
-	} else if req.supply != nil && check.Record.Outcome == Changed {
-		check.Announces = started.Add(-AnnounceGrace)
-	}
-
-	var fanOut *FanOut
-	var overtaken bool
-	err = c.end(r, func(ownsLook bool) (err error) {
-		if ownsLook && check.Record.Next.IsZero() {
-			check.DropLook = c.lookKey(url)
-		} else if ownsLook {
-			check.Put = append(check.Put, c.lookTask(url, req, check.Record.Next))
+// commitCheck ends a round by saving its check, with the look that is to follow. If that fails, the round says why.
+func (c *Cloud) commitCheck(r *round, req request, check *Check) (fanOut *FanOut, committed bool) {
+	url := check.Feed.URL
+	err := c.end(r, func(ownsLook bool) (err error) {
+		if ownsLook {
+			c.noteLook(check, req)
 		}
 		fanOut, err = c.store.RecordCheck(c.life, check)
-		if overtaken = errors.Is(err, ErrOvertaken) && req.supply == nil; overtaken {
-			// Another node has told of a change, but perhaps of an earlier one.
-			again := r.request
-			again.Force = false
-			return c.storeLook(ownsLook, url, again, 0)
+		if committed = err == nil; !errors.Is(err, ErrOvertaken) || req.supply != nil {
+			return err
 		}
-		return err
+		// Another node has told of a change, but perhaps of an earlier one.
+		again := r.request
+		again.Force = false
+		return c.storeLook(ownsLook, url, again, 0)
 	})
-	if req.supply != nil && errors.Is(err, ErrOvertaken) {
-		r.err = err
-		return
-	}
-	if err != nil {
-		r.err = c.storeFailed(err)
-		return
-	}
-	if overtaken {
+	switch {
+	case errors.Is(err, ErrOvertaken):
+		r.outcome, r.err = "", err // whoever supplied it tries again
+	case err != nil:
+		r.outcome, r.err = "", c.storeFailed(err)
+	case !committed:
 		r.outcome, r.err = Deferred, nil
 		c.looks.wake()
-		return
 	}
-	if r.outcome = check.Record.Outcome; r.outcome == Changed {
+	return fanOut, committed
+}
+
+// startFollowUps sets going what a check has committed. A fan-out takes over the download's buffer if it needs that.
+func (c *Cloud) startFollowUps(check *Check, fanOut *FanOut, d *download) {
+	changed := check.Record.Outcome == Changed
+	if changed {
 		c.counters.changes.Add(1)
 		c.tail.appended()
+	}
+	if changed && check.Record.Kind == RecordLook {
+		c.log.Info("second look", "feed", loggable(check.Feed.URL), "outcome", Changed)
 	}
 	if check.Weblog != nil {
 		c.listings.wake()
@@ -141,16 +152,13 @@ func (c *Cloud) runCheck(r *round) {
 	if len(check.Relays) > 0 {
 		c.relays.wake()
 	}
-	if check.Record.Kind == RecordLook && r.outcome == Changed {
-		c.log.Info("second look", "feed", loggable(url), "outcome", r.outcome)
-	}
 	switch {
 	case fanOut != nil && check.Body != nil:
 		c.startFanOut(*fanOut, c.share(fanOut.FeedID, check, d.buffer))
 		d.buffer = nil
 	case fanOut != nil:
 		c.startFanOut(*fanOut, nil)
-	case r.outcome == Changed && f.Wanted:
+	case changed && check.Feed.Wanted:
 		c.settler.hurry() // it waits for the last fan-out to be settled
 	}
 }
@@ -169,153 +177,12 @@ func (r *request) recordKind() RecordKind {
 	return RecordPing
 }
 
-// endUnchecked ends a round that has nothing to record.
+// endUnchecked ends a round that has nothing to record. Unless that is for a fault, its ping needs no other look.
 func (c *Cloud) endUnchecked(r *round, err error) {
-	r.err = c.end(r, func(bool) error { return err })
-}
-
-// postpone ends a round by storing its ping for later.
-func (c *Cloud) postpone(r *round, by time.Duration) {
-	r.outcome, r.later = Deferred, by
-	err := c.end(r, func(ownsLook bool) error { return c.storeLook(ownsLook, r.flight.url, r.request, by) })
-	if err != nil {
-		r.outcome, r.err = "", c.storeFailed(err)
-	}
-}
-
-func (c *Cloud) storeLook(ownsLook bool, url string, req request, after time.Duration) error {
-	if !ownsLook {
-		return nil
-	}
-	return c.store.PutTask(c.life, c.lookTask(url, req, c.Now().Add(after)))
-}
-
-func (c *Cloud) noteUnreadable(check *Check, err error) error {
-	failure := AsFailure(err)
-	if failure.Cause == CauseInternal {
-		c.log.Error("fetch failed", "feed", loggable(check.Feed.URL), "err", err)
-	}
-	check.Record.fail(NotRead, failure)
-	return &Error{Code: Unreadable, Message: failure.Detail, Err: failure}
-}
-
-// judge compares a download with the feed's last version, and fills in the check.
-func (c *Cloud) judge(check *Check, req request, d download) error {
-	f, record, body := check.Feed, &check.Record, d.buffer.bytes
-	doc := feed.Scan(body, d.ContentType)
-	if doc.Kind == feed.None && req.Search {
-		forwarded, err := c.forward(f.URL, req, d)
-		if err != nil || forwarded && !f.Wanted {
-			record.Outcome = Forwarded
-			return err
+	r.err = c.end(r, func(ownsLook bool) error {
+		if err == nil && ownsLook {
+			return c.orStoreFailed(c.store.DropTask(c.life, TaskLook, c.lookKey(r.flight.url)))
 		}
-	}
-	if req.poll != nil {
-		req.poll.ttl = doc.Interval()
-	}
-	known := len(f.Digest) > 0
-	switch {
-	case doc.Kind == feed.None && f.Kind != feed.None && len(body) == 0:
-		return Failf(CauseRejected, "its answer was empty")
-	case doc.Kind == feed.None && f.Kind != feed.None:
-		return Failf(CauseRejected, "it was a feed, but its answer is none")
-	case !known && !req.pinged() && !req.Force && req.supply == nil:
-		record.Outcome = Baseline
-	case !known || req.Force:
-		record.Outcome = Changed
-	case bytes.Equal(doc.Digest[:], f.Digest):
-		record.Outcome, record.Detail = Unchanged, "nothing differs, apart from any comments and the feed's own timestamps"
-	case d.Age > 0 && d.asOf.Before(f.AsOf) && !f.AsOf.After(c.Now()):
-		// Caches differ in age, and going back to an older copy is no change.
-		record.Outcome, record.Detail = Unchanged, "a cache served a copy older than the last one"
-		if req.fill {
-			return Failf(CauseRejected, "%s", record.Detail)
-		}
-		return nil
-	default:
-		record.Outcome = Changed
-	}
-
-	pushes := reconcile(f, doc, req.supply)
-	f = pushes.judge(check)
-	now, snapshot := c.Now(), check.Feed.Snapshot
-	if record.Outcome != Unchanged {
-		snapshot = Snapshot{Kind: doc.Kind, AsOf: d.asOf}
-		if !d.cut {
-			snapshot.Digest, snapshot.EntryDigests = slices.Clone(doc.Digest[:]), entryDigests(doc.Entries)
-		}
-	}
-	aliases := aliasesOf(f.URL, d, doc)
-	snapshot.AliasSum = 0
-	for _, a := range aliases {
-		snapshot.AliasSum += int64(a)
-	}
-	if snapshot.AliasSum != f.AliasSum {
-		check.Aliases = aliases
-	}
-	check.Snapshot, check.Title = &snapshot, clip(doc.Title, maxName)
-	pushes.remember(check, doc)
-	c.noteUpstreams(check, d, doc)
-	if record.Outcome == Changed {
-		record.Version++
-		if c.keepsEntries(f, req, now) && !d.cut {
-			check.Entries = packNewEntries(doc, f.EntryDigests)
-		}
-	}
-	if !d.cut && (req.fill || record.Outcome == Changed && f.BodyUntil.After(now)) {
-		check.Body = &Body{Bytes: body, ContentType: d.ContentType, Kind: doc.Kind, Version: record.Version, At: now}
-	}
-	return nil
-}
-
-// aliasesOf returns the keys of the pings that should reach a feed: those for its twins, for where it redirects to,
-// for its self link, and for its site.
-func aliasesOf(url string, d download, doc feed.Document) []Alias {
-	aliases := append(make([]Alias, 0, 5), feedAlias(url), siteAlias(rootOf(url)))
-	for _, other := range [...]string{d.URL, cmp.Or(discovery.HeaderLink(d.Links, "self"), doc.Self)} {
-		if other == url {
-			continue
-		}
-		if other = resolve(d.URL, other); other != "" {
-			aliases = append(aliases, feedAlias(other))
-		}
-	}
-	if site := resolve(d.URL, doc.Site); site != "" {
-		aliases = append(aliases, siteAlias(site))
-	}
-	slices.Sort(aliases)
-	return slices.Compact(aliases)
-}
-
-// nextLook advances a ping's request past a check, and says when to look again: zero if the matter is settled.
-func (r *request) nextLook(record Record, d download, failure error) time.Time {
-	now := record.At
-	if failure == nil {
-		r.Force = false
-		if fresh := d.Age == 0 || !d.asOf.Before(r.Pinged); record.Outcome == Forwarded || record.Outcome == Changed && fresh {
-			return time.Time{}
-		}
-		if left := d.MaxAge - d.Age; r.Expires.IsZero() && left > 0 {
-			r.Expires = now.Add(min(left, maxCacheWait) + time.Second)
-		}
-	}
-	var next time.Time
-	switch record.Cause {
-	case CauseInternal:
-		return now.Add(secondLooks[1]) // our own fault uses up no look
-	case CauseTooLarge:
-		r.Look = max(r.Look, len(secondLooks)-1) // too costly to repeat soon
-	}
-	if r.Look < len(secondLooks) {
-		pause := secondLooks[r.Look]
-		if failure != nil {
-			pause = max(pause, min(AsFailure(failure).RetryAfter, maxCacheWait))
-		}
-		next = now.Add(pause)
-	}
-	if r.Look > 0 && r.Expires.After(now) && (next.IsZero() || r.Expires.Before(next)) {
-		return r.Expires // a look beside the usual ones
-	}
-	r.Look++
-	return next
+		return err
+	})
 }

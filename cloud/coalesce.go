@@ -3,7 +3,6 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 )
@@ -169,46 +168,6 @@ func (c *Cloud) keep(ctx context.Context, r *round) (bool, error) {
 	}
 	r.stored, r.kept = true, true
 	return true, nil
-}
-
-// lookKey is the key of a feed's TaskLook. Each node of a cluster writes its own, as only that node knows which of its
-// pings a check has covered. Any node may claim it.
-func (c *Cloud) lookKey(url string) string {
-	if c.node == "" {
-		return url
-	}
-	return url + " " + c.node
-}
-
-func (c *Cloud) lookTask(url string, req request, due time.Time) Task {
-	return Task{Kind: TaskLook, Key: c.lookKey(url), Data: encode(req), Due: due}
-}
-
-// lookAgain runs a stored ping or a second look.
-func (c *Cloud) lookAgain(t Task) {
-	req, ok := decode[request](c, t)
-	if !ok {
-		return
-	}
-	url, _, _ := strings.Cut(t.Key, " ")
-	r := c.check(url, req)
-	if t.Key != c.lookKey(url) {
-		// It is another node's, and this one's check stores whatever is to follow.
-		var due time.Time
-		if <-r.done; r.err != nil && AsError(r.err).Code == Busy {
-			due = c.Now().Add(secondLooks[0])
-		}
-		c.persist(func(ctx context.Context) error { return c.store.ReleaseTask(ctx, t, due) })
-		return
-	}
-	r.flight.writing.Lock()
-	ended := r.ended
-	r.stored = true
-	r.flight.writing.Unlock()
-	<-r.done
-	if ended && r.err != nil && AsError(r.err).Code == Busy {
-		c.putBack(t, c.Now().Add(secondLooks[0]))
-	}
 }
 
 func (s *checks) idle() bool {

@@ -1,6 +1,9 @@
 package cloud
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
 
 // A download is a whole response in memory. Its buffer must be released.
 type download struct {
@@ -8,6 +11,53 @@ type download struct {
 	buffer *buffer
 	cut    bool // the body is only its start
 	asOf   time.Time
+}
+
+// read gets what a check compares with the feed's last version.
+func (c *Cloud) read(f Feed, req request) (d download, err error) {
+	limit, followed := c.cfg.MaxFeed, f.Wanted && (req.pinged() || req.fill || req.recheck)
+	if !c.cares(f, req) {
+		limit = smallFetch
+	}
+	switch {
+	case req.supply != nil:
+		body, err := req.supply.content(f)
+		if err != nil {
+			return d, err
+		}
+		return c.takeCopy(f.URL, body)
+	case c.Owns(f.URL):
+		// Anyone can ping a hosted feed under any number of queries, so it takes its turn as if it were fetched.
+		err = c.origins.turn(c.life, hostOf(f.URL), followed, func() error {
+			body, err := c.readOwn(f.URL)
+			if err != nil {
+				return err
+			}
+			cut := limit == smallFetch && len(body.Bytes) > smallFetch
+			if cut {
+				body.Bytes = body.Bytes[:smallFetch]
+			}
+			d, err = c.takeCopy(f.URL, body)
+			d.cut = cut
+			return err
+		})
+		return d, err
+	case req.onlyPolls():
+		return c.fetchPolled(f, req.poll)
+	}
+	return c.fetch(f.URL, limit, followed)
+}
+
+// takeCopy makes a download of a body that the cloud has already.
+func (c *Cloud) takeCopy(url string, body Body) (download, error) {
+	b, err := c.memory.reserve(c.life, len(body.Bytes))
+	if err != nil {
+		return download{}, errStopping
+	}
+	for at := 0; at < len(b.bytes); runtime.Gosched() { // one long copy could not be preempted
+		at += copy(b.bytes[at:min(at+smallFetch, len(b.bytes))], body.Bytes[at:])
+	}
+	return download{Response: &Response{URL: url, ContentType: body.ContentType}, buffer: b, asOf: c.Now()}, nil
 }
 
 // fetch downloads a URL in its origin's turn. With a limit below that of feeds, a longer body is cut, not refused.

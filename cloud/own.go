@@ -1,9 +1,6 @@
 package cloud
 
-import (
-	"runtime"
-	"strings"
-)
+import "strings"
 
 // Where the feeds that the cloud makes itself are, under its public URL.
 const (
@@ -59,33 +56,6 @@ func (c *Cloud) permits(url string) error {
 		return &Error{Code: Forbidden, Message: err.Error(), Err: err}
 	}
 	return nil
-}
-
-// read gets what a check compares with the feed's last version.
-func (c *Cloud) read(f Feed, req request, limit int64) (download, error) {
-	var body Body
-	var err error
-	switch {
-	case req.supply != nil:
-		body, err = req.supply.content(f)
-	case c.Owns(f.URL):
-		body, err = c.readOwn(f.URL)
-	case req.onlyPolls():
-		return c.fetchPolled(f, req.poll)
-	default:
-		return c.fetch(f.URL, limit, f.Wanted && (req.pinged() || req.fill || req.recheck))
-	}
-	if err != nil {
-		return download{}, err
-	}
-	b, err := c.memory.reserve(c.life, len(body.Bytes))
-	if err != nil {
-		return download{}, errStopping
-	}
-	for at := 0; at < len(b.bytes); runtime.Gosched() { // one long copy could not be preempted
-		at += copy(b.bytes[at:min(at+smallFetch, len(b.bytes))], body.Bytes[at:])
-	}
-	return download{Response: &Response{URL: f.URL, ContentType: body.ContentType}, buffer: b, asOf: c.Now()}, nil
 }
 
 // readOwn returns the Bytes and ContentType of a feed that the cloud owns. Its error holds a *Failure, or is Busy.

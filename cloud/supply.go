@@ -20,7 +20,7 @@ type supply struct {
 	pushed *feed.Document // as a fat ping brought it
 	// content returns the Bytes and ContentType to compare with the feed as it now is.
 	content func(Feed) (Body, error)
-	// amend, if set, completes a check that has been judged, before it is committed.
+	// amend completes a check that has been judged, before it is committed.
 	amend func(*Check)
 }
 

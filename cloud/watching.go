@@ -58,6 +58,15 @@ type PollStore interface {
 	FirstDue(ctx context.Context, kind TaskKind) (time.Time, error)
 }
 
+// noteAnnouncement has a ping vouch for the version that its check leaves, unless that is only the feed's first sight.
+func noteAnnouncement(check *Check, req request) {
+	if req.pinged() && len(check.Feed.Digest) > 0 && !req.Force {
+		check.Announces = req.Pinged.Add(-AnnounceGrace)
+	} else if req.supply != nil && check.Record.Outcome == Changed {
+		check.Announces = check.Record.At.Add(-AnnounceGrace)
+	}
+}
+
 // watcher says whether the feed's changes are being announced, and by whom.
 func (w Watched) watcher(now time.Time) Watcher {
 	switch {

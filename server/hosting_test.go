@@ -326,3 +326,16 @@ func wantConsistentUploads(t *testing.T, c *ct.Cloud, publishers ...*ct.Client) 
 	slices.Sort(versions)
 	equal(t, "versions", versions, []int{1, 2, 3, 4, 5, 6, 7, 8, 9})
 }
+
+func TestPingsOfAHostedFeedUnderManyQueriesTakeTurns(t *testing.T) {
+	t.Parallel()
+	c, _ := hosting(t)
+	form := []string{"hub.mode", "publish"}
+	for i := range 500 {
+		form = append(form, "hub.url", fmt.Sprint(c.URL, annPath, "?", i))
+	}
+	c.Post("/websub", form...).WantStatus(http.StatusNoContent)
+	if c.Server.Cloud.Counters().Pings[cloud.Deferred] == 0 {
+		t.Error("the feed was read 500 times at once")
+	}
+}

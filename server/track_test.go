@@ -326,3 +326,17 @@ func TestAQueryThatAnotherProcessAddsIsMatchedFromThenOnAndOnce(t *testing.T) {
 	c.Publish(feed, "later tide")
 	equal(t, "version", c.Last(topic, cloud.RecordMatch).Version, 2)
 }
+
+func TestAStoredPingOfAQueryIsNotKeptForEver(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	db := c.SQL()
+	c.Stop()
+	_, err := db.Exec(`INSERT INTO tasks (kind, key, due, claimed, data) VALUES (1, $1, 1, 0, $2)`, topicOf(c, "go"), []byte(`{"pinged":"2020-01-01T00:00:00Z"}`))
+	must(t, err)
+	c.Resume()
+	c.Drain()
+	var left int
+	must(t, db.QueryRow(`SELECT count(*) FROM tasks WHERE kind = 1`).Scan(&left))
+	equal(t, "stored pings", left, 0)
+}
