@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
 	"github.com/zeebo/xxh3"
 
@@ -40,7 +41,7 @@ func (p part) pack(piece int) []byte {
 	bytes = bytes[:min(len(bytes), pieceSize)]
 	scratch := packing.Get().(*[]byte)
 	defer packing.Put(scratch)
-	*scratch = snappy.Encode((*scratch)[:cap(*scratch)], bytes)
+	*scratch = s2.EncodeSnappy((*scratch)[:cap(*scratch)], bytes) // snappy.Encode searches harder, and is much slower
 	return slices.Clone(*scratch)
 }
 

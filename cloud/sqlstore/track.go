@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
 
 	"rsscloud/cloud"
@@ -108,7 +109,7 @@ func (s *Store) RecordMatches(_ context.Context, m cloud.Matches) (started []clo
 		for i := 0; err == nil && i < len(m.Entries); i++ {
 			e := m.Entries[i]
 			err = tx.exec(`INSERT INTO track_entries (id, feed_id, at, packed) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-				e.ID, e.SourceID, ms(m.Now), snappy.Encode(nil, e.Packed))
+				e.ID, e.SourceID, ms(m.Now), s2.EncodeSnappy(nil, e.Packed))
 		}
 		for i := 0; err == nil && i < len(m.Changes); i++ {
 			var f *cloud.FanOut

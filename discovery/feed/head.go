@@ -56,7 +56,7 @@ func (l *lexer) wrap(t *token, content []byte) []byte {
 
 func (d Document) jsonHead(names []string) []byte {
 	members := map[string]json.RawMessage{}
-	eachMember(d.text, func(key string, dec *json.Decoder) error {
+	eachMember(d.withoutItems(), func(key string, dec *json.Decoder) error {
 		if !slices.Contains(names, key) {
 			return dec.Decode(&skipped{})
 		}

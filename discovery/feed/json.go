@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -36,7 +37,12 @@ func scanJSON(text []byte) Document {
 			d.AdvertSum = xxh3.Hash(hubs)
 			return err
 		case "items":
-			return eachValue(dec, func() error { return d.readItem(dec) })
+			key := dec.InputOffset()
+			err := eachValue(dec, func() error { return d.readItem(dec) })
+			if err == nil {
+				d.layout.items = span{int(key), int(dec.InputOffset())}
+			}
+			return err
 		default:
 			return dec.Decode(&skipped{})
 		}
@@ -46,6 +52,15 @@ func scanJSON(text []byte) Document {
 	}
 	d.Title, d.Site, d.Self = strings.TrimSpace(d.Title), strings.TrimSpace(d.Site), strings.TrimSpace(d.Self)
 	return d
+}
+
+// withoutItems spares those who want a JSON Feed's other members a second pass over nearly all of it.
+func (d Document) withoutItems() []byte {
+	items := d.layout.items
+	if items.end == 0 {
+		return d.text
+	}
+	return slices.Concat(d.text[:items.start], []byte(":[]"), d.text[items.end:])
 }
 
 func (d *Document) readItem(dec *json.Decoder) error {

@@ -119,7 +119,7 @@ func (d Document) jsonTags() Tags {
 	if d.Self != "" {
 		tags.Selves = []Ref{{URL: d.Self}}
 	}
-	eachMember(d.text, func(key string, dec *json.Decoder) error {
+	eachMember(d.withoutItems(), func(key string, dec *json.Decoder) error {
 		if key != "hubs" {
 			return dec.Decode(&skipped{})
 		}

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// A layout says where the parts of an XML feed stand.
+// A layout says where the parts of a feed stand.
 type layout struct {
 	start  start
 	broken bool
@@ -15,6 +15,8 @@ type layout struct {
 	runs   []span // of entries with only white space between them
 	// The first run gives way to the new entries. These go around them, to open up a parent such as <channel/>.
 	before, after string
+
+	items span // in a JSON Feed, from the end of that key to the end of its value
 }
 
 func (l *layout) addEntry(text []byte, entry span) {
