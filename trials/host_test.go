@@ -36,6 +36,7 @@ type host struct {
 
 	state                           atomic.Int32
 	requests, connections, mostOpen atomic.Int64
+	hung                            atomic.Int64 // requests, in all
 
 	mu     sync.Mutex
 	socket state         // up, refusing or blackhole
@@ -137,6 +138,9 @@ func (h *host) count(_ net.Conn, s http.ConnState) {
 func (h *host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.requests.Add(1)
 	time.Sleep(h.roundTrip)
+	if state(h.state.Load()) == hanging {
+		h.hung.Add(1)
+	}
 	for state(h.state.Load()) == hanging {
 		h.mu.Lock()
 		woken, still := h.woken, state(h.state.Load()) == hanging

@@ -37,15 +37,13 @@ func takeOver(w *world, fault func(*node)) []*job {
 		}
 	}
 	w.awaitSettled()
-	calls := map[*job]int64{}
 	hold := func(j *job) {
 		j.host.become(hanging)
-		before, f := j.host.requests.Load(), j.readers[0].feed
+		f := j.readers[0].feed
 		if f.change(); j != poll {
 			must(w.tb, first.publish(f))
 		}
-		eventually(w.tb, "the node is at "+j.name, func() bool { return j.host.requests.Load() > before })
-		calls[j] = j.host.requests.Load()
+		eventually(w.tb, "the node is at "+j.name, func() bool { return j.host.hung.Load() > 0 })
 	}
 	hold(poll)
 	hold(retry)
@@ -53,11 +51,15 @@ func takeOver(w *world, fault func(*node)) []*job {
 	c.startAll()
 	hold(fanOut) // last, since after a second it would become a retry
 
+	calls := map[*job]int64{}
+	for _, j := range jobs {
+		calls[j] = j.host.hung.Load()
+	}
 	start := time.Now()
 	fault(first)
 	eventually(w.tb, "the other nodes have taken all the work", func() bool {
 		for j, before := range calls {
-			if j.host.requests.Load() > before {
+			if j.host.hung.Load() > before {
 				j.taken = time.Since(start)
 				j.host.become(up)
 				delete(calls, j)
