@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -98,13 +99,30 @@ func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubR
 	if err == nil {
 		var f Feed
 		f, err = c.feed(ctx, url)
-		h.Noted = f.Version
+		if h.Noted = f.Version; err == nil && c.node != "" {
+			err = c.inheritNoted(ctx, &h)
+		}
 	}
 	// WebSub's answer may not depend on validation (section 5.1.2), so it hears of a refusal by a denial. PuSH 0.3 has none.
 	if err != nil && (h.intent().Dialect() == PuSH || AsError(err).Code == Busy) {
 		return h, err
 	}
 	return h, nil
+}
+
+// inheritNoted gives a request the version that was noted by the one that it will replace. That one may have been
+// confirmed to a node that then died, and be waiting to be taken over.
+func (c *Cloud) inheritNoted(ctx context.Context, h *hubRequest) error {
+	prefix := requestPrefix(h.intent().Subscription)
+	t, err := c.store.LastTask(ctx, TaskVerify, prefix, prefix+"~")
+	if err != nil {
+		return c.storeFailed(err)
+	}
+	var earlier hubRequest
+	if t != nil && json.Unmarshal(t.Data, &earlier) == nil && earlier.Mode == Subscribe {
+		h.Noted = min(h.Noted, earlier.Noted)
+	}
+	return nil
 }
 
 // requestKey sorts after the keys of all earlier requests for the same subscription.

@@ -55,6 +55,25 @@ func TestClusterSendsTheNewestAfterAStalledNodesOlder(t *testing.T) {
 	c.awaitSettled()
 }
 
+func TestClusterKeepsWhatAReplacedRequestWasOwed(t *testing.T) {
+	t.Parallel()
+	c := newCluster(newWorld(t), 2, setup{})
+	feeds, others := c.newFeeds(1, c.newHosts(1), 1, c.newHosts(1))
+	c.seed(others)
+	c.startAll()
+	r := c.newReader(feeds[0], c.newHost(), cloud.WebSub)
+	r.host.become(hanging)
+	must(t, c.nodes[0].subscribe(r))
+	eventually(t, "the node asks for consent", func() bool { return r.host.hung.Load() > 0 })
+	c.nodes[0].crash()
+	r.host.become(up)
+	feeds[0].change()
+	must(t, c.ping(feeds[0]))
+	c.awaitCurrent(others)
+	must(t, c.subscribe(r))
+	c.awaitCurrent([]*reader{r})
+}
+
 // openOnLine opens a new PostgreSQL through a line.
 func openOnLine(t *testing.T, params string) (*world, *line, *postgres.DB) {
 	w := newWorld(t)
