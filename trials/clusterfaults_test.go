@@ -18,7 +18,10 @@ import (
 	"rsscloud/internal/pgtest"
 )
 
-var rounds = flag.Int("rounds", 1, "how often TestClusterFaults goes through its faults; after the first time, in a random order")
+var (
+	rounds       = flag.Int("rounds", 1, "how often TestClusterFaults goes through its faults; after the first time, in a random order")
+	brokenSchema = flag.Bool("broken-schema", false, "run TestClusterFaultsCatchABrokenSchema")
+)
 
 const (
 	pastClaim = 6500 * time.Millisecond // a claim lasts five seconds
@@ -96,6 +99,9 @@ func TestClusterFaults(t *testing.T) {
 // This numbers events from a sequence, which does not follow the order of their commits, and drops the fan-outs of
 // a dead node in place of freeing them.
 func TestClusterFaultsCatchABrokenSchema(t *testing.T) {
+	if !*brokenSchema {
+		t.Skip("it is slow, and runs with -broken-schema")
+	}
 	t.Parallel()
 	result := runClusterFaults(t, 2*time.Second, func(s *siege) {
 		pgtest.Exec(t, s.data, `LOCK events, fanouts;
