@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -68,6 +69,11 @@ func readOPML(text []byte) (List, error) {
 		kind, at := tokens.Next(), line
 		line += bytes.Count(tokens.Raw(), []byte("\n"))
 		tokens.NextIsNotRawText()
+		if kind == html.TextToken {
+			if url := strayFeed(tokens.Raw()); url != "" {
+				list.add(url, at)
+			}
+		}
 		name, more := tokens.TagName()
 		switch name := string(name[bytes.IndexByte(name, ':')+1:]); {
 		case kind == html.ErrorToken && opened:
@@ -84,6 +90,21 @@ func readOPML(text []byte) (List, error) {
 			}
 		}
 	}
+}
+
+var xmlURL = regexp.MustCompile(`(?i)\sxmlUrl\s*=\s*["']`)
+
+// strayFeed returns the xmlUrl in the rest of an outline that ended early, as one does at an unescaped <a href="…"> in
+// its description.
+func strayFeed(text []byte) string {
+	at := xmlURL.FindIndex(text)
+	if at == nil {
+		return ""
+	}
+	tokens := html.NewTokenizer(strings.NewReader("<outline" + string(text[at[0]:])))
+	tokens.Next()
+	_, more := tokens.TagName()
+	return outlineFeed(tokens, more)
 }
 
 // outlineFeed returns an outline's xmlUrl (OPML 2.0, "Subscription lists"), or the url that some give in its place.

@@ -38,6 +38,7 @@ func TestListsAsReadersExportThem(t *testing.T) {
 		"letter case":            with("xmlUrl", "XMLURL", "outline", "Outline", "opml", "OPML"),
 		"bare ampersand":         with("&amp;", "&"),
 		"markup in an attribute": with(`text="B"`, `text="<b>B</b> > A"`),
+		"link in an attribute":   with(`text="B"`, `text="By <a href="https://b.example/">B</a>."`),
 		"empty title":            with("<title>My feeds</title>", "<title/>"),
 		"single quotes":          with(`"`, "'"),
 		"url for xmlUrl":         with("xmlUrl", "url"),
