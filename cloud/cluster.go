@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -51,6 +52,18 @@ const (
 	NoticeLog      NoticeKind = "log"  // events were trimmed, or a feed was unlisted
 	NoticeFirehose NoticeKind = "firehose"
 )
+
+// maxSharedKey is the longest URL that a cluster can look up, with room for what a key adds to it. PostgreSQL refuses
+// an index entry of over 2,704 bytes.
+const maxSharedKey = 2600
+
+// fitting returns a canonical URL if the store can use it as a key. The error is a clause, as ParseURL's is.
+func (c *Cloud) fitting(url string) (string, error) {
+	if c.node != "" && len(url) > maxSharedKey {
+		return "", fmt.Errorf("is longer than %d bytes when escaped, which is the limit on PostgreSQL", maxSharedKey)
+	}
+	return url, nil
+}
 
 // joinCluster has the cloud follow what the other nodes do.
 func (c *Cloud) joinCluster() {

@@ -2,7 +2,9 @@ package cloud
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -31,7 +33,11 @@ type listing struct {
 }
 
 func (l listing) task(due time.Time) Task {
-	return Task{Kind: TaskListing, Key: l.Page + " " + l.Feed, Data: encode(l), Due: due}
+	key := l.Page + " " + l.Feed
+	if len(key) > maxSharedKey {
+		key = fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+	}
+	return Task{Kind: TaskListing, Key: key, Data: encode(l), Due: due}
 }
 
 func rootOf(url string) string { return Origin(url) + "/" }

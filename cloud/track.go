@@ -110,9 +110,9 @@ func (c *Cloud) feedURL(raw string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("is refused: %w", err)
 	case q != nil:
-		return c.TrackURL(q), nil
+		url = c.TrackURL(q)
 	}
-	return url, nil
+	return c.fitting(url)
 }
 
 // wantQuery must come before a feed is made wanted, by a network with the limit of a Grant.

@@ -33,6 +33,9 @@ func (c *Cloud) PingWeblog(ctx context.Context, from Caller, w Weblog, feeds ...
 		feeds = []string{w.Site}
 	}
 	site, err := ParseURL(w.Site)
+	if err == nil {
+		site, err = c.fitting(site)
+	}
 	if err != nil {
 		return c.ping(ctx, from, []string{w.Site}, nil, Errorf(Invalid, "the weblog's URL %v", err))
 	}
