@@ -123,9 +123,10 @@ func (s *serveCmd) greeting(srv *server.Server) string {
 	if s.Local {
 		hint = "--local is on: feeds and readers on this machine are allowed."
 	}
+	tags := append(client.Tags(srv.URL, s.CloudPort), client.LinkTag("self", "YOUR_FEED"))
 	return fmt.Sprintf(`rsscloud is listening on %[1]s, with its data in %[2]s.
 
-Paste these into your feed's <channel>:
+Paste these into your feed's <channel>, with its URL for YOUR_FEED:
 
   %[4]s
 
@@ -135,5 +136,5 @@ The console, with the plugin to download, is at %[3]s/
 
 %[5]s
 
-`, addressesOf(srv), data.Describe(s.Data), srv.URL, strings.Join(client.Tags(srv.URL, s.CloudPort), "\n  "), hint)
+`, addressesOf(srv), data.Describe(s.Data), srv.URL, strings.Join(tags, "\n  "), hint)
 }

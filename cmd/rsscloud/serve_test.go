@@ -32,8 +32,16 @@ type process struct {
 // launch starts a program in a new folder, with no settings but env.
 func launch(t *testing.T, env []string, program string, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), append([]string{}, env...), &p.out, &p.log
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir, cmd.Env = t.TempDir(), append([]string{}, env...)
+	return begin(t, cmd)
+}
+
+// begin starts a command that has the test's context.
+func begin(t *testing.T, cmd *exec.Cmd) *process {
+	t.Helper()
+	p := &process{t: t, cmd: cmd, exited: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = &p.out, &p.log
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -132,6 +140,7 @@ func (b binary) greetsAndGuards(t *testing.T) {
 	p, feed := b.serve(t), ct.NewFeed(t)
 	port := strings.TrimPrefix(p.URL, "http://127.0.0.1:")
 	ct.Contains(t, p.out.String(), `<cloud domain="127.0.0.1" port="`+port+`" path="/pleaseNotify"`, `rel="hub" href="`+p.URL+`/websub"`, "--local")
+	ct.Contains(t, p.out.String(), `rel="self" href="YOUR_FEED"`)
 	if _, err := os.Stat(filepath.Join(p.cmd.Dir, "rsscloud.db")); err != nil {
 		t.Error(err)
 	}

@@ -43,6 +43,9 @@ type address struct {
 	Takes    string `json:"takes" doc:"What to send there."`
 }
 
+// SelfTag is the one tag that the cloud can't fill in.
+func (installation) SelfTag() string { return client.LinkTag("self", "YOUR_FEED") }
+
 func (h *Handler) homePage() page {
 	return page{path: "/", api: "/api/cloud", template: "home.html", get: does(h.installation, "This cloud's tags and addresses")}
 }
