@@ -44,7 +44,7 @@ func TestSharedOpenCreatesAndMigratesNothing(t *testing.T) {
 	for why, create := range map[string]func(path string){
 		"holds no data":              func(path string) { must(t, os.WriteFile(path, nil, 0o600)) },
 		"another program's database": func(path string) { execute(t, path, "CREATE TABLE feeds (url)") },
-		"an older rsscloud": func(path string) {
+		"an older rsscloud wrote it; back it up with that one": func(path string) {
 			must(t, open(t, path).Close())
 			execute(t, path, "DELETE FROM goose_db_version WHERE version_id > 0")
 		},

@@ -145,7 +145,7 @@ func checkFormat(ctx context.Context, db *sql.DB) error {
 	}
 	_, outdated, err := migrator(ctx, db)
 	if err == nil && outdated {
-		err = errors.New("an older rsscloud wrote it; stop that one, and this one's `rsscloud serve` upgrades it")
+		err = errors.New("an older rsscloud wrote it; back it up with that one and stop it, and this one's `rsscloud serve` upgrades it for good")
 	}
 	return err
 }

@@ -51,7 +51,7 @@ function start() {
 function why_idle() {
 	$url = wp_parse_url( cloud_url() );
 	if ( empty( $url['host'] ) || ! in_array( strtolower( $url['scheme'] ?? '' ), array( 'http', 'https' ), true ) ) {
-		return "add define( 'RSSCLOUD_URL', 'https://YOUR-CLOUD' ); to wp-config.php.";
+		return "add define( 'RSSCLOUD_URL', 'https://YOUR-CLOUD' ); to wp-config.php, above the line that loads wp-settings.php.";
 	}
 	// A ping can put a blog on the cloud's public lists, and tags without pings would leave readers waiting.
 	// Privacy plugins use negative values.
