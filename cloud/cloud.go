@@ -132,6 +132,7 @@ func Start(cfg Config) *Cloud {
 	c.settler = newSettler()
 	c.pages = newPages()
 	c.refusals, c.sampler.minute = newRefusals(), c.Now().Truncate(time.Minute)
+	c.leap(c.Now())
 	c.tail, c.normalised = c.newTail(), newNormalised()
 	_ = c.raiseFirehoseEntries(c.life, time.Time{}) // it logs a fault, and the next follower raises it again
 	c.served = memo.New[string, served](servedBytes)

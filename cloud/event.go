@@ -27,6 +27,11 @@ type Event struct {
 type StreamStore interface {
 	// LogBounds returns the cursors between which the log is whole. It is trimmed only from its start.
 	LogBounds(ctx context.Context) (horizon, head int64, err error)
+	// Leap makes the log's ids go on from this one, unless they are past it.
+	Leap(ctx context.Context, id int64, now time.Time) error
+	// Step returns the id that is at most so many events after a cursor, or before it if that is negative; past the log's
+	// ends, that is math.MaxInt64 or zero. known says whether the cursor is itself an id in the log.
+	Step(ctx context.Context, cursor int64, events int) (id int64, known bool, err error)
 	// Events returns up to a scan's limit of the events that pass it.
 	Events(ctx context.Context, s Scan) ([]Event, error)
 	// CursorAt returns the cursor before the first event that is kept and is no older than t.
@@ -62,6 +67,7 @@ type Scan struct {
 	Limit          int
 	Backward       bool
 	ListedOnly     bool
+	Leaps          bool // also the events that mark them
 	// Sieve, if set, passes only the feeds whose ID, modulo its length, is the index of a byte that is 1. It lets the
 	// database discard most of what a follower does not want, however many feeds it names, with no index by feed.
 	Sieve []byte

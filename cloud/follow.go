@@ -230,9 +230,9 @@ func (f *Follower) read(ctx context.Context) (Batch, error) {
 			}
 		}
 	default:
-		s := f.scanOf(f.cursor, min(f.cursor+scanSpan, t.floor))
+		s := f.scanOf(f.cursor, t.floor)
 		t.mu.Unlock()
-		found, horizon, err := f.cloud.scan(ctx, s)
+		found, lost, err := f.cloud.scan(ctx, &s)
 		t.mu.Lock()
 		if err != nil {
 			return Batch{}, err
@@ -240,7 +240,7 @@ func (f *Follower) read(ctx context.Context) (Batch, error) {
 		if len(found) == s.Limit {
 			s.Through = found[s.Limit-1].ID
 		}
-		events, f.missed, f.cursor = f.filter(found), f.missed || s.After < horizon, max(s.Through, min(horizon, t.floor))
+		events, f.missed, f.cursor = f.filter(found), f.missed || lost, s.Through
 	}
 	b := Batch{Events: events, Cursor: f.cursor, Missed: f.missed, More: f.cursor < t.head || f.terminated != nil}
 	if f.missed, f.waiting = false, !b.More; f.waiting {
@@ -262,18 +262,19 @@ func (f *Follower) latest(ctx context.Context, n int) (Batch, error) {
 	t.mu.Lock()
 	b := Batch{Cursor: f.cursor}
 	t.mu.Unlock()
-	for through, stop := b.Cursor, max(0, b.Cursor-latestSpan); through > stop && len(b.Events) < n; {
+	for through, left := b.Cursor, latestSpan; through > 0 && left > 0 && len(b.Events) < n; {
 		t.mu.Lock()
-		s := f.scanOf(max(stop, through-scanSpan), through)
+		s := f.scanOf(0, through)
 		t.mu.Unlock()
 		s.Backward, s.Limit = true, n
-		found, horizon, err := f.cloud.scan(ctx, s)
+		found, _, err := f.cloud.scan(ctx, &s)
 		if err != nil {
 			return Batch{}, err
 		}
-		if through, stop = s.After, max(stop, horizon); len(found) == n {
-			through = found[n-1].ID - 1
+		if len(found) == n {
+			s.After = found[n-1].ID - 1
 		}
+		through, left = s.After, left-int(min(through-s.After, scanSpan))
 		t.mu.Lock()
 		b.Events = append(b.Events, f.filter(found)...)
 		t.mu.Unlock()

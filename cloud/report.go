@@ -106,8 +106,12 @@ func (c *Cloud) Activity(ctx context.Context, after int64, limit int) ([]Activit
 // RecentChanges returns up to limit of the firehose's last events, newest first, and the cursor that follows them.
 // It looks back over one scan's span, so it is quick even if nothing is listed.
 func (c *Cloud) RecentChanges(ctx context.Context, limit int) (events []Event, cursor int64, err error) {
+	var start int64
 	if _, cursor, err = c.store.LogBounds(ctx); err == nil {
-		events, err = c.store.Events(ctx, Scan{After: cursor - scanSpan, Through: cursor, Limit: limit, Backward: true, ListedOnly: !c.cfg.ListAll})
+		start, _, err = c.store.Step(ctx, cursor, -scanSpan)
+	}
+	if err == nil {
+		events, err = c.store.Events(ctx, Scan{After: start, Through: cursor, Limit: limit, Backward: true, ListedOnly: !c.cfg.ListAll})
 	}
 	if err != nil {
 		return nil, 0, c.storeFailed(err)

@@ -96,7 +96,7 @@ func (c *Cloud) advanceTail(ctx context.Context) error {
 		return nil
 	}
 	for {
-		events, err := c.store.Events(ctx, Scan{After: t.head, Through: math.MaxInt64, Limit: MaxBatch})
+		events, err := c.store.Events(ctx, Scan{After: t.head, Through: math.MaxInt64, Limit: MaxBatch, Leaps: true})
 		if err = cmp.Or(err, c.heedNotices(ctx)); err != nil {
 			return err
 		}
@@ -116,6 +116,13 @@ func (t *tail) add(events []Event, matched map[*Follower]struct{}, listAll bool)
 	defer t.mu.Unlock()
 	t.rouse(matched)
 	for _, e := range events {
+		if e.isLeap() { // another node has started
+			if e.Version != t.head {
+				t.rouse(t.followers)
+			}
+			t.recent, t.floor, t.head = nil, e.ID, e.ID
+			continue
+		}
 		if e.ID != t.head+1 {
 			// What lay between was trimmed before it could be read, and everyone must learn that from the store.
 			t.rouse(t.followers)
@@ -152,24 +159,34 @@ func (t *tail) after(cursor int64) []Event {
 // public reports whether the firehose carries the event.
 func (e *Event) public(listAll bool) bool {
 	if listAll {
-		return !e.Repeat && !e.Withheld
+		return !e.Repeat && !e.Withheld && !e.isLeap()
 	}
 	return e.Listed
 }
 
-// scan reads the store for a follower that is behind, and then the log's horizon, which may have moved meanwhile.
-func (c *Cloud) scan(ctx context.Context, s Scan) (events []Event, horizon int64, err error) {
+// scan reads the store for a follower that is behind, and narrows the scan to what it covered. Its ends stay ids of the
+// log, which has leaps. lost says that it began at a cursor that the log has trimmed, or never had.
+func (c *Cloud) scan(ctx context.Context, s *Scan) (events []Event, lost bool, err error) {
 	select {
 	case c.tail.scanning <- struct{}{}:
 		defer func() { <-c.tail.scanning }()
 	case <-ctx.Done():
-		return nil, 0, errStopping
+		return nil, false, errStopping
 	}
-	if events, err = c.store.Events(ctx, s); err == nil {
-		horizon, _, err = c.store.LogBounds(ctx)
+	var end, horizon int64
+	var known bool
+	if s.Backward {
+		end, known, err = c.store.Step(ctx, s.Through, -scanSpan)
+		s.After = end
+	} else {
+		end, known, err = c.store.Step(ctx, s.After, scanSpan)
+		s.Through = min(s.Through, end)
 	}
-	if err != nil {
-		return nil, 0, c.storeFailed(err)
+	if err == nil {
+		events, err = c.store.Events(ctx, *s)
 	}
-	return events, horizon, nil
+	if err == nil {
+		horizon, _, err = c.store.LogBounds(ctx) // it may have moved meanwhile
+	}
+	return events, s.After < horizon || s.After > horizon && !known, c.orStoreFailed(err)
 }

@@ -28,6 +28,8 @@ func seededURL(id int) string { return fmt.Sprint("http://127.0.0.1:9/", id) }
 func newLogWriter(t *testing.T, n int) logWriter {
 	w := logWriter{Cloud: ct.Start(t), t: t}
 	w.db = w.SQL()
+	_, err := w.db.Exec(`DELETE FROM events`) // the leap, so that ids count from 1
+	w.check(err)
 	w.repeat(n, `INSERT INTO feeds (id, url, touched_at, digest) SELECT i, 'http://127.0.0.1:9/' || i, $now, $digest FROM counter`)
 	return w
 }

@@ -241,7 +241,7 @@ func TestClusterRepeatsNothing(t *testing.T) {
 	if want := int64(changes * len(readers)); requests != want {
 		t.Errorf("%d notifications were sent, want %d", requests, want)
 	}
-	if events, want := c.ask(`SELECT count(*) FROM events`), int64(changes*len(feeds)); events != want {
+	if events, want := c.ask(`SELECT count(*) FROM events WHERE feed_id > 0`), int64(changes*len(feeds)); events != want {
 		t.Errorf("the log has %d events, want %d", events, want)
 	}
 	if walkers := c.ask(`SELECT count(DISTINCT claim) FROM walkers`); walkers < 2 {

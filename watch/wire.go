@@ -78,7 +78,7 @@ func (l *eventLog) createList(ctx context.Context) (refused map[string]string, e
 		// Any other failure needs no care: the cloud drops the list in time anyway.
 		err := l.call(ctx, http.MethodDelete, "/lists/"+l.List, "", nil)
 		if r, ok := errors.AsType[*refusal](err); ok && r.Status == http.StatusNotFound {
-			l.Cursor = lostCursor // what lost the list may have lost the log, and given our cursor to another event
+			l.Cursor = lostCursor // what lost the list may have lost the log, and an older cloud gives ids out again
 		}
 	}
 	l.List, refused = made.ID, map[string]string{}

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"rsscloud/cloud"
@@ -11,15 +12,41 @@ import (
 // LogBounds returns the cursors between which the log is whole. The last event stays for its id's sake, and can
 // outlive its feed; it then counts as trimmed.
 func (s *Store) LogBounds(context.Context) (horizon, head int64, err error) {
-	_, err = s.read.row(`SELECT e.id - CASE WHEN f.id IS NULL THEN 0 ELSE 1 END, (SELECT max(id) FROM events)
+	_, err = s.read.row(`SELECT CASE WHEN feed_id = 0 THEN e.version WHEN f.id IS NULL THEN e.id ELSE e.id - 1 END, (SELECT max(id) FROM events)
 		FROM events e LEFT JOIN feeds f ON f.id = feed_id WHERE e.id > 0 ORDER BY e.id LIMIT 1`, nil, &horizon, &head)
 	return horizon, head, err
 }
 
+// Leap appends an event of no feed, whose version is the id before it.
+func (s *Store) Leap(_ context.Context, id int64, now time.Time) error {
+	return s.write(func(tx *session) error {
+		var head int64
+		if _, err := tx.row(`SELECT coalesce(max(id), 0) FROM events`, nil, &head); err != nil || head >= id {
+			return err
+		}
+		return tx.exec(`INSERT INTO events (id, feed_id, version, at, listed) VALUES (?, 0, ?, ?, 0)`, id, head, ms(now))
+	})
+}
+
+// Step counts events only where a leap or an end of the log is near.
+func (s *Store) Step(_ context.Context, cursor int64, events int) (id int64, known bool, err error) {
+	beyond, end := `id > ?1 ORDER BY id`, int64(math.MaxInt64)
+	if events < 0 {
+		beyond, end = `id < ?1 ORDER BY id DESC`, 0
+	}
+	_, err = s.read.row(`SELECT coalesce((SELECT id FROM events WHERE id = ?2), (SELECT id FROM events WHERE `+beyond+` LIMIT 1 OFFSET ?3), ?4),
+		EXISTS (SELECT 1 FROM events WHERE id = ?1)`, args{cursor, cursor + int64(events), max(events, -events) - 1, end}, &id, &known)
+	return id, known, err
+}
+
 // Events walks a range of ids. An index by feed would shorten the walk, and cost every change a write to a random page.
 func (s *Store) Events(_ context.Context, scan cloud.Scan) ([]cloud.Event, error) {
-	query := `SELECT e.id, feed_id, url, title, e.version, at, e.listed > 0 AND f.listed = 1, e.listed < 0 OR f.listed < 0, e.listed = 2
-		FROM events e JOIN feeds f ON f.id = feed_id WHERE e.id > ?1 AND e.id <= ?2`
+	from := `JOIN feeds f ON f.id = feed_id WHERE`
+	if scan.Leaps {
+		from = `LEFT JOIN feeds f ON f.id = feed_id WHERE (f.id IS NOT NULL OR feed_id = 0) AND`
+	}
+	query := `SELECT e.id, feed_id, coalesce(url, ''), coalesce(title, ''), e.version, at, e.listed > 0 AND f.listed = 1,
+		e.listed < 0 OR coalesce(f.listed, 0) < 0, e.listed = 2 FROM events e ` + from + ` e.id > ?1 AND e.id <= ?2`
 	params := args{scan.After, scan.Through, scan.Limit}
 	if scan.ListedOnly {
 		query += ` AND e.listed > 0`
@@ -43,7 +70,7 @@ func (s *Store) CursorAt(ctx context.Context, t time.Time) (int64, error) {
 	for high := head; err == nil && low < high; {
 		var at int64
 		middle := low + (high-low+1)/2
-		if _, err = s.read.row(`SELECT at FROM events WHERE id = ?`, args{middle}, &at); at < ms(t.Add(-disorder)) {
+		if _, err = s.read.row(`SELECT at FROM events WHERE id >= ? ORDER BY id LIMIT 1`, args{middle}, &at); at < ms(t.Add(-disorder)) {
 			low = middle
 		} else {
 			high = middle - 1
@@ -53,7 +80,7 @@ func (s *Store) CursorAt(ctx context.Context, t time.Time) (int64, error) {
 		return 0, err
 	}
 	cursor := head
-	_, err = s.read.row(`SELECT id - 1 FROM events WHERE id > ? AND at >= ? ORDER BY id LIMIT 1`, args{low, ms(t)}, &cursor)
+	_, err = s.read.row(`SELECT CASE WHEN feed_id = 0 THEN version ELSE id - 1 END FROM events WHERE id > ? AND at >= ? ORDER BY id LIMIT 1`, args{low, ms(t)}, &cursor)
 	return cursor, err
 }
 

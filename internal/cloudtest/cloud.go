@@ -34,8 +34,9 @@ type Cloud struct {
 	Server *server.Server
 	Log    *Log
 
-	clock clock
-	names sync.Map // of netip.Addr
+	origin int64 // the log's cursor at the first start
+	clock  clock
+	names  sync.Map // of netip.Addr
 }
 
 // NewData returns the --data of a new, empty store: on PostgreSQL if the tests were given one.
@@ -75,8 +76,15 @@ func Start(t testing.TB, options ...func(*server.Config)) *Cloud {
 		}
 	})
 	c.Resume()
+	c.must("read the log", func(ctx context.Context) (err error) {
+		_, c.origin, err = c.Server.Cloud.RecentChanges(ctx, 1)
+		return err
+	})
 	return c
 }
+
+// EventID is the id of the nth event of the cloud's first run; with zero, the cursor before them.
+func (c *Cloud) EventID(n int) string { return fmt.Sprint(c.origin + int64(n)) }
 
 // Timeout is an option that shortens the cloud's wait for each answer.
 func Timeout(d time.Duration) func(*server.Config) {

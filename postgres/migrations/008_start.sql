@@ -427,6 +427,15 @@ END $$;
 CREATE CONSTRAINT TRIGGER event_numbered AFTER INSERT ON events DEFERRABLE INITIALLY DEFERRED
 FOR EACH ROW WHEN (NEW.id IS NULL) EXECUTE FUNCTION number_event();
 
+-- An event that brings its id is a leap, which is written under the whole lock.
+CREATE FUNCTION follow_leap() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE last_event SET id = NEW.id WHERE one AND id < NEW.id;
+    PERFORM hint('event');
+    RETURN NULL;
+END $$;
+CREATE TRIGGER event_leapt AFTER INSERT ON events FOR EACH ROW WHEN (NEW.id IS NOT NULL) EXECUTE FUNCTION follow_leap();
+
 -- The size of the files would not fall when rows are deleted. This weighs the rows in up to about 200 pages of each
 -- table, and adds 64 bytes to each for its header and its index entries.
 CREATE FUNCTION bytes_in_use() RETURNS bigint LANGUAGE plpgsql AS $$

@@ -25,12 +25,12 @@ func TestStalledClientsSlowNobodyAndLearnWhatTheyMissed(t *testing.T) {
 		}
 		feed.OnFetch(cloudtest.Answer(200, cloudtest.RSS(longItems(titles)...)))
 		c.Announce(feed.URL)
-		if e := prompt.event(); e.ID != fmt.Sprint(i+1) || len(e.Entries) != each {
+		if e := prompt.event(); e.ID != c.EventID(i+1) || len(e.Entries) != each {
 			t.Fatalf("the prompt client got event %s with %d entries", e.ID, len(e.Entries))
 		}
 	}
 	for i := range changes {
-		if e := stalledEvents.event(); e.ID != fmt.Sprint(i+1) || e.Missed {
+		if e := stalledEvents.event(); e.ID != c.EventID(i+1) || e.Missed {
 			t.Fatalf("a client with a cursor got event %q for %d", e.ID, i+1)
 		}
 	}

@@ -38,11 +38,11 @@ func TestAChangeReachesEveryRoute(t *testing.T) {
 
 	for route, next := range readers {
 		e := next()
-		if _, err := time.Parse(time.RFC3339, e.Time); err != nil || e.ID != "2" || e.URL != spelled || fmt.Sprint(e.Entries) != "[{two} {one <&>}]" {
+		if _, err := time.Parse(time.RFC3339, e.Time); err != nil || e.ID != c.EventID(2) || e.URL != spelled || fmt.Sprint(e.Entries) != "[{two} {one <&>}]" {
 			t.Errorf("%s sent %+v", route, e)
 		}
 	}
-	if e := thin.event(); e.URL != feed.URL || e.Entries != nil || thin.lastID != "2" {
+	if e := thin.event(); e.URL != feed.URL || e.Entries != nil || thin.lastID != c.EventID(2) {
 		t.Errorf("without entries, got %+v with id %s", e, thin.lastID)
 	}
 	if line := text.line(); line != spelled {
@@ -133,14 +133,14 @@ func TestBrowserGetsACursorBeforeAnyEventAndItsHeaderWins(t *testing.T) {
 	t.Parallel()
 	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
 	c.Publish(feed, "one")
-	if b := open(t, c, "/events", "url", feed.URL); b.line() != ":" || b.line() != "id: 1" {
+	if b := open(t, c, "/events", "url", feed.URL); b.line() != ":" || b.line() != "id: "+c.EventID(1) {
 		t.Error("the stream did not open with its cursor")
 	}
 	c.Publish(feed, "two")
 	req, err := http.NewRequestWithContext(patient(t), http.MethodGet, c.URL+"/events?"+cloudtest.Form("url", feed.URL, "since", "0"), nil)
 	must(t, err)
-	req.Header.Set("Last-Event-ID", "1")
-	if e := openRequest(t, req).event(); e.ID != "2" {
+	req.Header.Set("Last-Event-ID", c.EventID(1))
+	if e := openRequest(t, req).event(); e.ID != c.EventID(2) {
 		t.Errorf("got %+v, want event 2", e)
 	}
 }
@@ -158,18 +158,18 @@ func TestLostCursorIsReported(t *testing.T) {
 	c.Advance(3 * day)
 	c.Sweep()
 
-	if reply := poll(t, c, "url", feed.URL, "since", "2"); reply.Missed || len(reply.Events) != 1 {
+	if reply := poll(t, c, "url", feed.URL, "since", c.EventID(2)); reply.Missed || len(reply.Events) != 1 {
 		t.Errorf("the last cursor that lost nothing got %+v", reply)
 	}
-	for route, next := range follow(t, c, "url", feed.URL, "since", "1") {
-		if first, second := next(), next(); !first.Missed || second.ID != "3" {
+	for route, next := range follow(t, c, "url", feed.URL, "since", c.EventID(1)) {
+		if first, second := next(), next(); !first.Missed || second.ID != c.EventID(3) {
 			t.Errorf("%s sent %+v, then %+v", route, first, second)
 		}
 	}
-	if b := open(t, c, "/stream.txt", "url", feed.URL, "since", "1"); b.line() != "# missed" || b.line() != feed.URL {
+	if b := open(t, c, "/stream.txt", "url", feed.URL, "since", c.EventID(1)); b.line() != "# missed" || b.line() != feed.URL {
 		t.Error("/stream.txt did not report the loss, and then go on")
 	}
-	if items := changes(t, c, "url", feed.URL, "since", "1").Items; len(items) != 2 || items[1].Category != "missed" {
+	if items := changes(t, c, "url", feed.URL, "since", c.EventID(1)).Items; len(items) != 2 || items[1].Category != "missed" {
 		t.Errorf("/changes.rss has %+v", items)
 	}
 	atom := open(t, c, "/atom-stream.xml", "url", feed.URL, "since", long).atom()
@@ -181,7 +181,7 @@ func TestLostCursorIsReported(t *testing.T) {
 		t.Errorf("within retention, the Atom stream sent %+v", first)
 	}
 
-	future := follow(t, c, "url", feed.URL, "since", "999")
+	future := follow(t, c, "url", feed.URL, "since", c.EventID(999))
 	for route, next := range future {
 		if e := next(); !e.Missed {
 			t.Errorf("for a cursor of another database, %s sent %+v", route, e)
@@ -189,7 +189,7 @@ func TestLostCursorIsReported(t *testing.T) {
 	}
 	c.Publish(feed, "new")
 	for route, next := range future {
-		if e := next(); e.ID != "4" {
+		if e := next(); e.ID != c.EventID(4) {
 			t.Errorf("after that, %s sent %+v", route, e)
 		}
 	}
@@ -293,7 +293,7 @@ func TestFeedsAreAddedAndDroppedOnAnOpenSocket(t *testing.T) {
 	t.Parallel()
 	c, a, b := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
 	s := dial(t, c, "firehose", "false")
-	if answer := s.say(`{"add":["` + a.URL + `"]}`); answer.Next != "0" || answer.Error != "" {
+	if answer := s.say(`{"add":["` + a.URL + `"]}`); answer.Next != c.EventID(0) || answer.Error != "" {
 		t.Errorf("adding got %+v", answer)
 	}
 	c.Publish(a, "news")
@@ -303,7 +303,7 @@ func TestFeedsAreAddedAndDroppedOnAnOpenSocket(t *testing.T) {
 	s.say(`{"drop":["` + a.URL + `"],"add":["` + b.URL + `"]}`)
 	c.Publish(a, "dropped")
 	c.Publish(b, "added")
-	if e, answer := s.event(), s.say(`{}`); e.URL != b.URL || answer.Next != "3" {
+	if e, answer := s.event(), s.say(`{}`); e.URL != b.URL || answer.Next != c.EventID(3) {
 		t.Errorf("got %+v, then %+v", e, answer)
 	}
 	cloudtest.Contains(t, s.say(`{"add":["ftp://a.example/"]}`).Error, "ftp://a.example/", "http://")
@@ -317,7 +317,7 @@ func TestFeedsAreAddedAndDroppedOnAnOpenSocket(t *testing.T) {
 		must(t, err)
 	}
 	must(t, w.Close())
-	if answer := s.event(); answer.Next != "3" || answer.Error != "" {
+	if answer := s.event(); answer.Next != c.EventID(3) || answer.Error != "" {
 		t.Errorf("a fragmented message got %+v", answer)
 	}
 	must(t, s.Ping(s.CloseRead(patient(t))))
@@ -387,19 +387,19 @@ func TestWaitingPollsAreAnsweredByAChangeATimeoutOrAStop(t *testing.T) {
 		}
 	}
 	cloudtest.Eventually(t, "the polls to wait", func() bool { return c.Server.Streams.Open() == 2*each })
-	if got := c.Get("/poll", "timeout", "1").Body; got != `{"events":[],"next":"0","missed":false}`+"\n" {
+	if got := c.Get("/poll", "timeout", "1").Body; got != `{"events":[],"next":"`+c.EventID(0)+`","missed":false}`+"\n" {
 		t.Errorf("a timeout got %s", got)
 	}
 	c.Publish(changing, "news")
 	for range each {
-		if reply := decode(t, (<-replies[changing.URL]).Body); len(reply.Events) != 1 || reply.Next != "1" {
+		if reply := decode(t, (<-replies[changing.URL]).Body); len(reply.Events) != 1 || reply.Next != c.EventID(1) {
 			t.Fatalf("a change got %+v", reply)
 		}
 	}
 	events, socket := open(t, c, "/events"), dial(t, c)
 	c.Stop()
 	for range each {
-		if reply := decode(t, (<-replies[quiet.URL]).WantOK().Body); len(reply.Events) != 0 || reply.Next != "1" {
+		if reply := decode(t, (<-replies[quiet.URL]).WantOK().Body); len(reply.Events) != 0 || reply.Next != c.EventID(1) {
 			t.Fatalf("a stop got %+v", reply)
 		}
 	}
@@ -414,7 +414,7 @@ func TestChangesFeedIsCacheable(t *testing.T) {
 	c.Publish(feed, "one")
 	first := c.Get("/changes.rss").WantOK()
 	cloudtest.Contains(t, first.Header.Get("Cache-Control"), "public", "max-age")
-	cloudtest.Contains(t, first.Body, "/changes.rss?since=1", "<title>A blog</title>")
+	cloudtest.Contains(t, first.Body, "/changes.rss?since="+c.EventID(1), "<title>A blog</title>")
 	again := c.With("If-None-Match", first.Header.Get("ETag"))
 	again.Get("/changes.rss").WantStatus(http.StatusNotModified)
 	c.Publish(feed, "two")
@@ -440,11 +440,11 @@ func TestKeepAlivesOverHTTP2CarryTheCursor(t *testing.T) {
 	b := &body{t: t, lines: bufio.NewReader(res.Body)}
 
 	c.Publish(other, "not asked for")
-	for b.line() != "id: 1" {
+	for b.line() != "id: "+c.EventID(1) {
 		continue
 	}
 	c.Publish(feed, "news")
-	if e := b.event(); res.ProtoMajor != 2 || e.ID != "2" {
+	if e := b.event(); res.ProtoMajor != 2 || e.ID != c.EventID(2) {
 		t.Errorf("over %s, got %+v", res.Proto, e)
 	}
 }
