@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -50,8 +49,9 @@ func (c *Cloud) noteListing(check *Check, req request) {
 	url, now := check.Feed.URL, check.Record.At
 	if req.Weblog != nil {
 		check.Weblog = &Weblog{Name: req.Weblog.Name, Site: req.Weblog.Site}
-		if req.Weblog.Site == url {
-			check.Weblog.Site = rootOf(url) // a URL can't vouch for itself
+		// A URL can't vouch for itself, and under Config.Topics a ping can't have other hosts' pages fetched.
+		if site := req.Weblog.Site; site == url || !c.serves(site) && twin(rootOf(site)) != twin(rootOf(url)) {
+			check.Weblog.Site = rootOf(url)
 		}
 	}
 	if c.cfg.ListAll {
@@ -123,8 +123,8 @@ func newPages() *pages {
 }
 
 func (c *Cloud) page(url string) (page, error) {
-	if !strings.HasPrefix(url, rootOf(url)) {
-		return page{}, nil // its URL holds a login, so it is not public
+	if hasLogin(url) {
+		return page{}, nil // it is not public
 	}
 	if p, ok := c.pages.GetIfPresent(url); ok && c.Now().Sub(p.read).Abs() > pageLife {
 		c.pages.Invalidate(url)

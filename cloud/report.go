@@ -70,7 +70,9 @@ func (c *Cloud) ReportFeed(ctx context.Context, url string, limit int) (FeedRepo
 	return r, err
 }
 
-func (c *Cloud) lists(f Feed) bool { return f.Listed || c.cfg.ListAll && !f.Withheld }
+func (c *Cloud) lists(f Feed) bool {
+	return f.Listed || c.cfg.ListAll && !f.Withheld && !hasLogin(f.URL)
+}
 
 // listedAliases leaves out the unlisted without a trace: a private feed often names the public one as its self.
 func (c *Cloud) listedAliases(ctx context.Context, url string) (listed []string, err error) {
@@ -100,7 +102,7 @@ func (c *Cloud) Activity(ctx context.Context, after int64, limit int) ([]Activit
 	if err != nil {
 		return nil, after, c.storeFailed(err)
 	}
-	return records, cursor, nil
+	return slices.DeleteFunc(records, func(a Activity) bool { return hasLogin(a.URL) }), cursor, nil
 }
 
 // RecentChanges returns up to limit of the firehose's last events, newest first, and the cursor that follows them.

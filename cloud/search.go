@@ -83,7 +83,7 @@ func (c *Cloud) SearchFeeds(ctx context.Context, f FeedFilter, from int64) (foun
 	found, next, err = search(from, func(from int64, limit int) ([]FeedEntry, int64, error) { return c.store.ScanFeeds(ctx, f, from, limit) })
 	for i := range found {
 		e := &found[i]
-		e.Listed, e.Network = e.Listed || c.cfg.ListAll && !e.Withheld, storedNetworkName(e.Network)
+		e.Listed, e.Network = e.Listed || c.cfg.ListAll && !e.Withheld && !hasLogin(e.URL), storedNetworkName(e.Network)
 	}
 	return found, next, c.orStoreFailed(err)
 }

@@ -50,6 +50,7 @@ func (c *Cloud) Survey(ctx context.Context, ranked int, waitForFirst bool) (Surv
 	}
 	// Names are read now, so that a feed is gone from every list as soon as it is unlisted.
 	survey.Ranked, err = c.store.NameFeeds(ctx, survey.Ranked[:min(ranked, len(survey.Ranked))], c.cfg.ListAll)
+	survey.Ranked = slices.DeleteFunc(survey.Ranked, func(f FeedTally) bool { return hasLogin(f.URL) })
 	return survey, c.orStoreFailed(err)
 }
 

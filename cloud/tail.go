@@ -159,7 +159,7 @@ func (t *tail) after(cursor int64) []Event {
 // public reports whether the firehose carries the event.
 func (e *Event) public(listAll bool) bool {
 	if listAll {
-		return !e.Repeat && !e.Withheld && !e.isLeap()
+		return !e.Repeat && !e.Withheld && !e.isLeap() && !hasLogin(e.URL)
 	}
 	return e.Listed
 }

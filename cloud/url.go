@@ -179,7 +179,7 @@ func twin(canonical string) string {
 func feedAlias(canonical string) Alias { return Alias(xxh3.HashString(twin(canonical))) }
 func siteAlias(canonical string) Alias { return Alias(xxh3.HashStringSeed(twin(canonical), 1)) }
 
-// loggable is a feed's URL without its password or query, where private feeds keep their keys.
+// loggable is a feed's URL without its password, and without what could be a private feed's key in its path or query.
 func loggable(feedURL string) string {
 	if len(feedURL) > MaxURL {
 		return "(too long)"
@@ -194,10 +194,51 @@ func loggable(feedURL string) string {
 		}
 		feedURL = u.Redacted()
 	}
-	if start, query, _ := strings.Cut(feedURL, "?"); query != "" && !plainQuery.MatchString(query) {
-		return start + "?…"
+	feedURL, _, _ = strings.Cut(feedURL, "#")
+	start, query, _ := strings.Cut(feedURL, "?")
+	ending := feedURL[len(start):]
+	if query != "" && !plainQuery.MatchString(query) {
+		ending = "?…"
 	}
-	return feedURL
+	_, path := splitURL(start)
+	if !strings.Contains(start, "://") { // it is refused, but may be a feed's URL without the scheme
+		_, path, _ = strings.Cut(start, "/")
+	}
+	if isPlainPath(path) && ending != "?…" {
+		return feedURL
+	}
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		if !isPlainPath(segment) {
+			segments[i] = "…"
+		}
+	}
+	return start[:len(start)-len(path)] + strings.Join(segments, "/") + ending
+}
+
+// isPlainPath reports whether a path is all words and small numbers, as "/Podcast/2027/show-notes.rss2" is. Each ping
+// asks, so this is no regular expression.
+func isPlainPath(path string) bool {
+	for word := range strings.FieldsFuncSeq(path, func(r rune) bool { return strings.ContainsRune("/.-_~@", r) }) {
+		letters := strings.TrimRightFunc(word, unicode.IsDigit)
+		digits := len(word) - len(letters)
+		switch {
+		case letters == "" && digits <= 5:
+		case letters == "" || len(letters) > 12 || digits > 2 || !unicode.IsLetter(rune(letters[0])):
+			return false
+		case len(letters) > 4 && strings.ContainsFunc(letters[1:], unicode.IsUpper):
+			return false
+		case strings.ContainsFunc(letters, func(r rune) bool { return !unicode.IsLetter(r) }):
+			return false
+		}
+	}
+	return true
+}
+
+// hasLogin reports whether a canonical URL holds a name or a password. No public list shows such a URL.
+func hasLogin(u string) bool {
+	_, rest := splitURL(u)
+	return strings.Contains(u[:len(u)-len(rest)], "@")
 }
 
 // plainQuery matches queries such as "feed=rss2&cat=7", whose values are too short to be keys.

@@ -52,10 +52,15 @@ func TestTwinsShareAnAlias(t *testing.T) {
 
 func TestLogsHideWhatCouldBeAKey(t *testing.T) {
 	for url, want := range map[string]string{
-		"http://a/?feed=rss2&cat=7":     "http://a/?feed=rss2&cat=7",
-		"http://a/rss?auth=9f8e7d6c5b":  "http://a/rss?…",
-		"http://a/rss?9f8e7d6c5b4a3f2e": "http://a/rss?…",
-		"http://ann:tulip@a/rss":        "http://ann:xxxxx@a/rss",
+		"http://a/?feed=rss2&cat=7":                      "http://a/?feed=rss2&cat=7",
+		"http://a/rss?auth=9f8e7d6c5b":                   "http://a/rss?…",
+		"http://a/rss?9f8e7d6c5b4a3f2e":                  "http://a/rss?…",
+		"http://a/Podcast/2027/show-notes/RSS2.xml":      "http://a/Podcast/2027/show-notes/RSS2.xml",
+		"http://a/feed/private/9f8e7d6c5b4a.rss":         "http://a/feed/private/…",
+		"http://a/u/kXqPzRtw/rss?cat=7":                  "http://a/u/…/rss?cat=7",
+		"http://a/rss/48213977/qwhzmxkdlepvnr":           "http://a/rss/…/…",
+		"a/1b4e28ba-2fa1-11d2-883f-0016d3cca427/rss#key": "a/…/rss",
+		"http://ann:tulip@a/rss":                         "http://ann:xxxxx@a/rss",
 	} {
 		if got := loggable(url); got != want {
 			t.Errorf("loggable(%s) = %s", url, got)

@@ -77,6 +77,9 @@ func (c *Cloud) WeblogChanges(ctx context.Context, within time.Duration) ([]Webl
 	}
 	seen := make(map[string]bool, len(changes))
 	return slices.DeleteFunc(changes, func(w WeblogChange) bool {
+		if hasLogin(w.Site) || hasLogin(w.Feed) {
+			return true
+		}
 		defer func() { seen[w.Site] = true }()
 		return seen[w.Site]
 	}), nil
