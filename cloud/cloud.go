@@ -23,7 +23,7 @@ const (
 	DefaultMaxFeed           = 64 << 20
 	DefaultMaxData           = 20e9
 	DefaultMaxFeedsPerCaller = 200_000
-	DefaultSockets           = 4608
+	DefaultSockets           = 5632
 )
 
 // Config sets up a Cloud. The fields after Senders have defaults.
@@ -123,12 +123,15 @@ func Start(cfg Config) *Cloud {
 	c := &Cloud{cfg: cfg, store: cfg.Store, log: cfg.Log, own: newOwnFeeds(cfg.PublicURL)}
 	c.life, c.giveUp = context.WithCancel(context.Background())
 	c.claiming, c.stop = context.WithCancel(c.life)
-	fetches := max(1, cfg.Sockets/9)
+	fetches, polls := max(1, cfg.Sockets/11), 0
+	if cfg.Poll > 0 {
+		polls = max(8, 2*fetches)
+	}
 	c.memory = newMemory(cfg.MaxFeed, cfg.SpoolDir)
-	c.origins = newOrigins(fetches)
+	c.origins = newOrigins(fetches, polls)
 	c.checks.flights = map[string]*flight{}
 	c.contents.byFeed = map[int64]*content{}
-	c.dispatcher = newDispatcher(c.life, max(2, cfg.Sockets-fetches), cfg.Now)
+	c.dispatcher = newDispatcher(c.life, max(2, cfg.Sockets-fetches-polls), cfg.Now)
 	c.settler = newSettler()
 	c.pages = newPages()
 	c.refusals, c.sampler.minute = newRefusals(), c.Now().Truncate(time.Minute)
@@ -145,7 +148,7 @@ func Start(cfg Config) *Cloud {
 	c.listings = c.newQueue(TaskListing, 64, c.lookUpListing)
 	c.uplinks = c.newQueue(TaskUplink, 256, c.tendUplink)
 	c.relays = c.newQueue(TaskRelay, 1024, c.runRelay)
-	c.startPolling(fetches)
+	c.startPolling(polls)
 	c.replays = c.newReplays()
 	c.fanOuts = c.newLoop(c.resumeFanOuts)
 	c.joinCluster()

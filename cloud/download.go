@@ -15,7 +15,10 @@ type download struct {
 
 // read gets what a check compares with the feed's last version.
 func (c *Cloud) read(f Feed, req request) (d download, err error) {
-	limit, followed := c.cfg.MaxFeed, f.Wanted && (req.pinged() || req.fill || req.recheck)
+	limit, e := c.cfg.MaxFeed, errand{}
+	if f.Wanted && (req.pinged() || req.fill || req.recheck) {
+		e = errand{followed: true, payer: f.WantedBy}
+	}
 	if !c.cares(f, req) {
 		limit = smallFetch
 	}
@@ -28,7 +31,7 @@ func (c *Cloud) read(f Feed, req request) (d download, err error) {
 		return c.takeCopy(f.URL, body)
 	case c.Owns(f.URL):
 		// Anyone can ping a hosted feed under any number of queries, so it takes its turn as if it were fetched.
-		err = c.origins.turn(c.life, hostOf(f.URL), followed, func() error {
+		err = c.origins.turn(c.life, hostOf(f.URL), e, func(bool) error {
 			body, err := c.readOwn(f.URL)
 			if err != nil {
 				return err
@@ -45,7 +48,7 @@ func (c *Cloud) read(f Feed, req request) (d download, err error) {
 	case req.onlyPolls():
 		return c.fetchPolled(f, req.poll)
 	}
-	return c.fetch(f.URL, limit, followed)
+	return c.fetch(f.URL, limit, e)
 }
 
 // takeCopy makes a download of a body that the cloud has already.
@@ -61,9 +64,9 @@ func (c *Cloud) takeCopy(url string, body Body) (download, error) {
 }
 
 // fetch downloads a URL in its origin's turn. With a limit below that of feeds, a longer body is cut, not refused.
-func (c *Cloud) fetch(url string, limit int64, followed bool) (d download, err error) {
-	err = c.origins.turn(c.life, hostOf(url), followed, func() (err error) {
-		d, err = c.download(url, limit, followed)
+func (c *Cloud) fetch(url string, limit int64, e errand) (d download, err error) {
+	err = c.origins.turn(c.life, hostOf(url), e, func(kept bool) (err error) {
+		d, err = c.download(url, limit, kept)
 		return err
 	})
 	return d, err

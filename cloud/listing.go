@@ -131,7 +131,7 @@ func (c *Cloud) page(url string) (page, error) {
 	}
 	return c.pages.Get(c.life, url, otter.LoaderFunc[string, page](func(context.Context, string) (page, error) {
 		p := page{read: c.Now()}
-		d, err := c.fetch(url, smallBody-1, false)
+		d, err := c.fetch(url, smallBody-1, errand{})
 		if err != nil {
 			if f := AsFailure(err); f.Cause == CauseBlocked || f.Status/100 == 4 && f.Status != statusTooManyRequests {
 				return p, nil // not there to be read, so it lists nothing

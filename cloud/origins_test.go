@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,12 +12,12 @@ import (
 
 func TestFloodOfUnfollowedURLsKeepsNoFollowedFeedWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, hang := newOrigins(64), make(chan struct{})
+		s, hang := newOrigins(64, 0), make(chan struct{})
 		var flood sync.WaitGroup
 		turnedAway := make(chan error, maxWaiting)
 		for i := range maxWaiting {
 			flood.Go(func() {
-				if err := s.turn(t.Context(), fmt.Sprint(i), false, func() error { <-hang; return nil }); err != nil {
+				if err := s.turn(t.Context(), fmt.Sprint(i), errand{}, func(bool) error { <-hang; return nil }); err != nil {
 					turnedAway <- err
 				}
 			})
@@ -26,7 +27,7 @@ func TestFloodOfUnfollowedURLsKeepsNoFollowedFeedWaiting(t *testing.T) {
 			t.Errorf("%d of the flood were told to come back, want half", len(turnedAway))
 		}
 		start := time.Now()
-		if err := s.turn(t.Context(), "blog", true, func() error { return nil }); err != nil || time.Since(start) > 0 {
+		if err := s.turn(t.Context(), "blog", errand{followed: true}, func(bool) error { return nil }); err != nil || time.Since(start) > 0 {
 			t.Errorf("the followed feed waited %v: %v", time.Since(start), err)
 		}
 		close(hang)
@@ -39,19 +40,46 @@ func TestFloodOfUnfollowedURLsKeepsNoFollowedFeedWaiting(t *testing.T) {
 
 func TestFloodAtAnOriginDoesNotPutOffItsFollowedFeeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newOrigins(64)
+		s := newOrigins(64, 0)
 		for range 100_000 {
-			_, _ = s.join("blogs", false)
+			_, _, _ = s.join("blogs", errand{})
 		}
-		if _, err := s.join("blogs", true); err != nil {
+		if _, _, err := s.join("blogs", errand{followed: true}); err != nil {
 			t.Errorf("the first followed feed: %v", err)
 		}
 		var err error
 		for err == nil {
-			_, err = s.join("blogs", true)
+			_, _, err = s.join("blogs", errand{followed: true})
 		}
 		if later, _ := errors.AsType[crowded](err); time.Duration(later) > 2*time.Second {
 			t.Errorf("the first followed feed to be turned away: %v", err)
+		}
+	})
+}
+
+func TestStallingFeedsOfOneNetworkAndPollsKeepNoOtherFeedWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, hang := newOrigins(512, 1024), make(chan struct{})
+		var flood sync.WaitGroup
+		var running atomic.Int64
+		for _, e := range []errand{{followed: true, poll: true}, {followed: true, payer: "mallory"}} {
+			for i := range map[bool]int{true: 1024, false: maxWaiting}[e.poll] {
+				flood.Go(func() {
+					_ = s.turn(t.Context(), fmt.Sprint(i), e, func(bool) error { running.Add(1); <-hang; return nil })
+				})
+			}
+			synctest.Wait()
+		}
+		if want := int64(1024 + 384 + 8); running.Load() != want {
+			t.Errorf("%d fetches run, want %d: the polls, the common ones and one share", running.Load(), want)
+		}
+		if err := s.turn(t.Context(), "blog", errand{followed: true, payer: "ann"}, func(bool) error { return nil }); err != nil {
+			t.Errorf("another network's feed: %v", err)
+		}
+		close(hang)
+		flood.Wait()
+		if s.prune(); len(s.byPayer) > 0 {
+			t.Error("networks at rest are remembered")
 		}
 	})
 }

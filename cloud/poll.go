@@ -22,15 +22,14 @@ type poller struct {
 	ended []Task // still claimed. A crash merely repeats them.
 }
 
-// startPolling gives polls three eighths of the fetches. Feeds that nobody follows may take half, so some are always
-// left for pings.
-func (c *Cloud) startPolling(fetches int) {
+// startPolling runs so many polls at once. They have sockets of their own, and so take none from pings.
+func (c *Cloud) startPolling(polls int) {
 	c.poller.started = c.Now()
 	if c.cfg.Poll == 0 {
 		return
 	}
 	c.poller.hosts.byHost = map[string]*pollHost{}
-	c.newQueue(TaskPoll, max(8, fetches*3/8), c.runPoll)
+	c.newQueue(TaskPoll, polls, c.runPoll)
 	c.poller.saver = c.newLoop(func(context.Context) (time.Time, error) {
 		return c.Now().Add(max(pollGrain(c.cfg.Poll), 100*time.Millisecond)), c.savePolls()
 	})

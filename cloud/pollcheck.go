@@ -25,7 +25,7 @@ func (r *request) onlyPolls() bool {
 
 // fetchPolled is fetch for a poll, which has waited for its turn among the polls before it came here.
 func (c *Cloud) fetchPolled(f Feed, p *pollCheck) (d download, err error) {
-	err = c.origins.turn(c.life, hostOf(f.URL), true, func() error {
+	err = c.origins.turn(c.life, hostOf(f.URL), errand{followed: true, poll: true}, func(bool) error {
 		asked := c.Now()
 		res, err := c.cfg.Fetcher.Poll(c.life, f.URL, p.last.conditions(f.Version, asked), p.readers)
 		if d.Response = res; err == nil && res.Status != StatusNotModified {

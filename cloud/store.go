@@ -81,7 +81,8 @@ type Feed struct {
 	Version int64 // the number of changes seen
 	Snapshot
 	Wanted, Listed bool
-	Withheld       bool // the operator has unlisted it, which outweighs Config.ListAll
+	WantedBy       string // the network that made it wanted, if one did
+	Withheld       bool   // the operator has unlisted it, which outweighs Config.ListAll
 	// Until these times, a change's body and its new entries are stored with it.
 	BodyUntil, EntriesUntil time.Time
 	ListingTime             time.Time // when its host's root page was last to be searched

@@ -12,9 +12,9 @@ import (
 func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 	f := cloud.Feed{URL: url}
 	var wanted, listed, kind int64
-	_, err := s.read.row(`SELECT id, version, subscribers + named_until, listed, listing_at, body_until, entries_until,
+	_, err := s.read.row(`SELECT id, version, subscribers + named_until, wanted_by, listed, listing_at, body_until, entries_until,
 		kind, as_of, alias_sum, advert_sum, digest, entry_digests, pushed FROM feeds WHERE url = ?`, args{url},
-		&f.ID, &f.Version, &wanted, &listed, when(&f.ListingTime), when(&f.BodyUntil), when(&f.EntriesUntil),
+		&f.ID, &f.Version, &wanted, &f.WantedBy, &listed, when(&f.ListingTime), when(&f.BodyUntil), when(&f.EntriesUntil),
 		&kind, when(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests, &f.Pushed)
 	f.Wanted, f.Listed, f.Withheld, f.Kind = wanted > 0, listed > 0, listed < 0, feedKind(kind)
 	return f, err
