@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"sync"
 	"time"
 )
@@ -10,6 +11,9 @@ import (
 // A request is the reasons for a check. It is the data of a TaskLook.
 type request struct {
 	Pinged time.Time `json:"pinged,omitzero"` // when the last ping came; zero if none did
+	// From is where it came from, and Upstream says that one came through the feed's uplink.
+	From     netip.Addr `json:"from,omitzero"`
+	Upstream bool       `json:"upstream,omitempty"`
 	// Look counts the checks since then that did not settle the matter, and Expires is when the first copy that
 	// they saw leaves its cache.
 	Look    int       `json:"look,omitempty"`
@@ -35,6 +39,7 @@ func (r *request) merge(other request) {
 		r.Pinged, r.Look, r.Expires = other.Pinged, other.Look, other.Expires
 	}
 	r.Weblog = cmp.Or(other.Weblog, r.Weblog)
+	r.From, r.Upstream = cmp.Or(other.From, r.From), r.Upstream || other.Upstream
 	r.Force = r.Force || other.Force
 	r.Search = r.Search || other.Search
 	r.baseline = r.baseline || other.baseline
@@ -132,7 +137,7 @@ func (c *Cloud) end(r *round, write func(ownsLook bool) error) error {
 	next := f.next
 	if next != nil && next.request.pinged() {
 		// The next round has the last word on second looks, and may itself be the last look of an older ping.
-		next.request.merge(request{Pinged: r.request.Pinged})
+		next.request.merge(request{Pinged: r.request.Pinged, Upstream: r.request.Upstream})
 	}
 	c.checks.mu.Unlock()
 	ownsLook := r.request.pinged() && (next == nil || !next.stored)

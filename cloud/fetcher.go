@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"io"
+	"net/netip"
 	"time"
 )
 
@@ -22,6 +23,7 @@ type Fetcher interface {
 type Response struct {
 	URL         string // after redirects
 	Status      int
+	Addr        netip.Addr    // that answered
 	Body        io.ReadCloser // unpacked
 	Length      int64         // of Body, or -1 if unknown
 	ContentType string

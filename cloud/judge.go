@@ -50,6 +50,7 @@ func (c *Cloud) judge(check *Check, req request, d download) error {
 		record.Outcome = Changed
 	}
 
+	check.vouched = req.pinged() && c.vouches(req, d, doc)
 	c.describe(check, req, d, doc)
 	return nil
 }

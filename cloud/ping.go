@@ -33,7 +33,14 @@ type target struct {
 // If one URL is Invalid, nothing happens. Otherwise Busy is returned if any ping may be lost, and any other error only
 // if no URL was accepted.
 func (c *Cloud) Ping(ctx context.Context, from Caller, urls ...string) error {
-	targets, err := c.targets(ctx, urls, request{Pinged: c.Now()})
+	targets, err := c.targets(ctx, urls, request{Pinged: c.Now(), From: from.Addr})
+	return c.ping(ctx, from, urls, targets, err)
+}
+
+// PingFromUpstream is Ping for a notification that came through an uplink.
+func (c *Cloud) PingFromUpstream(ctx context.Context, from Caller, u Uplink) error {
+	urls := []string{u.FeedURL}
+	targets, err := c.targets(ctx, urls, request{Pinged: c.Now(), Upstream: true})
 	return c.ping(ctx, from, urls, targets, err)
 }
 
@@ -56,21 +63,21 @@ func (c *Cloud) targets(ctx context.Context, urls []string, req request) ([]targ
 	}
 	for _, t := range targets {
 		var err error
-		if targets, err = c.addAliases(ctx, targets, feedAlias(t.url), t.url, req.Pinged); err != nil {
+		if targets, err = c.addAliases(ctx, targets, feedAlias(t.url), t.url, req); err != nil {
 			return nil, err
 		}
 	}
 	return targets, nil
 }
 
-func (c *Cloud) addAliases(ctx context.Context, targets []target, a Alias, except string, pinged time.Time) ([]target, error) {
+func (c *Cloud) addAliases(ctx context.Context, targets []target, a Alias, except string, of request) ([]target, error) {
 	urls, err := c.store.Aliases(ctx, a, except, maxAliases)
 	if err != nil {
 		return nil, c.storeFailed(err)
 	}
 	for _, url := range urls {
 		if c.serves(url) {
-			targets = append(targets, target{url: url, alias: true, request: request{Pinged: pinged}})
+			targets = append(targets, target{url: url, alias: true, request: request{Pinged: of.Pinged, From: of.From, Upstream: of.Upstream}})
 		}
 	}
 	return targets, nil

@@ -122,6 +122,8 @@ type Check struct {
 	Relays []Task
 	// Announces, if set, says that a ping vouches for the Snapshot's version, provided that it came after this time.
 	Announces time.Time
+
+	vouched bool // the publisher is behind its ping
 }
 
 // A Body is a version of a feed as its publisher served it.

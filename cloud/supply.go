@@ -53,9 +53,9 @@ func (c *Cloud) passOn(ctx context.Context, from Caller, checked target, former 
 	if checked.outcome != Changed {
 		return nil
 	}
-	aliases, err := c.addAliases(ctx, nil, feedAlias(checked.url), checked.url, c.Now())
+	aliases, err := c.addAliases(ctx, nil, feedAlias(checked.url), checked.url, request{Pinged: c.Now(), From: from.Addr})
 	if err == nil && former != "" && former != checked.url {
-		aliases, err = c.addAliases(ctx, aliases, feedAlias(former), checked.url, c.Now())
+		aliases, err = c.addAliases(ctx, aliases, feedAlias(former), checked.url, request{Pinged: c.Now(), From: from.Addr})
 	}
 	if err == nil && len(aliases) > 0 {
 		err = c.ping(ctx, from, nil, aliases, nil)

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
+
+	"rsscloud/discovery"
+	"rsscloud/discovery/feed"
 )
 
 // AnnounceGrace is how long after a change its ping may come, and still count as having announced it.
@@ -60,7 +64,7 @@ type PollStore interface {
 
 // noteAnnouncement has a ping vouch for the version that its check leaves, unless that is only the feed's first sight.
 func noteAnnouncement(check *Check, req request) {
-	if req.pinged() && len(check.Feed.Digest) > 0 && !req.Force {
+	if check.vouched && len(check.Feed.Digest) > 0 && !req.Force {
 		check.Announces = req.Pinged.Add(-AnnounceGrace)
 	} else if req.supply != nil && check.Record.Outcome == Changed {
 		check.Announces = check.Record.At.Add(-AnnounceGrace)
@@ -78,6 +82,22 @@ func (w Watched) watcher(now time.Time) Watcher {
 		return ByPings
 	}
 	return ByPolling
+}
+
+// vouches reports whether a feed's publisher is behind a ping for it. Anyone can ping, and a stranger's must not put off
+// the polls.
+func (c *Cloud) vouches(req request, d download, doc feed.Document) bool {
+	if req.Upstream || req.From.IsValid() && req.From == d.Addr.Unmap() {
+		return true
+	}
+	if doc.AdvertSum == 0 && len(d.Links) == 0 {
+		return false
+	}
+	advert := discovery.AdvertOf(discovery.Source{URL: d.URL, ContentType: d.ContentType, Links: d.Links}, doc)
+	isUs := func(url string) bool {
+		return hostName(url) == hostName(c.cfg.PublicURL) || c.HubAt(hostName(url)) != nil
+	}
+	return slices.ContainsFunc(advert.Hubs, isUs) || slices.ContainsFunc(advert.Clouds, func(tag discovery.Cloud) bool { return isUs(tag.URL) })
 }
 
 // awaitsPing reports whether the one change that nobody announced is so new that its ping may be on its way.

@@ -40,10 +40,10 @@ func (c *Cloud) PingWeblog(ctx context.Context, from Caller, w Weblog, feeds ...
 		return c.ping(ctx, from, []string{w.Site}, nil, Errorf(Invalid, "the weblog's URL %v", err))
 	}
 	// Publishers put a page or a feed in any of the arguments, so each URL is judged by what it serves.
-	req := request{Pinged: c.Now(), Search: true, Weblog: &Weblog{Name: clip(w.Name, maxName), Site: site}}
+	req := request{Pinged: c.Now(), From: from.Addr, Search: true, Weblog: &Weblog{Name: clip(w.Name, maxName), Site: site}}
 	targets, err := c.targets(ctx, feeds, req)
 	if err == nil {
-		targets, err = c.addAliases(ctx, targets, siteAlias(site), "", req.Pinged)
+		targets, err = c.addAliases(ctx, targets, siteAlias(site), "", req)
 	}
 	return c.ping(ctx, from, feeds, targets, err)
 }
@@ -59,7 +59,7 @@ func (c *Cloud) forward(page string, req request, d download) (bool, error) {
 	if len(feeds) == 0 {
 		return false, nil
 	}
-	targets, err := c.targets(c.life, feeds, request{Pinged: req.Pinged, Weblog: req.Weblog})
+	targets, err := c.targets(c.life, feeds, request{Pinged: req.Pinged, From: req.From, Weblog: req.Weblog})
 	if err == nil {
 		_, err = c.checkAll(c.life, targets)
 	}

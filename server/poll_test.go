@@ -245,6 +245,7 @@ func TestPollsWaitAsLongAsTheyAreAsked(t *testing.T) {
 		"endless ttl": {head: "<ttl>99999999999999999999</ttl>", want: 6 * time.Hour},
 		"bad ttl":     {head: "<ttl>-60</ttl>", want: pollEvery},
 		"syndication": {head: "<sy:updatePeriod>\n\tdaily\n</sy:updatePeriod><sy:updateFrequency>8</sy:updateFrequency>", want: 3 * time.Hour},
+		"WordPress":   {head: "<sy:updatePeriod>\n\thourly\t</sy:updatePeriod><sy:updateFrequency>\n\t1\t</sy:updateFrequency>", want: pollEvery},
 		"max-age":     {hook: ct.Header("Cache-Control", "max-age=3600", "Age", "600"), want: 50 * time.Minute},
 		"Expires":     {hook: ct.Header("Date", "Thu, 01 Jan 2015 00:00:00 GMT", "Expires", "Thu, 01 Jan 2015 02:00:00 GMT"), want: 2 * time.Hour},
 		"429":         {hook: ct.Answer(http.StatusTooManyRequests, "", "Retry-After", "36000"), want: 10 * time.Hour},
@@ -281,6 +282,7 @@ func TestAFailingFeedIsPolledLessAndRecordedOnce(t *testing.T) {
 func TestAFeedThatPingsIsCheckedDailyUntilItMissesAChange(t *testing.T) {
 	t.Parallel()
 	f := newPolledFeed(t)
+	f.SetHead(client.LinkTag("hub", f.c.URL+"/websub"))
 	f.c.Publish(f.Feed, "announced")
 	ct.Contains(t, f.page(), "By its pings", "safety check")
 	f.wantPause(aDay)
@@ -300,7 +302,8 @@ func TestAPollThatBeatsThePingNeitherRepeatsNorDemotes(t *testing.T) {
 	for n := 1; n <= 2; n++ { // as a polled feed, and then as one that pings
 		f.Post(fmt.Sprint(n))
 		f.poll()
-		f.c.Announce(f.URL)
+		f.c.From(f.Addr.Addr()).Ping(ct.REST, f.URL)
+		f.c.Drain()
 		ct.Lacks(t, f.page(), "nobody was told")
 		for range 5 {
 			f.c.Advance(10 * time.Minute) // the second looks
@@ -317,11 +320,23 @@ func TestAPingDuringAPollGetsItsOwnCheck(t *testing.T) {
 	f.c.Skip(2 * pollEvery)
 	gate.Await(1)
 	f.Post("news")
-	f.c.Ping(ct.REST, f.URL).WantOK()
+	f.c.From(f.Addr.Addr()).Ping(ct.REST, f.URL).WantOK()
 	gate.Open()
 	f.c.Drain()
 	f.reader.Want(1)
 	equal(t, "the watcher", f.watch().By, "pings")
+}
+
+func TestAStrangersPingDoesNotStopThePolls(t *testing.T) {
+	t.Parallel()
+	f := newPolledFeed(t)
+	f.Post("news")
+	f.c.From(ownAddr(t)).Ping(ct.REST, f.URL).WantOK()
+	f.c.Drain()
+	f.reader.Want(1)
+	f.Post("unannounced")
+	f.c.Advance(2 * pollEvery)
+	f.reader.Want(2)
 }
 
 func TestAPingThatAnnouncesNothingDoesNotStopThePolls(t *testing.T) {
@@ -330,7 +345,8 @@ func TestAPingThatAnnouncesNothingDoesNotStopThePolls(t *testing.T) {
 	f.Post("news")
 	f.poll()
 	f.c.Advance(time.Hour)
-	f.c.Announce(f.URL)
+	f.c.From(f.Addr.Addr()).Ping(ct.REST, f.URL).WantOK()
+	f.c.Drain()
 	equal(t, "the watcher", f.watch().By, "polling")
 }
 

@@ -17,6 +17,9 @@ func (d Document) Interval() time.Duration {
 	if d.schedule.ttl > 0 {
 		return d.schedule.ttl
 	}
+	if d.schedule.period == time.Hour && d.schedule.frequency <= 1 {
+		return 0 // WordPress writes this into every feed, so it is no publisher's choice
+	}
 	return d.schedule.period / time.Duration(max(d.schedule.frequency, 1))
 }
 

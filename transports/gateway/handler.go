@@ -44,7 +44,7 @@ func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
 			return h.cloud.VerifyUplink(ctx, u, cloud.Intent{Mode: v.Mode, Lease: v.Lease, Reason: v.Reason})
 		},
 		Notify: func(ctx context.Context, _ client.Notification) error {
-			if err := h.cloud.Ping(ctx, call.Caller, u.FeedURL); err != nil && cloud.AsError(err).Code == cloud.Busy {
+			if err := h.cloud.PingFromUpstream(ctx, call.Caller, u); err != nil && cloud.AsError(err).Code == cloud.Busy {
 				return err // only then may the ping be lost
 			}
 			return nil

@@ -45,6 +45,7 @@ func (x *exchange) response() (*cloud.Response, error) {
 	res := &cloud.Response{
 		URL:         x.url.String(),
 		Status:      x.res.StatusCode,
+		Addr:        x.conn.addr,
 		Body:        body,
 		Length:      x.res.ContentLength,
 		ContentType: h.Get("Content-Type"),
