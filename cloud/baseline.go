@@ -33,6 +33,30 @@ func noteLateBaseline(check *Check, req request) {
 	}
 }
 
+func (c *Cloud) startBaselines(wishes []wish) {
+	for i := range wishes {
+		if w := &wishes[i]; w.unread {
+			w.unread, w.baseline = false, c.check(w.FeedURL, request{baseline: true})
+		}
+	}
+}
+
+// startBaselinesOnCredit returns what to call once the callback has consented. For a caller with no credit left, the
+// baselines start only then.
+func (c *Cloud) startBaselinesOnCredit(from Caller, wishes []wish) (confirmed func()) {
+	n := 0
+	for _, w := range wishes {
+		if w.unread {
+			n++
+		}
+	}
+	if !c.credits.take(from, n, c.Now()) {
+		return func() { c.startBaselines(wishes) }
+	}
+	c.startBaselines(wishes)
+	return func() { c.credits.take(from, -n, c.Now()) }
+}
+
 // awaitBaselines notes the results of the baselines that end before the deadline.
 func (c *Cloud) awaitBaselines(ctx context.Context, wishes []wish, deadline time.Time) {
 	if !slices.ContainsFunc(wishes, func(w wish) bool { return w.baseline != nil }) {

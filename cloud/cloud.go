@@ -71,6 +71,7 @@ type Cloud struct {
 	normalised *normalised
 	tracking   tracking
 	counters   counters
+	credits    credits
 	census     reading[Census]
 	health     reading[struct{}]
 
@@ -160,6 +161,7 @@ func Start(cfg Config) *Cloud {
 	c.newLoop(func(context.Context) (time.Time, error) {
 		clock.compare()
 		c.origins.prune()
+		c.credits.prune(c.Now())
 		c.tail.prune()
 		c.dispatcher.prune()
 		return time.Time{}, nil

@@ -48,6 +48,9 @@ func (h hubRequest) intent() Intent {
 // confirms it. An Invalid error's message begins with the name of what is wrong: "topic" or "callback".
 func (c *Cloud) Request(ctx context.Context, from Caller, in Intent) error {
 	h, err := c.newHubRequest(ctx, from, in)
+	if err == nil && !c.credits.take(from, 1, c.Now()) {
+		err = errNoCredit()
+	}
 	if err == nil {
 		t := Task{Kind: TaskVerify, Key: c.requestKey(in.Subscription), Data: encode(h), Due: c.Now()}
 		if err = c.enqueue(context.WithoutCancel(ctx), c.verifications, t); err == nil {
@@ -145,8 +148,10 @@ func (c *Cloud) verify(ctx context.Context, h hubRequest, key string, stored boo
 	in, start := h.intent(), time.Now()
 	in.Challenge = rand.Text()
 	wishes := make([]wish, 1)
+	confirmed := func() {}
 	if h.Mode == Subscribe {
-		wishes[0] = c.wishFor(ctx, "topic", in.Subscription)
+		wishes[0] = c.noteWish(ctx, "topic", in.Subscription)
+		confirmed = c.startBaselinesOnCredit(h.Caller, wishes)
 		wishes[0].Noted = min(wishes[0].Noted, h.Noted)
 		c.awaitBaselines(ctx, wishes, start.Add(testAfter))
 		if err := wishes[0].err; err != nil && AsError(err).Code != Unreadable {
@@ -159,6 +164,14 @@ func (c *Cloud) verify(ctx context.Context, h hubRequest, key string, stored boo
 	asked := c.Now() // the lease runs from here (WebSub section 5.3)
 	if err := c.consent(ctx, h.Caller, in, time.Now().Add(consentLimit)); err != nil {
 		return err
+	}
+	if stored && !h.Recheck {
+		c.credits.take(h.Caller, -1, asked)
+	}
+	late := wishes[0].unread
+	if confirmed(); late {
+		c.awaitBaselines(ctx, wishes, time.Now().Add(testAfter))
+		wishes[0].err = nil // as above
 	}
 	a := answerTo(key, stored)
 	if h.Mode == Unsubscribe {

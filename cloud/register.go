@@ -67,11 +67,12 @@ func (c *Cloud) register(ctx context.Context, r Registration) ([]error, error) {
 	start := time.Now()
 	wishes := make([]wish, len(r.Feeds))
 	for i, topic := range r.Feeds {
-		wishes[i] = c.wishFor(ctx, "url", Subscription{Topic: topic, Callback: r.Callback, Protocol: r.Protocol, Procedure: r.Procedure})
+		wishes[i] = c.noteWish(ctx, "url", Subscription{Topic: topic, Callback: r.Callback, Protocol: r.Protocol, Procedure: r.Procedure})
 		if err := wishes[i].err; err != nil && AsError(err).Code == Busy {
 			return nil, err
 		}
 	}
+	confirmed := c.startBaselinesOnCredit(r.Caller, wishes)
 	c.awaitBaselines(ctx, wishes, start.Add(testAfter))
 	if i := slices.IndexFunc(wishes, func(w wish) bool { return w.err == nil }); i >= 0 {
 		intent := Intent{Subscription: wishes[i].Subscription, Mode: Subscribe, Lease: c.cfg.Lease}
@@ -81,6 +82,7 @@ func (c *Cloud) register(ctx context.Context, r Registration) ([]error, error) {
 		if err := c.consent(ctx, r.Caller, intent, start.Add(consentLimit)); err != nil {
 			return nil, err
 		}
+		confirmed()
 		c.awaitBaselines(ctx, wishes, start.Add(consentLimit))
 		if err := c.grant(ctx, r.Caller, wishes, c.Now().Add(c.cfg.Lease), Answer{}); err != nil {
 			return nil, err
@@ -98,14 +100,22 @@ func (c *Cloud) register(ctx context.Context, r Registration) ([]error, error) {
 // A wish is a subscription on its way to being granted.
 type wish struct {
 	Lease
+	unread   bool   // it needs a baseline, which has not started
 	baseline *round // until it has ended
 	err      error
 }
 
-// wishFor notes the version of a subscription's feed, and starts the baseline of one that has none. A feed
+// wishFor is noteWish, and starts any baseline.
+func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) wish {
+	wishes := []wish{c.noteWish(ctx, name, s)}
+	c.startBaselines(wishes)
+	return wishes[0]
+}
+
+// noteWish notes the version of a subscription's feed, and whether it needs a baseline. A feed
 // that others want already, as after an import, is left alone: a baseline could hide from them a change whose ping is
 // on its way.
-func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wish) {
+func (c *Cloud) noteWish(ctx context.Context, name string, s Subscription) (w wish) {
 	s.Topic = strings.TrimSpace(s.Topic)
 	w.Subscription = s
 	if w.FeedURL, w.err = c.admit(name, s.Topic); w.err != nil {
@@ -116,9 +126,7 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) (w wis
 	if err == nil {
 		err = c.refuseLoop(ctx, f, s.Callback)
 	}
-	if w.Noted, w.err = f.Version, err; err == nil && len(f.Digest) == 0 && !f.Wanted {
-		w.baseline = c.check(w.FeedURL, request{baseline: true})
-	}
+	w.Noted, w.err, w.unread = f.Version, err, err == nil && len(f.Digest) == 0 && !f.Wanted
 	return w
 }
 

@@ -365,3 +365,35 @@ func TestGuardKeepsTheCloudFromAnAddressThatIsNotAllowed(t *testing.T) {
 	c.Advance(time.Hour)
 	equal(t, "connections", barred.Connections(), 0)
 }
+
+func TestWhatNoCallbackHasConfirmedIsLimited(t *testing.T) {
+	t.Parallel()
+	c, feed := start(t, func(cfg *server.Config) { cfg.Unlimited = nil }), ct.NewFeed(t)
+	deaf, willing, from := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub), c.From(ownAddr(t))
+	deaf.Domain = deaf.Addr.Addr().String()
+	deaf.OnTest(ct.Answer(http.StatusNotFound, ""))
+	for range 3 { // these cost nothing
+		from.Hub("subscribe", willing, feed.URL).WantOK()
+		c.Drain()
+	}
+	missing := ct.NewSite(t)
+	urls := slices.Repeat([]string{missing.URL + "/rss.xml"}, 1000)
+	for range 9 {
+		from.PleaseNotify(ct.REST, deaf.Registration(urls...)).WantRefusal("404")
+	}
+	from.PleaseNotify(ct.REST, deaf.Registration(urls[1:]...)).WantRefusal("404")
+	unwilling := deaf.Reader(ct.WebSub, "/websub")
+	unwilling.OnTest(ct.Answer(http.StatusNotFound, ""))
+	from.Hub("subscribe", unwilling, feed.URL).WantStatus(http.StatusAccepted)
+	c.Drain()
+	from.Hub("subscribe", unwilling, feed.URL).WantStatus(http.StatusTooManyRequests).WantRefusal("10000", "--unlimited")
+
+	fresh, r := ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	from.PleaseNotify(ct.REST, deaf.Registration(fresh.URL)).WantRefusal()
+	equal(t, "fetches without consent", fresh.Fetches(), 0)
+	r.Domain = r.Addr.Addr().String()
+	from.PleaseNotify(ct.REST, r.Registration(fresh.URL)).WantOK()
+	equal(t, "fetches with it", fresh.Fetches(), 1)
+	c.Advance(2 * time.Second)
+	from.Hub("subscribe", unwilling, feed.URL).WantStatus(http.StatusAccepted)
+}
