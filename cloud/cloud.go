@@ -169,6 +169,7 @@ func Start(cfg Config) *Cloud {
 	for _, l := range c.loops {
 		c.running.Go(func() { c.runLoop(l) })
 	}
+	c.running.Go(c.surveyEarly)
 	go c.settle()
 	return c
 }

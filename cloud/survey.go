@@ -18,6 +18,8 @@ const (
 	surveyPatience = 30 * time.Millisecond
 	// surveyRest is how many times as long as it took a survey stands, so counting never takes much of a core.
 	surveyRest = 50
+	// slowSurvey is the rows from which the first caller would notice its wait.
+	slowSurvey = 200_000
 )
 
 // A Survey counts what the store holds, for the public. Its totals include unlisted feeds, and its ranking does not.
@@ -52,6 +54,16 @@ func (c *Cloud) Survey(ctx context.Context, ranked int, waitForFirst bool) (Surv
 	survey.Ranked, err = c.store.NameFeeds(ctx, survey.Ranked[:min(ranked, len(survey.Ranked))], c.cfg.ListAll)
 	survey.Ranked = slices.DeleteFunc(survey.Ranked, func(f FeedTally) bool { return hasLogin(f.URL) })
 	return survey, c.orStoreFailed(err)
+}
+
+// surveyEarly has a large store surveyed before anyone asks, once the work that a start resumes has had its turn.
+func (c *Cloud) surveyEarly() {
+	if !sleep(c.claiming, 3*time.Second) {
+		return
+	}
+	if totals, err := c.store.Totals(c.claiming); err == nil && totals.Feeds+totals.Subscriptions >= slowSurvey {
+		_, _, _ = c.survey.get(c.claiming, c, 0, c.takeSurvey) // it logs a fault
+	}
 }
 
 func (c *Cloud) takeSurvey() (Survey, time.Duration, error) {

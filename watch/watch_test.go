@@ -334,3 +334,16 @@ func TestCloudCannotChooseWhatIsReported(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestFeedPastTheRefusalsThatAnAnswerNamesIsFetchedToo(t *testing.T) {
+	t.Parallel()
+	served, refused := cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{served.URL} })
+	feeds := []string{served.URL}
+	for i := range 1001 {
+		feeds = append(feeds, fmt.Sprint(refused.URL, "?n=", i))
+	}
+	l := newLaptop(t, feeds...)
+	l.Cloud = service(c.URL)
+	l.open("refuses "+feeds[1001], "by fetching")
+}

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxAnswer      = 16 << 20
+	maxAnswer      = 64 << 20 // a list may hold 32 MiB of URLs
 	answerPatience = 20 * time.Second
 	// A stream opens with its cursor, and repeats that every 25 seconds. A proxy that buffers holds back both.
 	streamOpening = 5 * time.Second
@@ -66,6 +66,7 @@ func (l *eventLog) createList(ctx context.Context) (refused map[string]string, e
 	}
 	var made struct {
 		ID      string
+		Feeds   int
 		Refused []struct{ URL, Error string }
 	}
 	if err := l.call(ctx, http.MethodPost, "/lists", lines.String(), &made); err != nil {
@@ -85,7 +86,28 @@ func (l *eventLog) createList(ctx context.Context) (refused map[string]string, e
 	for _, r := range made.Refused {
 		refused[keyOf(r.URL)] = r.Error
 	}
-	return refused, nil
+	if len(refused) > 0 && made.Feeds+len(refused) < len(l.feeds) { // an answer names only the first refusals
+		err = l.noteLeftOut(ctx, refused)
+	}
+	return refused, err
+}
+
+// noteLeftOut adds to the refused those of our feeds that are not on the list.
+func (l *eventLog) noteLeftOut(ctx context.Context, refused map[string]string) error {
+	var list struct{ URLs []string }
+	if err := l.call(ctx, http.MethodGet, "/lists/"+l.List, "", &list); err != nil {
+		return err
+	}
+	taken := make(map[string]bool, len(list.URLs))
+	for _, url := range list.URLs {
+		taken[keyOf(url)] = true
+	}
+	for _, f := range l.feeds {
+		if key := keyOf(f.URL); !taken[key] && refused[key] == "" {
+			refused[key] = "it left the feed off the list"
+		}
+	}
+	return nil
 }
 
 // call reads a JSON answer into answer, unless that is nil.

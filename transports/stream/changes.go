@@ -30,13 +30,14 @@ func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
+	defer s.close() // only now, so that a reader who is slow to take the reply counts against the limits
 	var b cloud.Batch
 	if q.Since == nil {
 		b, err = s.follower.Latest(h.life, latestChanges)
 	} else {
 		b, err = s.gather()
 	}
-	if s.close(); err != nil {
+	if err != nil {
 		return err
 	}
 	items := h.items(b)
@@ -54,6 +55,7 @@ func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
 	default:
 		header.Set("Cache-Control", "private, max-age=10")
 	}
+	s.link.attach(w, call.Request) // which lets a stop cut the reply short
 	http.ServeContent(w, call.Request, "", time.Time{}, strings.NewReader(h.channel(q, b.Cursor)+items+"</channel>\n</rss>\n"))
 	return nil
 }
