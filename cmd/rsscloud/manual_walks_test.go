@@ -217,6 +217,7 @@ func administration(w *world, b []string) {
 }
 
 func moving(w *world, b []string) {
+	w.feed.SetHead("") // or the copies' gateways would subscribe at the original, and check the feed unasked
 	r := ct.NewReader(w, ct.REST)
 	w.write("data/subscriptions.v2.json", readFile(w.T, nodeFile(w.T, w.feed.URL, nodeRecord(r.Callback, "http-post", "", time.Hour))))
 	w.run(b[0], "1 added")
