@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -182,7 +183,8 @@ func testMove(t *testing.T, command, from, data string) {
 	moved := ct.Start(t, ct.On(data))
 	moved.Advance(time.Minute)
 	ct.Contains(t, reader.Want(2).Text, "two")
-	if after := events(moved); after != before {
+	leapt := regexp.MustCompile(`"next":"\d+"`) // a start moves the log's end
+	if after := events(moved); leapt.ReplaceAllString(after, "") != leapt.ReplaceAllString(before, "") {
 		t.Errorf("after %s, the cursor gives\n%s\nand it gave\n%s", command, after, before)
 	}
 	moved.Subscribe(reader, ct.NewFeed(t).URL) // which takes new ids
