@@ -397,3 +397,15 @@ func TestWhatNoCallbackHasConfirmedIsLimited(t *testing.T) {
 	c.Advance(2 * time.Second)
 	from.Hub("subscribe", unwilling, feed.URL).WantStatus(http.StatusAccepted)
 }
+
+func TestURLIsLimitedAndALongerOneIsNotSentBack(t *testing.T) {
+	t.Parallel()
+	c, feed := start(t), ct.NewFeed(t)
+	long := func(bytes int) string { return feed.URL + "?" + strings.Repeat("x", bytes-len(feed.URL)-1) }
+	c.Ping(ct.REST, long(4096)).WantOK()
+	for _, bytes := range []int{4097, 900_000} {
+		if reply := c.Ping(ct.REST, long(bytes)).WantRefusal("4096 bytes"); len(reply.Body) > 1000 {
+			t.Errorf("the refusal of %d bytes has %d", bytes, len(reply.Body))
+		}
+	}
+}

@@ -74,6 +74,9 @@ func reword(err error, format string, args ...any) error {
 
 // feedRefused words the refusal of a "ping" or a "subscription" for one feed.
 func feedRefused(what, url string, err error) error {
+	if len(url) > cloud.MaxURL {
+		url = inbound.Clip(url)
+	}
 	switch cloud.AsError(err).Code {
 	case cloud.Invalid, cloud.Forbidden, cloud.Unreadable:
 		return reword(err, "The %s was cancelled because there was an error reading the resource at URL %s.", what, url)
