@@ -18,17 +18,19 @@ import (
 var pollRounds = flag.Int("poll-rounds", 3, "how often BenchmarkPolling has each feed polled")
 
 func BenchmarkPolling(b *testing.B) {
-	b.Run("kept connections", func(b *testing.B) { keepPolled(b, "keep-alive") })
-	b.Run("new connections", func(b *testing.B) { keepPolled(b, "close") })
+	b.Run("kept connections", func(b *testing.B) { keepPolled(b, "keep-alive", 0) })
+	b.Run("new connections", func(b *testing.B) { keepPolled(b, "close", 0) })
+	b.Run("origins that take 300 ms", func(b *testing.B) { keepPolled(b, "keep-alive", 300*time.Millisecond) })
 }
 
-func keepPolled(b *testing.B, connection string) {
+func keepPolled(b *testing.B, connection string, takes time.Duration) {
 	const feeds, interval, etag = 100_000, 30 * time.Second, `"5f3a9c1e-4b21"`
 	w := begin(b)
 	var mu sync.Mutex
 	arrivals, whole := make([][]time.Time, feeds), 0
 	w.mux.HandleFunc("GET /quiet/{id}/rss.xml", func(w http.ResponseWriter, r *http.Request) {
 		i, _ := strconv.Atoi(r.PathValue("id"))
+		defer time.Sleep(takes) // the answer goes when the handler returns
 		mu.Lock()
 		defer mu.Unlock()
 		if arrivals[i] = append(arrivals[i], time.Now()); r.Header.Get("If-None-Match") != etag {
