@@ -323,7 +323,7 @@ func TestCloudCannotChooseWhatIsReported(t *testing.T) {
 	feed := cloudtest.NewFeed(t)
 	l := newLaptop(t, feed.URL)
 	l.First, l.Cloud = watch.Poll, service(proxy(t, c, func(w http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Query().Get("since") != "0" {
+		if r.URL.Query().Get("since") != c.EventID(0) {
 			return false
 		}
 		fmt.Fprintf(w, `{"events":[{"id":"1","url":"--force"},{"id":"2","url":"%s/other"},{"id":"3","url":%q}],"next":"3"}`, feed.URL, feed.URL)
