@@ -14,6 +14,18 @@ import (
 // maxPushed is how many entries from fat pings a feed remembers between two fetches. It is far more than a feed holds.
 const maxPushed = 1000
 
+// frames are the sums of all that is no entry, in the feed's last fetch and in the last fat ping that was news. The
+// first is unknown until a fetch follows a fat ping. Snapshot.Pushed starts with them.
+type frames struct{ Fetched, Pinged uint64 }
+
+// frameOf leaves out what a Digest does, and indentation.
+func frameOf(doc feed.Document) uint64 {
+	frame, contentType := doc.WithAny(nil)
+	frame = bytes.ReplaceAll(bytes.Join(bytes.Fields(frame), []byte(" ")), []byte("> <"), []byte("><"))
+	digest := feed.Scan(frame, contentType).Digest
+	return binary.BigEndian.Uint64(digest[:])
+}
+
 // A pushedEntry came in a fat ping, and no fetch has shown it yet. Snapshot.Pushed holds them, oldest first.
 type pushedEntry struct {
 	ID, Digest uint64
@@ -33,6 +45,7 @@ func gist(e feed.Entry) uint64 {
 type reconciliation struct {
 	ping   bool
 	known  map[uint64]bool // the digests of the entries that subscribers have
+	frames frames
 	pushed []pushedEntry
 	// same says that a fetch differs from the last one only as fat pings have already told.
 	same bool
@@ -40,21 +53,25 @@ type reconciliation struct {
 	news bool
 }
 
-// reconcile returns nil for the usual check: a fetch of a feed with no pushed entries.
+// reconcile returns nil for the usual check: a fetch of a feed that has had no fat ping.
 func reconcile(f Feed, fetched feed.Document, s *supply) *reconciliation {
 	ping := s != nil && s.pushed != nil
 	if !ping && len(f.Pushed) == 0 {
 		return nil
 	}
-	r := &reconciliation{ping: ping, known: map[uint64]bool{}, pushed: make([]pushedEntry, len(f.Pushed)/binary.Size(pushedEntry{}))}
-	_, _ = binary.Decode(f.Pushed, binary.BigEndian, r.pushed) // it was sized to fit
+	r := &reconciliation{ping: ping, known: map[uint64]bool{}}
+	if n, err := binary.Decode(f.Pushed, binary.BigEndian, &r.frames); err == nil {
+		r.pushed = make([]pushedEntry, len(f.Pushed[n:])/binary.Size(pushedEntry{}))
+		_, _ = binary.Decode(f.Pushed[n:], binary.BigEndian, r.pushed) // it was sized to fit
+	}
 	for digest := range slices.Chunk(f.EntryDigests, 8) {
 		r.known[binary.BigEndian.Uint64(digest)] = true
 	}
-	if ping {
-		r.takePing(s.pushed.Entries, fetched.Entries)
-	} else {
+	if frame := frameOf(fetched); !ping {
 		r.takeFetch(fetched.Entries)
+		r.same, r.frames.Fetched = r.same && (frame == r.frames.Fetched || frame == r.frames.Pinged), frame
+	} else if r.takePing(s.pushed.Entries, fetched.Entries); r.news {
+		r.frames.Pinged = frame
 	}
 	return r
 }
@@ -152,5 +169,6 @@ func (r *reconciliation) remember(check *Check, doc feed.Document) {
 	case check.DropBody:
 		s.Digest, s.EntryDigests = slices.Clone(doc.Digest[:]), entryDigests(doc.Entries)
 	}
-	s.Pushed, _ = binary.Append(nil, binary.BigEndian, r.pushed) // its fields are of a fixed size
+	s.Pushed, _ = binary.Append(nil, binary.BigEndian, r.frames) // their fields are of a fixed size
+	s.Pushed, _ = binary.Append(s.Pushed, binary.BigEndian, r.pushed)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"hash"
 	"net/http"
 	"strings"
@@ -182,6 +183,23 @@ func TestFetchAfterFatPingsNeitherRepeatsNorLoses(t *testing.T) {
 			c.Announce(feed.URL)
 			equal(t, "after a removal", ct.Titles(t, whole.Want(6).Text), []string{"fifth"})
 		})
+	}
+}
+
+func TestFetchAfterAFatPingTellsOfAnEditOutsideTheEntries(t *testing.T) {
+	c, hub, feed, _, whole := fatPinged(t)
+	const edit = "<description>edited</description>"
+	for i, tc := range []struct {
+		pinged, fetched string
+		told            int
+	}{{"", edit, 2}, {"", edit, 3}, {"<description>again</description>", "<description>again</description>", 4}, {"", edit, 6}} {
+		title := fmt.Sprint("post ", i)
+		hub.fatPing(feed.URL, ct.RSS(tc.pinged, ct.Item(title, title))).WantOK()
+		c.Drain()
+		feed.Post(title)
+		feed.SetHead(tc.fetched)
+		c.Announce(feed.URL)
+		whole.Want(tc.told)
 	}
 }
 
