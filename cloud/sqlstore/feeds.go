@@ -92,12 +92,18 @@ func saveFeed(tx *session, c *cloud.Check) (id int64, err error) {
 			return id, err
 		}
 	}
-	changed, err := tx.change(`UPDATE feeds SET version = ?3, touched_at = ?4,
+	const update = `UPDATE feeds SET version = ?3, touched_at = ?4,
 		changed_at = CASE WHEN ?3 > ?2 THEN ?4 ELSE changed_at END,
 		listing_at = CASE WHEN ?5 > 0 THEN ?5 ELSE listing_at END,
 		kind = ?6, as_of = ?7, alias_sum = ?8, title = ?9, digest = ?10, entry_digests = ?11, advert_sum = ?12,
 		announced = CASE WHEN ?13 > 0 AND (?3 > ?2 OR changed_at > ?13) THEN ?3 ELSE announced END
-		WHERE id = ?1 AND version = ?2`,
+		WHERE id = ?1 AND version = ?2`
+	query := update
+	if c.Record.Outcome == cloud.Baseline {
+		// A baseline raises no version. Had another node's come first, this one could hide a change since then.
+		query = update + ` AND coalesce(length(digest), 0) = 0`
+	}
+	changed, err := tx.change(query,
 		id, c.Feed.Version, c.Record.Version, ms(now), ms(c.ListingTime),
 		int64(c.Snapshot.Kind), ms(c.Snapshot.AsOf), c.Snapshot.AliasSum, c.Title, c.Snapshot.Digest, c.Snapshot.EntryDigests, c.Snapshot.AdvertSum,
 		ms(c.Announces))

@@ -2,6 +2,7 @@ package sqlstore_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -126,6 +127,22 @@ func TestOnlyOneOfRacingChecksCommitsAndItFailsNoOtherWrite(t *testing.T) {
 	s.must(err)
 	if won.Load() != 1 || s.feed().Version != 1 || len(history) != 1 || len(tasks) != 20 {
 		t.Errorf("%d checks won, leaving version %d, %d records and %d tasks", won.Load(), s.feed().Version, len(history), len(tasks))
+	}
+}
+
+func TestABaselineReplacesNoOther(t *testing.T) {
+	s := newStore(t)
+	s.subscribe(1)
+	unread := s.feed()
+	baseline := func(digest string) error {
+		_, err := s.RecordCheck(t.Context(), &cloud.Check{
+			Feed: unread, Snapshot: &cloud.Snapshot{Digest: []byte(digest)}, Record: cloud.Record{At: s.now, Kind: cloud.RecordFetch, Outcome: cloud.Baseline},
+		})
+		return err
+	}
+	s.must(baseline("before a post"))
+	if err := baseline("after it"); !errors.Is(err, cloud.ErrOvertaken) || string(s.feed().Digest) != "before a post" {
+		t.Errorf("the second baseline got %v, and left the digest %q", err, s.feed().Digest)
 	}
 }
 
