@@ -33,6 +33,7 @@ type hubRequest struct {
 	Token    []byte        `json:"token,omitempty"`
 	Lease    time.Duration `json:"lease"`
 	Noted    int64         `json:"noted,omitempty"` // the feed's version when the request came
+	Known    bool          `json:"known,omitempty"` // and it needed no baseline
 	Failures int           `json:"failures,omitempty"`
 	Recheck  bool          `json:"recheck,omitempty"` // PuSH 0.3's repeat of a verification that passed
 }
@@ -102,7 +103,7 @@ func (c *Cloud) newHubRequest(ctx context.Context, from Caller, in Intent) (hubR
 	if err == nil {
 		var f Feed
 		f, err = c.feed(ctx, url)
-		if h.Noted = f.Version; err == nil && c.node != "" {
+		if h.Noted, h.Known = f.Version, !f.needsBaseline(); err == nil && c.node != "" {
 			err = c.inheritNoted(ctx, &h)
 		}
 	}
@@ -150,9 +151,8 @@ func (c *Cloud) verify(ctx context.Context, h hubRequest, key string, stored boo
 	wishes := make([]wish, 1)
 	confirmed := func() {}
 	if h.Mode == Subscribe {
-		wishes[0] = c.noteWish(ctx, "topic", in.Subscription)
+		wishes[0] = c.wishOf(ctx, h, in.Subscription)
 		confirmed = c.startBaselinesOnCredit(h.Caller, wishes)
-		wishes[0].Noted = min(wishes[0].Noted, h.Noted)
 		c.awaitBaselines(ctx, wishes, start.Add(testAfter))
 		if err := wishes[0].err; err != nil && AsError(err).Code != Unreadable {
 			return err
@@ -185,6 +185,18 @@ func (c *Cloud) verify(ctx context.Context, h hubRequest, key string, stored boo
 		return err
 	}
 	return wishes[0].err
+}
+
+// wishOf is noteWish for a request. The first try for a feed that was known need not read it again.
+func (c *Cloud) wishOf(ctx context.Context, h hubRequest, s Subscription) (w wish) {
+	if h.Known && h.Failures == 0 && !h.Recheck && !strings.Contains(s.Callback, GatewayPath) {
+		w = c.admitWish("topic", s)
+		w.Noted = h.Noted
+		return w
+	}
+	w = c.noteWish(ctx, "topic", s)
+	w.Noted = min(w.Noted, h.Noted)
+	return w
 }
 
 // minRecheck keeps a lease of a second from having the hub call a callback every second, for ever.

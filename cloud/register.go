@@ -116,17 +116,26 @@ func (c *Cloud) wishFor(ctx context.Context, name string, s Subscription) wish {
 // that others want already, as after an import, is left alone: a baseline could hide from them a change whose ping is
 // on its way.
 func (c *Cloud) noteWish(ctx context.Context, name string, s Subscription) (w wish) {
-	s.Topic = strings.TrimSpace(s.Topic)
-	w.Subscription = s
-	if w.FeedURL, w.err = c.admit(name, s.Topic); w.err != nil {
+	if w = c.admitWish(name, s); w.err != nil {
 		return w
 	}
-	w.Alias = feedAlias(w.FeedURL)
 	f, err := c.feed(ctx, w.FeedURL)
 	if err == nil {
 		err = c.refuseLoop(ctx, f, s.Callback)
 	}
-	w.Noted, w.err, w.unread = f.Version, err, err == nil && len(f.Digest) == 0 && !f.Wanted
+	w.Noted, w.err, w.unread = f.Version, err, err == nil && f.needsBaseline()
+	return w
+}
+
+func (f *Feed) needsBaseline() bool { return len(f.Digest) == 0 && !f.Wanted }
+
+// admitWish is the part of noteWish that needs no store.
+func (c *Cloud) admitWish(name string, s Subscription) (w wish) {
+	s.Topic = strings.TrimSpace(s.Topic)
+	w.Subscription = s
+	if w.FeedURL, w.err = c.admit(name, s.Topic); w.err == nil {
+		w.Alias = feedAlias(w.FeedURL)
+	}
 	return w
 }
 

@@ -1,0 +1,42 @@
+package sqlstore_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+
+	"rsscloud/cloud"
+)
+
+type countingStore struct {
+	cloud.Store
+	feeds atomic.Int32
+}
+
+func (s *countingStore) Feed(ctx context.Context, url string) (cloud.Feed, error) {
+	s.feeds.Add(1)
+	return s.Store.Feed(ctx, url)
+}
+
+// willing permits every URL and consents to everything.
+type willing struct {
+	cloud.Fetcher
+	cloud.Sender
+}
+
+func (willing) Permits(string) error                       { return nil }
+func (willing) Verify(context.Context, cloud.Intent) error { return nil }
+
+func TestAHubSubscriptionToAKnownFeedReadsItOnce(t *testing.T) {
+	s := newStore(t)
+	s.subscribe(1)
+	counting := &countingStore{Store: s.Store}
+	c := cloud.Start(cloud.Config{Store: counting, Fetcher: willing{}, Senders: map[cloud.Protocol]cloud.Sender{cloud.WebSub: willing{}}})
+	defer c.Close(t.Context())
+	sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/new", Protocol: cloud.WebSub}
+	s.must(c.Request(t.Context(), cloud.Caller{}, cloud.Intent{Subscription: sub, Mode: cloud.Subscribe}))
+	s.must(c.Drain(t.Context()))
+	if granted, reads := c.Counters().Registrations, counting.feeds.Load(); granted != 1 || reads != 1 {
+		t.Errorf("%d subscriptions were granted after %d reads", granted, reads)
+	}
+}
