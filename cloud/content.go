@@ -178,10 +178,7 @@ func (c *Cloud) bodyFor(ctx context.Context, ct *content, url string, s Subscrip
 	if err := ct.wait(ctx); err != nil {
 		return payload{}, err
 	}
-	if ct.query != nil && s.Protocol == WebSub {
-		s.Protocol = PuSH // its body, which WebSub section 7 allows: no fixed number of matches would hold all that are new
-	}
-	if !s.Protocol.takesEntriesOf(ct.body.Kind) {
+	if s.Protocol = ct.formatFor(s.Protocol); !s.Protocol.takesEntriesOf(ct.body.Kind) {
 		return ct.whole(), nil
 	}
 	return c.diff(ct, url, s, has)

@@ -69,14 +69,14 @@ func (c *Cloud) Replay(ctx context.Context, from Caller, r Replay, later bool) e
 // replayTarget returns a live subscription at the hub, with its topic as it was spelled. Its refusal does not tell
 // an unknown feed from an unknown callback.
 func (c *Cloud) replayTarget(ctx context.Context, r Replay) (f Feed, s Subscriber, err error) {
-	url, err := ParseURL(r.Topic)
+	url, err := c.feedURL(r.Topic)
 	if err != nil {
 		return f, s, Errorf(Invalid, "topic %v", err)
 	}
 	if _, err := ParseURL(r.Callback); err != nil {
 		return f, s, Errorf(Invalid, "callback %v", err)
 	}
-	key := Subscription{Topic: url, Callback: r.Callback, Protocol: WebSub}.Key()
+	key := Subscription{Topic: r.Topic, Callback: r.Callback, Protocol: WebSub}.Key()
 	var next []Subscriber
 	if f, err = c.store.Feed(ctx, url); err == nil {
 		next, err = c.store.Chunk(ctx, f.ID, key-1, 1)
@@ -182,7 +182,7 @@ func (c *Cloud) latestFor(ctx context.Context, ct *content, url string, s Subscr
 	if err := ct.wait(ctx); err != nil {
 		return payload{}, err
 	}
-	if !s.Protocol.takesEntriesOf(ct.body.Kind) {
+	if s.Protocol = ct.formatFor(s.Protocol); !s.Protocol.takesEntriesOf(ct.body.Kind) {
 		return ct.whole(), nil
 	}
 	ct.diffs.mu.Lock()

@@ -76,6 +76,9 @@ func (c *Cloud) eachAtHub(ctx context.Context, f HubFilter, from SubscriptionID,
 		rough.Text = ""
 	}
 	if f.Feed.URL != "" {
+		if url, err := c.feedURL(f.Feed.URL); err == nil {
+			f.Feed.URL = url
+		}
 		feed, err := c.store.Feed(ctx, f.Feed.URL)
 		if err != nil || feed.ID == 0 {
 			return c.orStoreFailed(err)

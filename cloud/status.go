@@ -20,7 +20,7 @@ func Render(format Protocol, f *entry.Feed, status entry.Status) (body []byte, c
 
 // Status tells how a feed is fetched. It names the feed as topic spells it.
 func (c *Cloud) Status(ctx context.Context, topic string) (entry.Status, error) {
-	url, err := ParseURL(topic)
+	url, err := c.feedURL(topic)
 	if err != nil {
 		return entry.Status{}, Errorf(Invalid, "topic %v", err)
 	}

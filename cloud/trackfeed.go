@@ -52,6 +52,15 @@ func (c *Cloud) loadTrack(ct *content, q *track.Query) {
 	ct.query, ct.body = q, Body{Bytes: c.trackFrame(q, now), ContentType: atomType, Kind: feed.Atom, Version: ct.floor, At: now}
 }
 
+// formatFor returns the protocol whose body a subscriber gets. For a query, WebSub gets PuSH's, as its section 7 allows:
+// no fixed number of matches would hold all that are new.
+func (ct *content) formatFor(p Protocol) Protocol {
+	if ct.query != nil && p == WebSub {
+		return PuSH
+	}
+	return p
+}
+
 // storedEntries is Store.Entries, also for the feed of a query, which may be nil. A query's are put together each time,
 // so that none is shown from a feed that has been unlisted since.
 func (c *Cloud) storedEntries(q *track.Query, feedID, version int64) ([]byte, error) {
@@ -77,9 +86,10 @@ func (c *Cloud) storedEntries(q *track.Query, feedID, version int64) ([]byte, er
 	return packed, nil
 }
 
-// Edition belongs in the key of whatever remembers a version's entries. A query's change when a feed is unlisted.
+// Edition belongs in the key of whatever remembers a version's entries. A query's change when a feed is unlisted, and
+// a hosted feed's go when it is deleted.
 func (c *Cloud) Edition(url string) int64 {
-	if !c.isTrack(url) {
+	if !c.Owns(url) {
 		return 0
 	}
 	return c.tail.forgotten.Load()

@@ -244,8 +244,10 @@ func TestHostedFeedIsListedUntilItIsDeleted(t *testing.T) {
 	ct.Contains(t, c.Get("/feed", "url", url).Body, "hosted here", "Uploaded: the feed had changed")
 	ct.Contains(t, admin.Get("/admin/hosting").WantOK().Body, "ann.xml", "by ann")
 
+	hubGet(c.Client, "retrieve", "hub.topic", url).WantOK()
 	ann.Do(http.MethodDelete, annPath, "", "").WantStatus(http.StatusNoContent)
 	ann.Do(http.MethodDelete, annPath, "", "").WantStatus(http.StatusNotFound)
+	hubGet(c.Client, "retrieve", "hub.topic", url).WantStatus(http.StatusNotFound)
 	c.Get(annPath).WantStatus(http.StatusNotFound)
 	c.Get("/copy", "url", url).WantStatus(http.StatusNotFound)
 	ct.Lacks(t, c.Get("/changes.rss").Body+admin.Get("/admin/hosting").Body, "ann.xml")

@@ -340,3 +340,15 @@ func TestAStoredPingOfAQueryIsNotKeptForEver(t *testing.T) {
 	must(t, db.QueryRow(`SELECT count(*) FROM tasks WHERE kind = 1`).Scan(&left))
 	equal(t, "stored pings", left, 0)
 }
+
+func TestAQueryInAnySpellingIsReplayedAndListed(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	feed, reader, topic := publicFeed(t, c), ct.NewReader(t, ct.WebSub), c.URL+"/track?query=%20GO%20%20news"
+	c.Subscribe(reader, topic)
+	c.Publish(feed, "go news")
+	c.Hub("replay", reader, topic).WantStatus(http.StatusNoContent)
+	equal(t, "titles", titlesTold(t, reader), []string{"go news", "go news"})
+	ct.Contains(t, hubGet(c.Client, "retrieve", "hub.topic", topic, "format", "json").WantOK().Body, `"lastFetch"`)
+	ct.Contains(t, hubGet(c.Bearer(c.Token("ops", cloud.ScopeRead)), "list", "search[feed][url]", topic).WantOK().Body, reader.Callback)
+}

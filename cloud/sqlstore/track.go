@@ -100,7 +100,9 @@ func (s *Store) Queries(_ context.Context, after int64, limit int) ([]cloud.Stor
 
 // RecordMatches saves matches together with their events, their fan-outs and how far each query has come.
 func (s *Store) RecordMatches(_ context.Context, m cloud.Matches) (started []cloud.FanOut, err error) {
-	err = s.write(func(tx *session) error {
+	// Most batches match nothing. Moving only the cursor need not hold up the writes of every node.
+	w := &write{beside: len(m.Changes) == 0, keys: []string{"tracker"}}
+	w.steps = func(tx *session) error {
 		started = nil
 		running, err := tx.change(`UPDATE tracker SET matched = CASE WHEN ?2 > 0 THEN ?2 ELSE matched END WHERE run = ?1`, m.Run, m.Cursor)
 		if err == nil && running == 0 {
@@ -118,8 +120,8 @@ func (s *Store) RecordMatches(_ context.Context, m cloud.Matches) (started []clo
 			}
 		}
 		return err
-	})
-	if err != nil {
+	}
+	if err := s.submit(w); err != nil {
 		return nil, fmt.Errorf("save matches: %w", err)
 	}
 	return started, nil
@@ -174,13 +176,9 @@ func (s *Store) MatchedIDs(_ context.Context, feedID, version int64) (ids []int6
 
 // MatchedEntry returns an entry whose source is still public.
 func (s *Store) MatchedEntry(_ context.Context, id int64, all bool) ([]byte, error) {
-	least := 1
-	if all {
-		least = 0
-	}
 	var packed []byte
 	found, err := s.read.row(`SELECT e.packed FROM track_entries e JOIN feeds f ON f.id = e.feed_id WHERE e.id = ? AND f.listed >= ?`,
-		args{id, least}, &packed)
+		args{id, leastListed(all)}, &packed)
 	if !found || err != nil {
 		return nil, err
 	}
