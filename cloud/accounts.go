@@ -9,8 +9,9 @@ import (
 const (
 	// MaxAccountSubscriptions is how many subscriptions one account may have, at all its addresses together.
 	MaxAccountSubscriptions = 10_000
-	// accountLease stands for no end: XMPP has no renewals.
-	accountLease = 100 * 365 * 24 * time.Hour
+	// XMPP has no renewals, so sweeps renew an accountLease that is half over, for as long as XMPP is set up. That gives
+	// these subscriptions, and the content that is stored for them, a retention like any other's.
+	accountLease = 2 * maxHubLease
 	// accountTries makes about a month of failures in a row, after which an account is taken to be gone. Servers answer
 	// for one that was deleted as for one that is offline and has no mailbox (RFC 6121 section 8.5).
 	accountTries = 830
@@ -45,6 +46,18 @@ type AccountStore interface {
 	MakeAccountsDue(ctx context.Context, now time.Time) error
 }
 
+// An AccountRenewal extends the subscriptions of all accounts that expire before a time. Its other times are a Grant's.
+type AccountRenewal struct{ Before, Expires, BodyUntil, EntriesUntil time.Time }
+
+// accountRenewal is zero unless XMPP is set up.
+func (c *Cloud) accountRenewal(now time.Time) (r AccountRenewal) {
+	if c.SetUp(XMPP) {
+		r.Before, r.Expires = now.Add(accountLease/2), now.Add(accountLease)
+		r.BodyUntil, r.EntriesUntil = contentNeeded(XMPP, r.Expires)
+	}
+	return r
+}
+
 // ErrAccountFull is the refusal of a subscription past MaxAccountSubscriptions.
 var ErrAccountFull = Errorf(Limited, "this account has %d subscriptions, which is the limit", MaxAccountSubscriptions)
 
@@ -72,10 +85,13 @@ func (c *Cloud) subscribeAccount(ctx context.Context, a Account, topic string) e
 	if err := c.grantAs(ctx, g, wishes); err != nil || wishes[0].err == nil {
 		return err
 	}
-	if AsError(wishes[0].err).Code == Limited && !c.full.Load() {
-		return Errorf(Limited, "this domain already follows %d feeds that nobody else did, which is the limit", g.MaxFeeds)
+	switch {
+	case AsError(wishes[0].err).Code != Limited || c.full.Load():
+		return wishes[0].err
+	case c.isTrack(wishes[0].FeedURL):
+		return Errorf(Limited, "this domain already tracks %d queries that nobody else did, which is the limit", min(g.MaxFeeds, MaxQueriesPerCaller))
 	}
-	return wishes[0].err
+	return Errorf(Limited, "this domain already follows %d feeds that nobody else did, which is the limit", g.MaxFeeds)
 }
 
 // UnsubscribeAccount ends a subscription. It is NotFound if there is none.
@@ -122,7 +138,7 @@ func (c *Cloud) AccountsReachable(ctx context.Context) {
 	c.retries.wake()
 }
 
-// limitAccountTries ends a subscription that has long failed, which no lease would.
+// limitAccountTries ends a subscription that has long failed, which its lease never would.
 func (d *delivery) limitAccountTries(result *Result, f *Failure) {
 	if d.Protocol != XMPP || f.Cause != CauseRejected && f.Cause != CauseTimeout {
 		return

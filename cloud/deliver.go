@@ -34,7 +34,7 @@ func (d *delivery) make(ctx context.Context) error {
 		return errExpired
 	}
 	if !c.CanSend(n.Protocol) {
-		return ErrOffline
+		return c.whyOffline(n.Protocol)
 	}
 	if d.sent = d.Needs; n.Protocol.Fat() {
 		ct := c.pin(d.FeedID, d.FeedURL, d.Needs)
@@ -69,7 +69,7 @@ func noContent(err error) *Failure {
 func (d *delivery) done(err error) {
 	if n := &d.cloud.counters; err == nil {
 		n.countDelivery(d.Protocol, d.cloud.cfg.Now().Sub(d.Changed))
-	} else {
+	} else if !errors.Is(err, errHandedOver) {
 		count(causes[:], n.failures[:], AsFailure(err).Cause)
 	}
 	if d.chunk == nil || !d.chunk.report(d, err) {
@@ -87,6 +87,12 @@ func (d *delivery) settle(err error, summarised bool) {
 		return
 	}
 	now := d.cloud.Now()
+	if errors.Is(err, errHandedOver) {
+		result := d.result(d.Has, now)
+		result.Attempts = d.Attempts
+		d.cloud.settler.add(settling{result: result})
+		return
+	}
 	result := d.result(d.sent, now)
 	record := Record{At: now, Kind: RecordNotification, Outcome: Delivered, Version: d.Needs, Told: 1}
 	if err != nil {

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -99,8 +100,8 @@ type chunk struct {
 	sent           time.Time
 	finished       chan struct{}
 
-	mu                 sync.Mutex
-	told, failed, open int
+	mu                             sync.Mutex
+	told, failed, handedOver, open int
 }
 
 func (c *Cloud) newChunk(f *FanOut, subs []Subscriber, since int64, last bool) *chunk {
@@ -144,9 +145,12 @@ func (ch *chunk) report(d *delivery, err error) (counted bool) {
 	if err != nil || d.sent != d.Needs {
 		d.settle(err, true)
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		ch.told++
-	} else {
+	case errors.Is(err, errHandedOver):
+		ch.handedOver++
+	default:
 		ch.failed++
 	}
 	if ch.open--; ch.open == 0 {
@@ -174,6 +178,6 @@ func (c *Cloud) saveProgress(f *FanOut, ch *chunk) {
 			c.settler.add(settling{result: result})
 		}
 	}
-	f.After, f.Told, f.Failed, f.Open = ch.through, f.Told+ch.told, f.Failed+ch.failed, f.Open+ch.open
+	f.After, f.Told, f.Failed, f.Open = ch.through, f.Told+ch.told, f.Failed+ch.failed, f.Open+ch.open+ch.handedOver
 	c.settler.add(settling{progress: &Progress{FanOut: *f, At: now, Since: ch.since, Hasten: ch.anyOwed, Finished: ch.last}})
 }

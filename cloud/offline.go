@@ -7,10 +7,15 @@ const CauseOffline Cause = "offline"
 // ErrOffline is what a ConnectedSender returns while it is not online.
 var ErrOffline = Failf(CauseOffline, "the cloud, or this node of it, had no connection to its XMPP server")
 
+// errHandedOver ends a notification that is for the node with the connection to send. It is counted and recorded there.
+var errHandedOver = Failf(CauseOffline, "another node has the connection")
+
 // A ConnectedSender sends over one standing connection.
 type ConnectedSender interface {
 	Sender
 	Online() bool
+	// StandsBy reports whether it is offline only because another has the one connection that there can be.
+	StandsBy() bool
 }
 
 // SetUp reports whether the cloud has a Sender for a protocol.
@@ -23,6 +28,14 @@ func (c *Cloud) CanSend(p Protocol) bool {
 		return s.Online()
 	}
 	return c.SetUp(p)
+}
+
+// whyOffline is the error of a notification in a protocol that this node can't send.
+func (c *Cloud) whyOffline(p Protocol) error {
+	if s, ok := c.cfg.Senders[p].(ConnectedSender); ok && s.StandsBy() && c.node != "" {
+		return errHandedOver
+	}
+	return ErrOffline
 }
 
 // offline returns the protocols whose notifications this node must leave owed.

@@ -36,13 +36,14 @@ type Store interface {
 // Retention says what a sweep keeps. A zero time keeps everything of its kind.
 type Retention struct {
 	Now           time.Time
-	Unless        time.Time // a cluster is not swept again if a sweep of it has begun since
-	Subscriptions time.Time // those that expired before this go
-	History       time.Time // as do older records, events, and feeds that nobody has wanted or pinged since
-	Contents      time.Time // the namings, bodies and entries that were wanted only until before this
-	Firehose      time.Time // but not the entries newer than this
-	Entries       time.Time // and older entries in any case
-	Lists         time.Time // those last used before this
+	Unless        time.Time      // a cluster is not swept again if a sweep of it has begun since
+	Subscriptions time.Time      // those that expired before this go
+	History       time.Time      // as do older records, events, and feeds that nobody has wanted or pinged since
+	Contents      time.Time      // the namings, bodies and entries that were wanted only until before this
+	Firehose      time.Time      // but not the entries newer than this
+	Entries       time.Time      // and older entries in any case
+	Lists         time.Time      // those last used before this
+	Accounts      AccountRenewal // comes first
 	// LongestWait is the furthest ahead that a retry or a look is ever due. One due later was dated by a wrong clock.
 	LongestWait time.Duration
 	MaxBytes    int64 // past this, bodies go, and then history

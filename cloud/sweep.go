@@ -18,7 +18,7 @@ func (c *Cloud) Sweep(ctx context.Context) error { return c.sweep(ctx, true, tim
 
 func (c *Cloud) sweep(ctx context.Context, byAge bool, unless time.Time) error {
 	latest, now := time.Unix(c.latest.Load(), 0), c.Now()
-	r := Retention{Now: now, Unless: unless, LongestWait: maxCacheWait + time.Hour, MaxBytes: c.cfg.MaxData}
+	r := Retention{Now: now, Unless: unless, Accounts: c.accountRenewal(now), LongestWait: maxCacheWait + time.Hour, MaxBytes: c.cfg.MaxData}
 	if latest.Sub(now) > clockSlack {
 		r.LongestWait = 0 // the clock has gone back, so any retry or look may be dated too late
 	}

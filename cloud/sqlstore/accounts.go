@@ -61,3 +61,32 @@ func (s *Store) MakeAccountsDue(ctx context.Context, now time.Time) error {
 	}
 	return err
 }
+
+// renewAccounts walks the index of accounts, and extends the leases that are running out.
+func (s *Store) renewAccounts(ctx context.Context, r cloud.Retention) error {
+	var last struct {
+		account     string
+		feedID, key int64
+	}
+	for renewal := r.Accounts; !renewal.Before.IsZero(); {
+		some, err := collect(s.read, &last, `SELECT procedure, feed_id, key FROM subscriptions
+			WHERE protocol = 8 AND (procedure, feed_id, key) > (?, ?, ?) AND expires < ? ORDER BY procedure, feed_id, key LIMIT ?`,
+			args{last.account, last.feedID, last.key, ms(renewal.Before), feedsAtOnce}, &last.account, &last.feedID, &last.key)
+		if err != nil || len(some) == 0 {
+			return err
+		}
+		err = s.step(ctx, func(tx *session) (err error) {
+			for i := 0; err == nil && i < len(some); i++ {
+				err = tx.exec(`UPDATE subscriptions SET expires = ? WHERE feed_id = ? AND key = ?`, ms(renewal.Expires), some[i].feedID, some[i].key)
+				if err == nil {
+					err = keepContent(tx, some[i].feedID, renewal.BodyUntil, renewal.EntriesUntil)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -22,7 +22,7 @@ const (
 // Sweep walks the tables in short steps. Indexes on the times would make it shorter, and every write longer.
 func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err error) {
 	for _, sweep := range []func(context.Context, cloud.Retention) error{
-		s.sweepLists, s.sweepNamings, s.sweepSubscriptions, s.sweepLog("history"), s.sweepLog("attempts"),
+		s.renewAccounts, s.sweepLists, s.sweepNamings, s.sweepSubscriptions, s.sweepLog("history"), s.sweepLog("attempts"),
 		s.sweepQueries, s.sweepLog("track_matches"), s.sweepLog("track_entries"),
 		s.sweepEvents, s.sweepFeeds, s.sweepPolls, s.sweepContents, s.sweepUploads,
 	} {

@@ -44,6 +44,8 @@ type Component struct {
 	cfg  Config
 	log  *slog.Logger
 	conn atomic.Pointer[conn] // nil while there is none
+	// standsBy is set while the server refuses a connection because it has another.
+	standsBy atomic.Bool
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -105,6 +107,7 @@ func (c *Component) run(ctx context.Context, core *cloud.Cloud) {
 				pause = minPause
 			}
 		}
+		c.standsBy.Store(errors.Is(err, stream.Conflict))
 		if level, why := explain(err); why != said && ctx.Err() == nil {
 			said = why
 			c.log.Log(ctx, level, "xmpp not connected", "why", why)

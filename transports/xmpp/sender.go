@@ -37,6 +37,9 @@ func NewSender(c *Component, blocks *cloud.Blocklist) *Sender {
 // Online reports whether the server has accepted the Component.
 func (s *Sender) Online() bool { return s.component.conn.Load() != nil }
 
+// StandsBy reports whether the server last refused the Component for having another connection of its domain.
+func (s *Sender) StandsBy() bool { return s.component.standsBy.Load() }
+
 // Verify refuses: an account consents only by subscribing itself.
 func (s *Sender) Verify(context.Context, cloud.Intent) error {
 	return cloud.Failf(cloud.CauseRejected, "an XMPP address can only subscribe itself")

@@ -164,7 +164,9 @@ func TestNodeWithoutTheConnectionLeavesNotificationsDue(t *testing.T) {
 	c.Advance(time.Hour)
 	c.Publish(feed, "two")
 	reader.Want(2)
-	equal(t, "attempts", c.Server.Cloud.Counters().Failures[cloud.CauseOffline], 1)
+	if !pgtest.Given() { // where it takes the other connection for another node's
+		equal(t, "attempts", c.Server.Cloud.Counters().Failures[cloud.CauseOffline], 1)
+	}
 	equal(t, "lines in the log", c.Log.Count("level=INFO", "stands by"), 1)
 
 	c.Config.XMPP.Server, c.Config.XMPP.Domain = "", ""
@@ -187,8 +189,14 @@ func TestConnectedNodeSendsWhatAnotherFound(t *testing.T) {
 	m.with(func() { m.refusal = "conflict" })
 	standby := ct.Start(t, m.option, data)
 	m.subscribe(ann, feed.URL)
+	ct.Eventually(t, "the refusal", func() bool { return standby.Log.Count("stands by") > 0 })
 	standby.Publish(feed, "one")
 	m.eventually("the message", func() bool { return len(m.messages) == 1 })
+	connected.Drain()
+	fanOut, notifications := connected.Last(feed.URL, cloud.RecordFanOut), connected.History(feed.URL, cloud.RecordNotification)
+	equal(t, "failed in the fan-out", fanOut.Failed, 0)
+	equal(t, "records, and those told in the first", []int{len(notifications), notifications[0].Told}, []int{1, 1})
+	equal(t, "failures", standby.Server.Cloud.Counters().Failures[cloud.CauseOffline], 0)
 
 	connected.Stop()
 	standby.Publish(feed, "two")
@@ -242,6 +250,47 @@ func TestAMonthOfBouncesEndsASubscription(t *testing.T) {
 		c.Advance(time.Hour)
 	}
 	equal(t, "subscriptions after 35", m.subscriptions(ann), 0)
+}
+
+func TestSubscriptionAndItsContentAreKeptOnlyWhileTheyAreOfUse(t *testing.T) {
+	t.Parallel()
+	c, m, feed := start(t)
+	left, db := ct.NewFeed(t), c.SQL()
+	m.subscribe(ann, feed.URL)
+	m.subscribe(ann, left.URL)
+	m.pubsub("set", ann, action("unsubscribe", left.URL, ann))
+	pass := func(days int) {
+		for range days / 10 {
+			c.Advance(10 * 24 * time.Hour)
+			c.Sweep()
+		}
+	}
+	count := func(query string, params ...any) (n int) {
+		t.Helper()
+		if err := db.QueryRow(`SELECT count(*) FROM `+query, params...).Scan(&n); err != nil {
+			t.Fatal(err)
+		}
+		return n
+	}
+	const stored = `contents JOIN feeds ON feeds.id = feed_id WHERE url = $1`
+	for range 14 { // its pings keep the feed itself
+		c.Advance(5 * 24 * time.Hour)
+		c.Publish(left, c.Now().String())
+		c.Sweep()
+	}
+	equal(t, "stored of the feed that it left", count(stored, left.URL), 0)
+	pass(200)
+	c.Publish(feed, "news")
+	equal(t, "titles", m.titles(), []string{"news"})
+	equal(t, "stored of the feed that it follows", count(stored, feed.URL), 2)
+
+	c.Config.XMPP.Server, c.Config.XMPP.Domain = "", ""
+	c.Restart()
+	c.Publish(feed, "owed")
+	pass(20)
+	equal(t, "subscriptions 20 days after XMPP was turned off", count("subscriptions"), 1)
+	pass(50)
+	equal(t, "subscriptions after 70", count("subscriptions"), 0)
 }
 
 func TestAccountAtItsLimitMayOnlyRepeatASubscription(t *testing.T) {
