@@ -45,7 +45,7 @@ func Open(ctx context.Context, dataURL string) (*DB, error) {
 // OpenShared opens a database for a command, whether or not nodes are running. It claims no work and migrates nothing,
 // so it refuses a database in any format but its own.
 func OpenShared(ctx context.Context, dataURL string) (*DB, error) {
-	return open(ctx, dataURL, checkFormat)
+	return open(ctx, dataURL, ladder().Check)
 }
 
 func open(ctx context.Context, dataURL string, prepare func(context.Context, *sql.DB) error) (*DB, error) {

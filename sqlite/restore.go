@@ -54,14 +54,8 @@ func (r *restorer) Start(header archive.Header) error {
 	if _, err := r.db.ExecContext(r.ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
 		return err
 	}
-	provider, _, err := migrator(r.ctx, r.db)
+	err := ladder().UpTo(r.ctx, r.db, header.Format)
 	if err != nil {
-		return err
-	}
-	if known := provider.ListSources(); header.Format > known[len(known)-1].Version {
-		return fmt.Errorf("a newer rsscloud wrote it (format %d; this one reads up to %d)", header.Format, known[len(known)-1].Version)
-	}
-	if _, err := provider.UpTo(r.ctx, header.Format); err != nil {
 		return err
 	}
 	if r.tx, err = r.db.BeginTx(r.ctx, nil); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,13 +17,9 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
-	"github.com/pressly/goose/v3"
 
 	"rsscloud/cloud/sqlstore"
 )
-
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 const (
 	// applicationID marks the file as ours: "rssC".
@@ -81,7 +76,7 @@ func OpenShared(ctx context.Context, path string) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{lock: flock.New(path + ".lock")}
-	return db.orClose(path, db.open(ctx, path, checkFormat))
+	return db.orClose(path, db.open(ctx, path, ladder().Check))
 }
 
 func (db *DB) open(ctx context.Context, path string, prepare func(context.Context, *sql.DB) error) error {
@@ -125,69 +120,6 @@ func (db *DB) Close() error {
 		db.Store.Close()
 	}
 	return errors.Join(db.readers.Close(), db.writer.Close(), db.lock.Unlock())
-}
-
-// isBlank reports whether a file holds nothing yet. One that is another program's is an error.
-func isBlank(ctx context.Context, db *sql.DB) (bool, error) {
-	var id, tables int
-	err := db.QueryRowContext(ctx, `SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id`).Scan(&id, &tables)
-	if err == nil && id != applicationID && (id != 0 || tables > 0) {
-		err = errors.New("it is another program's database")
-	}
-	return tables == 0, err
-}
-
-func checkFormat(ctx context.Context, db *sql.DB) error {
-	if blank, err := isBlank(ctx, db); err != nil {
-		return err
-	} else if blank {
-		return errors.New("it holds no data; `rsscloud serve` sets it up")
-	}
-	_, outdated, err := migrator(ctx, db)
-	if err == nil && outdated {
-		err = errors.New("an older rsscloud wrote it; back it up with that one and stop it, and this one's `rsscloud serve` upgrades it for good")
-	}
-	return err
-}
-
-func migrate(ctx context.Context, db *sql.DB) error {
-	blank, err := isBlank(ctx, db)
-	if err != nil {
-		return err
-	}
-	var mode string
-	if err := db.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
-		return err
-	} else if mode != "wal" {
-		return errors.New("its file system does not support SQLite's write-ahead log")
-	}
-	if blank {
-		if _, err := db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
-			return err
-		}
-	}
-	provider, _, err := migrator(ctx, db)
-	if err == nil {
-		_, err = provider.Up(ctx)
-	}
-	return err
-}
-
-// migrator returns what upgrades a database, and whether it needs that.
-func migrator(ctx context.Context, db *sql.DB) (_ *goose.Provider, outdated bool, err error) {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return nil, false, err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return nil, false, err
-	}
-	current, latest, err := provider.GetVersions(ctx)
-	if err == nil && current > latest {
-		err = fmt.Errorf("a newer rsscloud wrote it (format %d; this one reads up to %d)", current, latest)
-	}
-	return provider, current < latest, err
 }
 
 // A connector runs its pragmas on every connection: run once on a pool, they would reach only one.
