@@ -31,19 +31,24 @@ linters:
       rules:
         core:
           files: ["**/cloud/*.go", "!$test"]
+          # All that is not named is refused, so a new adapter needs no line here.
+          list-mode: strict
+          allow:
+            - $gostd
+            - rsscloud/discovery
+            - rsscloud/track
+            - rsscloud/internal/memo
+            - rsscloud/internal/rates
+            - github.com/maypok86/otter/v2
+            - github.com/zeebo/xxh3
+            - golang.org/x/net/idna
+            - golang.org/x/sync
+            - golang.org/x/time/rate
           deny:
-            - { pkg: rsscloud/transports, desc: the core knows transports only as Sender and Fetcher }
             - { pkg: net/http, desc: the core knows transports only as Sender and Fetcher }
-            - { pkg: github.com/valyala/fasthttp, desc: the core knows transports only as Sender and Fetcher }
-            - { pkg: github.com/gorilla/mux, desc: the core knows transports only as Sender and Fetcher }
             - { pkg: database/sql, desc: the core knows databases only as Store }
-            - { pkg: rsscloud/cloud/sqlstore, desc: the core knows databases only as Store }
-            - { pkg: rsscloud/sqlite, desc: the core knows databases only as Store }
-            - { pkg: rsscloud/postgres, desc: the core knows databases only as Store }
-            - { pkg: github.com/mattn/go-sqlite3, desc: the core knows databases only as Store }
-            - { pkg: github.com/jackc/pgx, desc: the core knows databases only as Store }
         discovery:
-          files: ["**/discovery/**", "!$test"]
+          files: ["**/discovery/**", "**/track/*.go", "!$test"]
           deny:
             - { pkg: net/http, desc: discovery opens no connection }
             - { pkg: crypto/tls, desc: discovery opens no connection }
