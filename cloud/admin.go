@@ -125,10 +125,3 @@ func (c *Cloud) audit(ctx context.Context, by Operator, action, target string) {
 	c.log.LogAttrs(ctx, slog.LevelInfo, "admin",
 		slog.String("action", action), slog.String("target", target), slog.String("by", by.Name), slog.String("from", by.Addr.String()))
 }
-
-func (c *Cloud) orStoreFailed(err error) error {
-	if err != nil {
-		return c.storeFailed(err)
-	}
-	return nil
-}

@@ -6,9 +6,8 @@ import (
 )
 
 const (
-	// DefaultPoll is the usual Config.Poll, and MaxPoll the longest.
-	DefaultPoll = 5 * time.Minute
-	MaxPoll     = 7 * 24 * time.Hour
+	// MaxPoll is the longest Config.Poll.
+	MaxPoll = 7 * 24 * time.Hour
 
 	// A feed is polled after a twelfth of the time for which it has been quiet, up to slowestPoll.
 	quietShare  = 12

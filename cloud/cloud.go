@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -246,6 +245,13 @@ func (c *Cloud) storeFailed(err error) *Error {
 	return &Error{Code: Busy, Message: "the cloud could not store the call; its log says why", RetryAfter: 30 * time.Second, Err: err}
 }
 
+func (c *Cloud) orStoreFailed(err error) error {
+	if err != nil {
+		return c.storeFailed(err)
+	}
+	return nil
+}
+
 // persist repeats a write until it succeeds, for work whose claim would otherwise be held until the next start.
 func (c *Cloud) persist(write func(context.Context) error) {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
@@ -259,44 +265,4 @@ func (c *Cloud) persist(write func(context.Context) error) {
 			return
 		}
 	}
-}
-
-// admit returns the canonical URL of a feed that the cloud may serve. name says what the caller called it.
-func (c *Cloud) admit(name, raw string) (string, error) {
-	url, err := c.feedURL(raw)
-	if err != nil {
-		return "", Errorf(Invalid, "%s %v", name, err)
-	}
-	if !c.serves(url) {
-		return "", Errorf(Forbidden, "it is not among the feeds that this cloud serves (--topics)")
-	}
-	if err := c.permits(url); err != nil {
-		return "", err
-	}
-	return url, nil
-}
-
-func (c *Cloud) serves(url string) bool {
-	for _, prefix := range c.cfg.Topics {
-		if strings.HasPrefix(url, prefix) {
-			return true
-		}
-	}
-	return len(c.cfg.Topics) == 0 || c.Owns(url)
-}
-
-// feed reads a feed, and refuses a new one while the store is full.
-func (c *Cloud) feed(ctx context.Context, url string) (Feed, error) {
-	f, err := c.store.Feed(ctx, url)
-	if err != nil {
-		return f, c.storeFailed(err)
-	}
-	if f.ID == 0 && c.full.Load() {
-		return f, c.errFull()
-	}
-	return f, nil
-}
-
-func (c *Cloud) errFull() error {
-	return Errorf(Limited, "the cloud's database is at its limit of %d MB (--max-data), and takes no new feeds", c.cfg.MaxData/1e6)
 }

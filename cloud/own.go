@@ -47,17 +47,6 @@ func (c *Cloud) Owns(url string) bool {
 	return hosted || track
 }
 
-// permits is the address guard's word on a feed.
-func (c *Cloud) permits(url string) error {
-	if c.Owns(url) {
-		return nil
-	}
-	if err := c.cfg.Fetcher.Permits(url); err != nil {
-		return &Error{Code: Forbidden, Message: err.Error(), Err: err}
-	}
-	return nil
-}
-
 // readOwn returns the Bytes and ContentType of a feed that the cloud owns. Its error holds a *Failure, or is Busy.
 func (c *Cloud) readOwn(url string) (Body, error) {
 	if name, ok := c.own.hostedName(url); ok {

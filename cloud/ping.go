@@ -99,11 +99,7 @@ func (c *Cloud) ping(ctx context.Context, from Caller, urls []string, targets []
 // checkAll returns once each distinct target's check has committed or is stored.
 func (c *Cloud) checkAll(ctx context.Context, targets []target) ([]target, error) {
 	if len(targets) > 1 {
-		seen := make(map[string]bool, len(targets))
-		targets = slices.DeleteFunc(targets, func(t target) bool {
-			defer func() { seen[t.url] = true }()
-			return seen[t.url]
-		})
+		targets = firstOfEach(targets, func(t target) string { return t.url })
 	}
 	for i := range targets {
 		if t := &targets[i]; t.err == nil {
@@ -141,6 +137,16 @@ func (c *Cloud) checkAll(ctx context.Context, targets []target) ([]target, error
 		return targets, nil
 	}
 	return targets, first
+}
+
+// firstOfEach keeps, in place and in order, the first item that has each key.
+func firstOfEach[T any](items []T, keyOf func(T) string) []T {
+	seen := make(map[string]bool, len(items))
+	return slices.DeleteFunc(items, func(item T) bool {
+		before := len(seen)
+		seen[keyOf(item)] = true
+		return len(seen) == before
+	})
 }
 
 func (c *Cloud) keepTarget(ctx context.Context, t *target) {

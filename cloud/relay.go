@@ -118,9 +118,7 @@ func (c *Cloud) advanceRelay(t Task, relay Relay, site string, state relaying) (
 	latest := slices.MaxFunc(changes, func(a, b WeblogChange) int { return a.At.Compare(b.At) }).At
 	change, withheld, err := c.chooseForRelay(changes, state.Run)
 	if err == nil && withheld == "" {
-		call := &relayCall{relay: relay, change: change, result: make(chan error, 1)}
-		c.dispatcher.submit(classSmall, call)
-		err = <-call.result
+		err = c.inTurn(c.life, classSmall, relay.URL(), func(ctx context.Context) error { return relay.Ping(ctx, change) })
 	}
 
 	record := Record{At: c.Now(), Kind: RecordRelay, Outcome: Delivered, Detail: withheld}
@@ -183,14 +181,3 @@ func (c *Cloud) chooseForRelay(changes []WeblogChange, run int) (change WeblogCh
 	}
 	return changes[i], "", nil
 }
-
-// A relayCall waits for its host's turn like any other call.
-type relayCall struct {
-	relay  Relay
-	change WeblogChange
-	result chan error
-}
-
-func (r *relayCall) host() string                   { return Origin(r.relay.URL()) }
-func (r *relayCall) make(ctx context.Context) error { return r.relay.Ping(ctx, r.change) }
-func (r *relayCall) done(err error)                 { r.result <- err }

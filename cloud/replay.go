@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-	"golang.org/x/time/rate"
+	"rsscloud/internal/rates"
 )
 
 // TaskReplay is a replay that is yet to be sent, or the pause after one. The key is the subscription's id.
@@ -31,11 +30,11 @@ type Replay struct {
 
 type replays struct {
 	*queue
-	hosts *otter.Cache[string, *rate.Limiter]
+	hosts *rates.Limiter[string]
 }
 
 func (c *Cloud) newReplays() replays {
-	return replays{c.newQueue(TaskReplay, 64, c.replayStored), otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: replayHosts})}
+	return replays{c.newQueue(TaskReplay, 64, c.replayStored), rates.New[string](time.Second/replaysASecond, replayBurst, replayHosts)}
 }
 
 // Replay makes one attempt, which changes nothing about what the subscription is owed. If later is set, it returns
@@ -107,8 +106,7 @@ func (c *Cloud) admitReplay(ctx context.Context, from Caller, callback string, t
 		return tooSoon
 	}
 	canonical, _ := ParseURL(callback) // valid since it was subscribed
-	host, _ := c.replays.hosts.SetIfAbsent(hostName(canonical), rate.NewLimiter(replaysASecond, replayBurst))
-	if !from.Unlimited && !host.AllowN(c.Now(), 1) {
+	if !from.Unlimited && !c.replays.hosts.Allow(hostName(canonical), c.Now()) {
 		err := Errorf(Limited, "a callback's host gets %d replay a second, in bursts of %d, unless the cloud's --unlimited includes the caller", replaysASecond, replayBurst)
 		err.RetryAfter = time.Second
 		return err
@@ -142,29 +140,12 @@ func (c *Cloud) replayStored(t Task) {
 
 // sendReplay waits behind the notifications that are new.
 func (c *Cloud) sendReplay(ctx context.Context, r Replay) error {
-	call := &replayCall{cloud: c, Replay: r, result: make(chan error, 1)}
-	c.dispatcher.submit(classRetry, call)
-	select {
-	case err := <-call.result:
-		return err
-	case <-ctx.Done():
-		return Failf(CauseTimeout, "its turn or its answer has not come yet")
-	}
+	return c.inTurn(ctx, classRetry, r.Callback, func(ctx context.Context) error { return c.replayNow(ctx, r) })
 }
 
-// A replayCall reads its subscription when its turn comes, as that may have ended or got a new secret.
-type replayCall struct {
-	cloud *Cloud
-	Replay
-	result chan error
-}
-
-func (r *replayCall) host() string   { return Origin(r.Callback) }
-func (r *replayCall) done(err error) { r.result <- err }
-
-func (r *replayCall) make(ctx context.Context) error {
-	c := r.cloud
-	f, s, err := c.replayTarget(ctx, r.Replay)
+// replayNow reads the subscription anew, as that may have ended or got a new secret during the wait.
+func (c *Cloud) replayNow(ctx context.Context, r Replay) error {
+	f, s, err := c.replayTarget(ctx, r)
 	if err != nil {
 		return Failf(CauseInternal, "%s", AsError(err).Message)
 	}

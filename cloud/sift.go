@@ -2,8 +2,6 @@ package cloud
 
 import (
 	"context"
-	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -17,9 +15,6 @@ const (
 	// entries of 300 words. A little more stays in memory, for the next.
 	maxSifted  = 8 << 20
 	textsBytes = 12 << 20
-	// A network's searches and streams may spend one part in so many of the time on trying queries, after a burst.
-	siftShare = 10
-	siftBurst = 2 * time.Second
 )
 
 // textsOf returns a text for each of an event's entries, or nil if they were not kept. The result is shared.
@@ -217,41 +212,4 @@ func (c *Cloud) streamsMatching(events []Event) (matched map[*Follower]struct{},
 		}
 	}
 	return matched, nil
-}
-
-// debts holds each network to its share of the time.
-type debts struct {
-	mu   sync.Mutex
-	paid map[netip.Prefix]time.Time // when it will have waited for all that it has used
-}
-
-// add counts the work since a time.
-func (d *debts) add(from Caller, since time.Time) {
-	if from.Unlimited {
-		return
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.paid == nil {
-		d.paid = map[netip.Prefix]time.Time{}
-	}
-	owed := max(0, d.paid[from.Network()].Sub(since))
-	d.paid[from.Network()] = since.Add(owed + siftShare*time.Since(since))
-}
-
-// wait is how long a caller must wait before more work.
-func (d *debts) wait(from Caller) time.Duration {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	paid, owes := d.paid[from.Network()]
-	if !owes {
-		return 0
-	}
-	return max(0, time.Until(paid)-siftShare*siftBurst)
-}
-
-func (d *debts) prune() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	maps.DeleteFunc(d.paid, func(_ netip.Prefix, paid time.Time) bool { return time.Until(paid) < 0 })
 }

@@ -303,6 +303,9 @@ type TaskStore interface {
 	UpdateTask(ctx context.Context, t Task) error
 	HasTask(ctx context.Context, kind TaskKind, key string) (bool, error)
 	DropTask(ctx context.Context, kind TaskKind, key string) error
+	// ReleaseTask puts a claimed task back until it is due, or drops it if that is zero. One that was made due
+	// since it was claimed stays so.
+	ReleaseTask(ctx context.Context, claimed Task, due time.Time) error
 	// ClaimTasks claims the tasks of a kind that are due, and says when the next is, or zero.
 	ClaimTasks(ctx context.Context, kind TaskKind, now time.Time, limit int) (tasks []Task, next time.Time, err error)
 }

@@ -163,26 +163,8 @@ func (c *Cloud) uplinkRecord(u Uplink, r Record) Record {
 	return r
 }
 
-// An upstreamCall waits for its host's turn like any other call.
-type upstreamCall struct {
-	gateway Gateway
-	uplink  Uplink
-	result  chan error
-}
-
-func (u *upstreamCall) host() string                   { return Origin(u.uplink.URL) }
-func (u *upstreamCall) make(ctx context.Context) error { return u.gateway.Ask(ctx, u.uplink) }
-func (u *upstreamCall) done(err error)                 { u.result <- err }
-
 func (c *Cloud) askUpstream(u Uplink) error {
-	call := &upstreamCall{gateway: c.cfg.Gateway, uplink: u, result: make(chan error, 1)}
-	c.dispatcher.submit(classConsent, call)
-	select {
-	case err := <-call.result:
-		return err
-	case <-c.life.Done():
-		return errStopping
-	}
+	return c.inTurn(c.life, classConsent, u.URL, func(ctx context.Context) error { return c.cfg.Gateway.Ask(ctx, u) })
 }
 
 // FindUplink returns the uplink whose callback ends in name. It has no Token if there is none.

@@ -69,9 +69,6 @@ type UplinkStore interface {
 	Uplink(ctx context.Context, feedID int64) (Uplink, error)
 	// SaveUplink replaces an uplink, or deletes it if it has no Token.
 	SaveUplink(ctx context.Context, s UplinkStep) error
-	// ReleaseTask puts a claimed task back until it is due, or drops it if that is zero. One that was made due
-	// since it was claimed stays so.
-	ReleaseTask(ctx context.Context, claimed Task, due time.Time) error
 }
 
 // An UplinkStep is a change to an uplink.

@@ -75,14 +75,8 @@ func (c *Cloud) WeblogChanges(ctx context.Context, within time.Duration) ([]Webl
 	if err != nil {
 		return nil, c.storeFailed(err)
 	}
-	seen := make(map[string]bool, len(changes))
-	return slices.DeleteFunc(changes, func(w WeblogChange) bool {
-		if hasLogin(w.Site) || hasLogin(w.Feed) {
-			return true
-		}
-		defer func() { seen[w.Site] = true }()
-		return seen[w.Site]
-	}), nil
+	changes = slices.DeleteFunc(changes, func(w WeblogChange) bool { return hasLogin(w.Site) || hasLogin(w.Feed) })
+	return firstOfEach(changes, func(w WeblogChange) string { return w.Site }), nil
 }
 
 // clip returns valid UTF-8 of at most n bytes, which shares no memory with s.

@@ -18,16 +18,6 @@ func (s *Store) RemoveHub(_ context.Context, name string) (found bool, err error
 	return s.changeOne(`DELETE FROM hubs WHERE name = ?`, name)
 }
 
-// changeOne writes with one statement, and reports whether that changed a row.
-func (s *Store) changeOne(query string, params ...any) (changed bool, err error) {
-	err = s.write(func(tx *session) error {
-		n, err := tx.change(query, params...)
-		changed = n > 0
-		return err
-	})
-	return changed, err
-}
-
 // Hubs returns all hubs by name.
 func (s *Store) Hubs(context.Context) ([]cloud.Hub, error) { return s.hubs(`ORDER BY name`, nil) }
 

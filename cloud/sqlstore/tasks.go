@@ -84,3 +84,12 @@ func (s *Store) ClaimTasks(_ context.Context, kind cloud.TaskKind, now time.Time
 	}
 	return tasks, afterOthers(next, now, len(tasks) < limit), nil
 }
+
+// ReleaseTask puts a task back or drops it, unless its due has changed since it was claimed.
+func (s *Store) ReleaseTask(_ context.Context, claimed cloud.Task, due time.Time) error {
+	return s.writeRows(nil, func(tx *session) error {
+		return tx.execEach(args{int64(claimed.Kind), claimed.Key, ms(claimed.Due), ms(due), int64(tx.claim)},
+			`DELETE FROM tasks WHERE kind = ?1 AND key = ?2 AND due = ?3 AND ?4 = 0 AND +claimed = ?5`,
+			`UPDATE tasks SET claimed = 0, due = CASE WHEN due = ?3 THEN ?4 ELSE due END WHERE kind = ?1 AND key = ?2 AND +claimed = ?5`)
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"time"
 
 	"rsscloud/cloud"
 )
@@ -64,14 +63,5 @@ func (s *Store) SaveUplink(_ context.Context, step cloud.UplinkStep) error {
 		return tx.exec(`INSERT INTO uplinks (feed_id, token, url, protocol, procedure, topic, state, tries, due, expires)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			u.FeedID, u.Token, u.URL, int64(u.Protocol), u.Procedure, u.Topic, int64(u.State), u.Tries, ms(u.Due), ms(u.Expires))
-	})
-}
-
-// ReleaseTask puts a task back or drops it, unless its due has changed since it was claimed.
-func (s *Store) ReleaseTask(_ context.Context, claimed cloud.Task, due time.Time) error {
-	return s.writeRows(nil, func(tx *session) error {
-		return tx.execEach(args{int64(claimed.Kind), claimed.Key, ms(claimed.Due), ms(due), int64(tx.claim)},
-			`DELETE FROM tasks WHERE kind = ?1 AND key = ?2 AND due = ?3 AND ?4 = 0 AND +claimed = ?5`,
-			`UPDATE tasks SET claimed = 0, due = CASE WHEN due = ?3 THEN ?4 ELSE due END WHERE kind = ?1 AND key = ?2 AND +claimed = ?5`)
 	})
 }

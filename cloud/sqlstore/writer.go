@@ -61,6 +61,16 @@ func (ws *writers) writeRows(keys []string, steps func(tx *session) error) error
 	return ws.submit(&write{steps: steps, beside: true, keys: keys})
 }
 
+// changeOne writes with one statement, and reports whether that changed a row.
+func (s *Store) changeOne(query string, params ...any) (changed bool, err error) {
+	err = s.write(func(tx *session) error {
+		n, err := tx.change(query, params...)
+		changed = n > 0
+		return err
+	})
+	return changed, err
+}
+
 func (ws *writers) submit(next *write) error {
 	next.result = make(chan error, 1)
 	ws.mu.RLock()

@@ -5,11 +5,9 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-	"golang.org/x/time/rate"
-
 	"rsscloud/cloud"
 	"rsscloud/diagnose"
+	"rsscloud/internal/rates"
 	"rsscloud/transports/client"
 )
 
@@ -25,18 +23,17 @@ const (
 
 // A checker rations diagnoses.
 type checker struct {
-	rates   *otter.Cache[netip.Prefix, *rate.Limiter]
+	rates   *rates.Limiter[netip.Prefix]
 	running chan struct{}
 }
 
 func newChecker() checker {
-	return checker{otter.Must(&otter.Options[netip.Prefix, *rate.Limiter]{MaximumSize: 5000}), make(chan struct{}, checksAtOnce)}
+	return checker{rates.New[netip.Prefix](checkInterval, checkBurst, 5000), make(chan struct{}, checksAtOnce)}
 }
 
 // enter takes a place, which the caller must give back by receiving from running.
 func (c checker) enter(from cloud.Caller, now time.Time) error {
-	own, _ := c.rates.SetIfAbsent(from.Network(), rate.NewLimiter(rate.Every(checkInterval), checkBurst))
-	if !from.Unlimited && !own.AllowN(now, 1) {
+	if !from.Unlimited && !c.rates.Allow(from.Network(), now) {
 		err := cloud.Errorf(cloud.Limited, "this address may check a feed every %v, unless the cloud's --unlimited includes it; `rsscloud check` has no limit", checkInterval)
 		err.RetryAfter = checkInterval
 		return err

@@ -15,14 +15,6 @@ import (
 
 func hostedName(call inbound.Call) string { return path.Base(call.Request.URL.Path) }
 
-func bearer(r *http.Request) (secret string, ok bool) {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return "", false
-	}
-	return strings.TrimSpace(secret), true
-}
-
 // Hosted serves a hosted feed.
 func (h *Handler) Hosted(w http.ResponseWriter, call inbound.Call) error {
 	name := hostedName(call)
@@ -37,7 +29,7 @@ func (h *Handler) Hosted(w http.ResponseWriter, call inbound.Call) error {
 }
 
 func (h *Handler) host(call inbound.Call) (cloud.Operator, error) {
-	secret, _ := bearer(call.Request)
+	secret, _ := inbound.Bearer(call.Request)
 	return h.cloud.MayHost(call.Request.Context(), secret, hostedName(call), call.Caller.Addr)
 }
 
@@ -72,7 +64,7 @@ func (h *Handler) PutHosted(w http.ResponseWriter, call inbound.Call) error {
 	if err := unconditional(r); err != nil {
 		return err
 	}
-	secret, _ := bearer(r)
+	secret, _ := inbound.Bearer(r)
 	created, err := h.cloud.Host(r.Context(), cloud.Publisher{Caller: call.Caller, Secret: secret}, name, r.Header.Get("Content-Type"), call.Body)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ const (
 // operator returns who is calling, by a bearer token or else by the cookie of a sign-in, if its scope is enough.
 func (h *Handler) operator(r request, needed cloud.Scope) (op cloud.Operator, err error) {
 	found := false
-	if secret, ok := bearer(r.Request); ok {
+	if secret, ok := inbound.Bearer(r.Request); ok {
 		op.Token, found, err = h.cloud.Token(r.context(), secret)
 	} else if cookie, missing := r.Request.Cookie(signInCookie); missing == nil {
 		if err = h.sameOrigin(r); err == nil {

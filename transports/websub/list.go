@@ -171,8 +171,8 @@ func (h *Handler) authorise(w http.ResponseWriter, call inbound.Call, form inbou
 
 // readToken takes a bearer token, or the password of Superfeedr's login:token, whatever the login.
 func readToken(r *http.Request, form inbound.Form) string {
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(secret)
+	if secret, ok := inbound.Bearer(r); ok {
+		return secret
 	}
 	if _, secret, ok := r.BasicAuth(); ok {
 		return secret

@@ -4,10 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-	"golang.org/x/time/rate"
-
 	"rsscloud/cloud"
+	"rsscloud/internal/rates"
 )
 
 // A domain has the allowance of one network address, and one of its accounts a part of that.
@@ -23,8 +21,8 @@ const (
 
 // turns runs each account's requests in order, within the limits, so that one that is slow holds up no other account.
 type turns struct {
-	rates   *otter.Cache[string, *rate.Limiter]
-	running sync.WaitGroup
+	accounts, domains *rates.Limiter[string]
+	running           sync.WaitGroup
 
 	mu      sync.Mutex
 	waiting map[string][]turn // by account, while it has a goroutine
@@ -44,8 +42,9 @@ type share struct {
 
 func newTurns() *turns {
 	return &turns{
-		rates:   otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: knownCallers}),
-		waiting: map[string][]turn{}, bytes: map[string]int{},
+		accounts: rates.New[string](time.Second/accountRate, accountBurst, knownCallers),
+		domains:  rates.New[string](time.Second/domainRate, domainBurst, knownCallers),
+		waiting:  map[string][]turn{}, bytes: map[string]int{},
 	}
 }
 
@@ -56,12 +55,8 @@ func (t *turns) take(account string, size int, now time.Time, run func()) error 
 		{"all of " + cloud.Origin(account), "this domain", domainRate, domainBurst, domainBytes},
 		{who: "the cloud", bytes: allBytes},
 	}
-	for _, s := range shares[:2] {
-		limiter, known := t.rates.GetIfPresent(s.key)
-		if !known {
-			limiter, _ = t.rates.SetIfAbsent(s.key, rate.NewLimiter(rate.Limit(s.rate), s.burst))
-		}
-		if !limiter.AllowN(now, 1) {
+	for i, limiter := range [...]*rates.Limiter[string]{t.accounts, t.domains} {
+		if s := shares[i]; !limiter.Allow(s.key, now) {
 			return cloud.Errorf(cloud.Limited, "%s is past the limit of %d requests a second, in bursts of %d", s.who, s.rate, s.burst)
 		}
 	}
