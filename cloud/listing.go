@@ -43,7 +43,7 @@ func rootOf(url string) string { return Origin(url) + "/" }
 
 // noteListing adds to a check that could read its feed the searches that decide whether the feed is listed.
 func (c *Cloud) noteListing(check *Check, req request) {
-	if check.Snapshot == nil || c.Owns(check.Feed.URL) {
+	if check.Snapshot == nil {
 		return
 	}
 	url, now := check.Feed.URL, check.Record.At
@@ -62,7 +62,7 @@ func (c *Cloud) noteListing(check *Check, req request) {
 	}
 	if now.Sub(check.Feed.ListingTime).Abs() > rootListingLife {
 		check.ListingTime = now
-		if check.Weblog == nil || check.Weblog.Site != rootOf(url) {
+		if !c.Owns(url) && (check.Weblog == nil || check.Weblog.Site != rootOf(url)) {
 			check.Put = append(check.Put, listing{Feed: url, Page: rootOf(url)}.task(now.Add(listingDelay)))
 		}
 	}

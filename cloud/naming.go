@@ -196,6 +196,6 @@ func (c *Cloud) keepsEntries(f Feed, req request, now time.Time) bool {
 		return false
 	}
 	sinceSearch := now.Sub(f.ListingTime).Abs()
-	mayBeListedSoon := req.Weblog != nil || sinceSearch < LateListing || sinceSearch > rootListingLife
+	mayBeListedSoon := req.Weblog != nil || c.Owns(f.URL) || sinceSearch < LateListing || sinceSearch > rootListingLife
 	return f.Listed || c.cfg.ListAll || mayBeListedSoon
 }

@@ -265,3 +265,20 @@ func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
 		})
 	}
 }
+
+func TestWeblogWhoseFeedIsHostedIsRelayedAndStaysListed(t *testing.T) {
+	t.Parallel()
+	relay := newPingServer(t)
+	c, ann := hosting(t, relayTo(relay.url))
+	w := weblog{Name: "Ann", Feed: c.URL + annPath}
+	w.Site = ct.NewSite(t).Serve("/", "text/html", page(feedLink(w.Feed)))
+	w.ping(c)
+	c.Advance(time.Minute)
+	equal(t, "calls", relay.got(), [][]string{w.extendedPing()})
+	equal(t, "changes", changes(t, c, "/changes.xml"), []weblog{w})
+
+	c.Advance(30 * 24 * time.Hour)
+	put(ann, posts("later")).WantOK()
+	c.Sweep()
+	ct.Contains(t, c.Get("/changes.rss").Body, w.Feed)
+}

@@ -142,8 +142,10 @@ func (s *Store) sweepFeeds(ctx context.Context, r cloud.Retention) error {
 		unused = `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND named_until = 0 AND touched_at < ?3 AND listed <> -1
 			AND NOT EXISTS (SELECT 1 FROM fanouts WHERE feed_id = id) AND NOT EXISTS (SELECT 1 FROM hosted WHERE feed_id = id)`
 		// A page is searched again at each ping, so one that was not, long before the feed's last, is out of use.
+		// A hosted feed is its own page, which nobody searches.
 		disused = ` listings WHERE feed_id BETWEEN ?1 AND ?2 AND changed_at < ?3 AND searched_at < ?3
-			AND (SELECT listing_at FROM feeds WHERE id = feed_id) - searched_at > 86400000`
+			AND (SELECT listing_at FROM feeds WHERE id = feed_id) - searched_at > 86400000
+			AND NOT EXISTS (SELECT 1 FROM hosted JOIN feeds ON id = hosted.feed_id WHERE hosted.feed_id = listings.feed_id AND url = page)`
 	)
 	return s.eachRange(ctx, "feeds", feedsAtOnce, func(first, last int64) error {
 		params := args{first, last, ms(r.History)}
