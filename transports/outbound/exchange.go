@@ -152,7 +152,8 @@ func (x *exchange) send(uintptr) (readable bool) {
 func (x *exchange) sendShelved() error {
 	_, err := x.conn.Write(x.head)
 	body, piece := x.shelved.Reader(), make([]byte, min(x.shelved.Len(), 32<<10))
-	for sent, n := 0, 0; err == nil && sent < x.shelved.Len(); sent += n {
+	var n int
+	for sent := 0; err == nil && sent < x.shelved.Len(); sent += n {
 		if sent%bodySlice == 0 {
 			x.conn.allow(timeFor(min(bodySlice, x.shelved.Len()-sent)))
 		}
