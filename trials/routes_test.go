@@ -193,7 +193,7 @@ func (s *survey) timeCommands() {
 	file, data := filepath.Join(s.tb.TempDir(), "cloud.jsonl"), "--data="+s.data
 	for _, command := range [][]string{
 		{"version"}, {"demo"}, {"status", data}, {"token", "list", data}, {"hub", "list", data}, {"ping", s.feeds[0].url, "--cloud", s.base},
-		{"export", file, data}, {"import", file, data},
+		{"export", file, data}, {"import", file, "--data=" + newBenchWorld(s.tb.(*testing.B)).data},
 	} {
 		figure("rsscloud "+command[0], "%.0f ms", ms(timed(func() { s.run(command...) })))
 	}

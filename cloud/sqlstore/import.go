@@ -4,33 +4,44 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"rsscloud/cloud"
 )
 
-// Import adds subscriptions in one transaction, and owes them nothing. One that is here and alive keeps its terms, and
-// its lease can only grow.
-func (s *Store) Import(_ context.Context, batch []cloud.Import, now time.Time) (counts cloud.ImportCounts, err error) {
-	err = s.write(func(tx *session) (err error) {
-		counts = cloud.ImportCounts{}
-		var feed importedFeed
-		for _, in := range batch {
-			if in.FeedURL != feed.url {
-				if feed, err = wantImported(tx, in, now); err != nil {
-					return err
+// Import adds subscriptions, and owes them nothing. One that is here and alive keeps its terms, and its lease can only
+// grow. They go in one transaction, but in a cluster in many: the other nodes would not wait for so many round trips.
+func (s *Store) Import(_ context.Context, batch []cloud.Import, now time.Time) (total cloud.ImportCounts, err error) {
+	atOnce := max(1, len(batch))
+	if s.dialect.Cluster != nil {
+		atOnce = leasesAtOnce
+	}
+	for some := range slices.Chunk(batch, atOnce) {
+		keys := []string{cloud.ImportedBy}
+		for _, in := range some {
+			keys = append(keys, in.FeedURL)
+		}
+		var counts cloud.ImportCounts
+		err = s.writeRows(keys, func(tx *session) (err error) {
+			counts = total
+			var feed importedFeed
+			for i := 0; err == nil && i < len(some); i++ {
+				if some[i].FeedURL != feed.url {
+					feed, err = wantImported(tx, some[i], now)
+				}
+				if err == nil {
+					err = feed.add(tx, some[i], now, &counts)
 				}
 			}
-			if err := feed.add(tx, in, now, &counts); err != nil {
-				return err
-			}
+			return err
+		})
+		if err != nil {
+			return total, fmt.Errorf("import: %w", err)
 		}
-		return nil
-	})
-	if err != nil {
-		return cloud.ImportCounts{}, fmt.Errorf("import: %w", err)
+		total = counts
 	}
-	return counts, nil
+	return total, nil
 }
 
 type importedFeed struct {

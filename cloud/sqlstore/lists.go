@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"rsscloud/cloud"
@@ -66,14 +67,20 @@ func (s *Store) ListFeeds(_ context.Context, id string) (feeds []cloud.NamedFeed
 // EditList drops feeds from a list and adds others.
 func (s *Store) EditList(_ context.Context, id string, add, drop []cloud.NamedFeed) error {
 	keys := func(cloud.NamedFeed) []string { return []string{id} }
-	err := writeEach(s, drop, keys, func(tx *session, f cloud.NamedFeed) error {
-		return tx.exec(`DELETE FROM list_feeds WHERE list_id = (SELECT id FROM lists WHERE key = ?) AND url = ?`, id, f.URL)
+	err := writeGroups(s, drop, keys, func(tx *session, group []cloud.NamedFeed) error {
+		urls, params := listOf(args{id}, group, urlOf)
+		return tx.exec(`DELETE FROM list_feeds WHERE list_id = (SELECT id FROM lists WHERE key = ?) AND url IN `+urls, params...)
 	})
 	if err != nil {
 		return err
 	}
-	err = writeEach(s, add, keys, func(tx *session, f cloud.NamedFeed) error {
-		return tx.exec(`INSERT INTO list_feeds (list_id, url, spelled) SELECT id, ?2, ?3 FROM lists WHERE key = ?1 ON CONFLICT DO NOTHING`, id, f.URL, f.Spelled)
+	err = writeGroups(s, add, keys, func(tx *session, group []cloud.NamedFeed) error {
+		var params args
+		for _, f := range group {
+			params = append(params, f.URL, f.Spelled)
+		}
+		return tx.exec(`INSERT INTO list_feeds (list_id, url, spelled) SELECT id, column1, column2
+			FROM lists, (VALUES (?, ?)`+strings.Repeat(", (?, ?)", len(group)-1)+`) added WHERE key = ? ON CONFLICT DO NOTHING`, append(params, id)...)
 	})
 	return cmp.Or(err, s.post(cloud.NoticeList, id))
 }

@@ -10,72 +10,65 @@ import (
 )
 
 // LookUp fills in what is known of feeds.
-func (s *Store) LookUp(_ context.Context, feeds []cloud.NamedFeed) (err error) {
-	for i := 0; err == nil && i < len(feeds); i++ {
-		f := &feeds[i]
-		_, err = s.read.row(`SELECT id, named_until, entries_until FROM feeds WHERE url = ?`, args{f.URL}, &f.ID, when(&f.Until), when(&f.EntriesUntil))
-	}
-	return err
+func (s *Store) LookUp(_ context.Context, feeds []cloud.NamedFeed) error {
+	return inGroups(feeds, func(group []cloud.NamedFeed) error {
+		var f cloud.NamedFeed
+		urls, params := listOf(nil, group, urlOf)
+		return s.read.rows(`SELECT url, id, named_until, entries_until FROM feeds WHERE url IN `+urls, params, func() {
+			asked := &group[slices.IndexFunc(group, func(asked cloud.NamedFeed) bool { return asked.URL == f.URL })]
+			asked.ID, asked.Until, asked.EntriesUntil = f.ID, f.Until, f.EntriesUntil
+		}, &f.URL, &f.ID, when(&f.Until), when(&f.EntriesUntil))
+	})
 }
 
-// writeEach runs a step for each item, in commits too short to hold up other writes. keys gives an item's, as
-// for writeRows.
-func writeEach[T any](s *Store, items []T, keys func(T) []string, step func(*session, T) error) error {
-	for few := range slices.Chunk(items, leasesAtOnce) {
-		var all []string
-		for _, item := range few {
-			all = append(all, keys(item)...)
-		}
-		err := s.writeRows(all, func(tx *session) (err error) {
-			for i := 0; err == nil && i < len(few); i++ {
-				err = step(tx, few[i])
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func urlOf(f cloud.NamedFeed) string { return f.URL }
 
-// Name makes feeds wanted.
+// Name makes distinct feeds wanted.
 func (s *Store) Name(_ context.Context, n cloud.Naming) error {
 	keys := func(f *cloud.NamedFeed) []string { return []string{n.Caller, f.URL} }
-	return writeEach(s, n.Feeds, keys, func(tx *session, f *cloud.NamedFeed) error {
-		if err := name(tx, n, f); err != nil {
-			return fmt.Errorf("name a feed: %w", err)
+	return writeGroups(s, n.Feeds, keys, func(tx *session, group []*cloud.NamedFeed) error {
+		if err := name(tx, n, group); err != nil {
+			return fmt.Errorf("name feeds: %w", err)
 		}
 		return nil
 	})
 }
 
-func name(tx *session, n cloud.Naming, f *cloud.NamedFeed) error {
-	var wanted bool
-	f.ID, f.Unread = 0, true
-	_, err := tx.row(`SELECT id, subscribers > 0 OR named_until > 0, named_until = 0 AND coalesce(length(digest), 0) = 0
-		FROM feeds WHERE url = ?`, args{f.URL}, &f.ID, &wanted, &f.Unread)
-	if err == nil && !wanted {
-		f.ID, err = want(tx, wanting{f.ID, f.URL, f.Alias, n.Caller, n.MaxFeeds, n.Now, n.Poll})
+func name(tx *session, n cloud.Naming, feeds []*cloud.NamedFeed) error {
+	type state struct {
+		id           int64
+		wanted, read bool
 	}
-	if f.OverLimit = f.ID == 0; err != nil || f.OverLimit {
-		return err
-	}
-	if f.Unread && n.QueueBaselines {
-		if err := putTask(tx, cloud.Task{Kind: cloud.TaskBaseline, Key: f.URL, Due: n.Now}); err != nil {
-			return err
+	var url string
+	var row state
+	known := map[string]state{}
+	urls, params := listOf(nil, feeds, func(f *cloud.NamedFeed) string { return f.URL })
+	err := tx.rows(`SELECT url, id, subscribers > 0 OR named_until > 0, named_until > 0 OR coalesce(length(digest), 0) > 0
+		FROM feeds WHERE url IN `+urls, params, func() { known[url] = row }, &url, &row.id, &row.wanted, &row.read)
+	for i := 0; err == nil && i < len(feeds); i++ {
+		f, was := feeds[i], known[feeds[i].URL]
+		if f.ID, f.Unread = was.id, !was.read; !was.wanted {
+			f.ID, err = want(tx, wanting{f.ID, f.URL, f.Alias, n.Caller, n.MaxFeeds, n.Now, n.Poll})
+		}
+		if f.OverLimit = f.ID == 0; err == nil && !f.OverLimit && f.Unread && n.QueueBaselines {
+			err = putTask(tx, cloud.Task{Kind: cloud.TaskBaseline, Key: f.URL, Due: n.Now})
 		}
 	}
-	return tx.exec(raiseNamed, f.ID, ms(n.Until), ms(n.EntriesUntil))
+	if err != nil {
+		return err
+	}
+	ids, params := listOf(args{ms(n.Until), ms(n.EntriesUntil)}, feeds, func(f *cloud.NamedFeed) int64 { return f.ID })
+	return tx.exec(raiseNamed+ids, params...)
 }
 
-const raiseNamed = `UPDATE feeds SET named_until = CASE WHEN ?2 > named_until THEN ?2 ELSE named_until END,
-	entries_until = CASE WHEN ?3 > entries_until THEN ?3 ELSE entries_until END WHERE id = ?1`
+const raiseNamed = `UPDATE feeds SET named_until = CASE WHEN ?1 > named_until THEN ?1 ELSE named_until END,
+	entries_until = CASE WHEN ?2 > entries_until THEN ?2 ELSE entries_until END WHERE id IN `
 
 // KeepNamed raises the times of feeds that are still named.
 func (s *Store) KeepNamed(_ context.Context, feedIDs []int64, until, entriesUntil time.Time) error {
-	return writeEach(s, feedIDs, func(int64) []string { return []string{"namings"} }, func(tx *session, id int64) error {
-		return tx.exec(raiseNamed+` AND named_until > 0`, id, ms(until), ms(entriesUntil))
+	return writeGroups(s, feedIDs, func(int64) []string { return []string{"namings"} }, func(tx *session, group []int64) error {
+		ids, params := listOf(args{ms(until), ms(entriesUntil)}, group, func(id int64) int64 { return id })
+		return tx.exec(raiseNamed+ids+` AND named_until > 0`, params...)
 	})
 }
 

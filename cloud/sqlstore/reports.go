@@ -3,8 +3,6 @@ package sqlstore
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"rsscloud/cloud"
@@ -111,26 +109,22 @@ func (s *Store) WalkFeeds(ctx context.Context, now time.Time, all bool, feed fun
 	})
 }
 
-// NameFeeds reads the feeds' names, a fixed number at a time so that one statement serves.
-func (s *Store) NameFeeds(_ context.Context, feeds []cloud.FeedTally, all bool) (named []cloud.FeedTally, err error) {
-	query := `SELECT id, url, title, changed_at FROM feeds WHERE listed >= ? AND id IN (?` + strings.Repeat(", ?", feedsAtOnce-1) + `)`
-	named = make([]cloud.FeedTally, 0, len(feeds))
-	for some := range slices.Chunk(feeds, feedsAtOnce) {
-		params := args{leastListed(all)}
-		for i := range feedsAtOnce {
-			params = append(params, some[i%len(some)].ID)
-		}
+// NameFeeds reads the feeds' names.
+func (s *Store) NameFeeds(_ context.Context, feeds []cloud.FeedTally, all bool) ([]cloud.FeedTally, error) {
+	named := make([]cloud.FeedTally, 0, len(feeds))
+	err := inGroups(feeds, func(some []cloud.FeedTally) error {
 		var f cloud.FeedTally
 		found := make(map[int64]cloud.FeedTally, len(some))
-		if err := s.read.rows(query, params, func() { found[f.ID] = f }, &f.ID, &f.URL, &f.Title, when(&f.Changed)); err != nil {
-			return nil, err
-		}
+		ids, params := listOf(args{leastListed(all)}, some, func(f cloud.FeedTally) int64 { return f.ID })
+		err := s.read.rows(`SELECT id, url, title, changed_at FROM feeds WHERE listed >= ? AND id IN `+ids, params,
+			func() { found[f.ID] = f }, &f.ID, &f.URL, &f.Title, when(&f.Changed))
 		for _, asked := range some {
 			if f, ok := found[asked.ID]; ok {
 				f.Listed, f.Subscribers = true, asked.Subscribers
 				named = append(named, f)
 			}
 		}
-	}
-	return named, nil
+		return err
+	})
+	return named, err
 }

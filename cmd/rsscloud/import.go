@@ -132,8 +132,8 @@ func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) 
 		start := time.Now()
 		n, err := db.Import(ctx, batch, start)
 		total.Added, total.Extended, total.Kept = total.Added+n.Added, total.Extended+n.Extended, total.Kept+n.Kept
-		if bar.add(len(batch)); served {
-			time.Sleep(time.Since(start)) // SQLite keeps no queue, and nodes wait for each batch too
+		if bar.add(len(batch)); served && !postgres.IsURL(i.Data) {
+			time.Sleep(time.Since(start)) // SQLite keeps no queue, so the server writes only while we don't
 		}
 		return errors.Join(err, ctx.Err())
 	})
