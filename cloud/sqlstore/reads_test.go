@@ -32,10 +32,10 @@ func TestAHubSubscriptionToAKnownFeedReadsItOnce(t *testing.T) {
 	s.subscribe(1)
 	counting := &countingStore{Store: s.Store}
 	c := cloud.Start(cloud.Config{Store: counting, Fetcher: willing{}, Senders: map[cloud.Protocol]cloud.Sender{cloud.WebSub: willing{}}})
-	defer c.Close(t.Context())
 	sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/new", Protocol: cloud.WebSub}
 	s.must(c.Request(t.Context(), cloud.Caller{}, cloud.Intent{Subscription: sub, Mode: cloud.Subscribe}))
 	s.must(c.Drain(t.Context()))
+	c.Close(t.Context()) // a grant is counted after its commit, which is all that Drain waits for
 	if granted, reads := c.Counters().Registrations, counting.feeds.Load(); granted != 1 || reads != 1 {
 		t.Errorf("%d subscriptions were granted after %d reads", granted, reads)
 	}

@@ -55,12 +55,12 @@ func TestListIsLimitedInBytes(t *testing.T) {
 	c, site := cloudtest.Start(t), cloudtest.NewSite(t)
 	urls := func(folder string, n int) (all []string) {
 		for i := range n {
-			all = append(all, fmt.Sprint(site.URL, folder, i, strings.Repeat("é", 650), "#", strings.Repeat("a", 2700))) // 8 kB in its two spellings
+			all = append(all, fmt.Sprint(site.URL, folder, i, strings.Repeat("é", 420), "#", strings.Repeat("a", 1680))) // 5 kB in its two spellings
 		}
 		return all
 	}
 	list := "/lists/" + newList(t, c, urls("/a", 200)...)
-	reply := c.Do(http.MethodPatch, list, "text/plain; charset=utf-8", strings.Join(urls("/b", 4100), "\n"))
+	reply := c.Do(http.MethodPatch, list, "text/plain; charset=utf-8", strings.Join(urls("/b", 6500), "\n"))
 	cloudtest.Contains(t, reply.WantStatus(http.StatusBadRequest).Body, "32 MiB")
 }
 
