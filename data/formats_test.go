@@ -64,7 +64,10 @@ func readTables(t *testing.T, path string, as map[string]table) map[string]table
 func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	t.Parallel()
 	samples, err := filepath.Glob("testdata/format-*.db")
-	must(t, err)
+	migrations, _ := filepath.Glob("../sqlite/migrations/*.sql")
+	if err != nil || len(samples) == 0 || len(samples) != len(migrations) {
+		t.Fatalf("%d samples for %d formats (%v); TestWriteSample's -sample writes one", len(samples), len(migrations), err)
+	}
 	for _, sample := range samples {
 		t.Run(filepath.Base(sample), func(t *testing.T) {
 			written, err := os.ReadFile(sample)
