@@ -152,14 +152,10 @@ func (x *exchange) send(uintptr) (readable bool) {
 func (x *exchange) sendShelved() error {
 	_, err := x.conn.Write(x.head)
 	body, piece := x.shelved.Reader(), make([]byte, min(x.shelved.Len(), 32<<10))
-	var n int
-	for sent := 0; err == nil && sent < x.shelved.Len(); sent += n {
-		if sent%bodySlice == 0 {
-			x.conn.allow(timeFor(min(bodySlice, x.shelved.Len()-sent)))
-		}
-		if n, err = body.Read(piece); err == nil {
-			_, err = x.conn.Write(piece[:n])
-		}
+	for left := x.shelved.Len(); err == nil && left > 0; left -= bodySlice {
+		x.conn.allow(timeFor(min(left, bodySlice)))
+		// The wrapper hides the socket's ReadFrom, which would make a buffer of its own for each slice.
+		_, err = io.CopyBuffer(struct{ io.Writer }{x.conn}, io.LimitReader(body, bodySlice), piece)
 	}
 	return err
 }
