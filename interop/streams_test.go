@@ -40,7 +40,10 @@ func TestChromiumFollowsStreamsFromAnotherOrigin(t *testing.T) {
 	// A list, whose calls need preflights, and a long poll.
 	b.eval(fmt.Sprintf(`Object.assign(window, {cloud: %q, feed: %q, heard: []})`, c.URL, feed.URL))
 	id := b.eval(`(await (await fetch(cloud + "/lists", {method: "POST", headers: {"Content-Type": "text/x-opml"}, body: feed})).json()).id`)
-	b.await(`(await (await fetch(cloud + "/poll?list=`+id+`", {headers: {"Last-Event-ID": "2"}})).json()).next`, "3")
+	_, last, err := c.Server.Cloud.RecentChanges(t.Context(), 1)
+	check(t, err)
+	head := fmt.Sprint(last)
+	b.await(fmt.Sprintf(`(await (await fetch(cloud + "/poll?list=%s", {headers: {"Last-Event-ID": "%d"}})).json()).next`, id, last-1), head)
 	b.await(`(await fetch(cloud + "/lists/`+id+`", {method: "PATCH", body: JSON.stringify({drop: [feed]})})).status`, "200")
 
 	b.eval(`Object.assign(window.socket = new WebSocket(cloud.replace("http", "ws") + "/ws?firehose=false"), {
@@ -48,9 +51,9 @@ func TestChromiumFollowsStreamsFromAnotherOrigin(t *testing.T) {
 		onmessage: ({data}) => heard.push(JSON.parse(data).url ?? JSON.parse(data).next),
 		onclose: ({code}) => heard.push(code),
 	})`)
-	b.await("heard", "3")
+	b.await("heard", head)
 	c.Publish(feed, "by WebSocket")
-	b.await("heard", "3,"+feed.URL)
+	b.await("heard", head+","+feed.URL)
 	c.Stop()
-	b.await("heard", "3,"+feed.URL+",1001")
+	b.await("heard", head+","+feed.URL+",1001")
 }

@@ -131,6 +131,28 @@ func TestNodeWhoseClaimHasLapsedOverwritesNothing(t *testing.T) {
 	}
 }
 
+func TestSecretReplacedDuringAnotherNodesFanOutIsOwedItsNotification(t *testing.T) {
+	t.Parallel()
+	ctx, data, now := t.Context(), pgtest.NewData(t), time.Now()
+	sender, other := open(t, data), open(t, data)
+	owedAfter := func(secret string) []cloud.Owed {
+		sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/", Protocol: cloud.WebSub, Secret: secret}
+		_, err := other.Subscribe(ctx, cloud.Grant{Now: now, Expires: now.Add(time.Hour), Leases: []cloud.Lease{{Subscription: sub, FeedURL: feedURL}}})
+		must(t, err)
+		owed, _, err := other.ClaimOwed(ctx, now, 10)
+		must(t, err)
+		return owed
+	}
+	owedAfter("first")
+	change(t, sender, feedURL)
+	if owed := owedAfter("first"); len(owed) != 0 {
+		t.Errorf("a plain renewal is owed %+v", owed)
+	}
+	if owed := owedAfter("second"); len(owed) != 1 || owed[0].Secret != "second" || owed[0].Has != 0 {
+		t.Errorf("a new secret is owed %+v", owed)
+	}
+}
+
 func TestEventsAppearInTheOrderOfTheirIDs(t *testing.T) {
 	t.Parallel()
 	const publishers, changes = 12, 25

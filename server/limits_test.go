@@ -18,6 +18,7 @@ import (
 
 	"rsscloud/cloud"
 	ct "rsscloud/internal/cloudtest"
+	"rsscloud/internal/pgtest"
 	"rsscloud/server"
 )
 
@@ -402,7 +403,12 @@ func TestURLIsLimitedAndALongerOneIsNotSentBack(t *testing.T) {
 	t.Parallel()
 	c, feed := start(t), ct.NewFeed(t)
 	long := func(bytes int) string { return feed.URL + "?" + strings.Repeat("x", bytes-len(feed.URL)-1) }
-	c.Ping(ct.REST, long(4096)).WantOK()
+	longest := 4096
+	if pgtest.Given() {
+		longest = 2600
+		c.Ping(ct.REST, long(longest+1)).WantRefusal("2600 bytes")
+	}
+	c.Ping(ct.REST, long(longest)).WantOK()
 	for _, bytes := range []int{4097, 900_000} {
 		if reply := c.Ping(ct.REST, long(bytes)).WantRefusal("4096 bytes"); len(reply.Body) > 1000 {
 			t.Errorf("the refusal of %d bytes has %d", bytes, len(reply.Body))

@@ -60,6 +60,11 @@ func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err err
 			return false, err
 		}
 	}
+	if tx.dialect.Cluster != nil && l.Protocol.Fat() {
+		if err := oweUnderNewSecret(tx, id, l, g.Now); err != nil {
+			return false, err
+		}
+	}
 	topic := l.Topic
 	if topic == l.FeedURL {
 		topic = ""
@@ -70,6 +75,16 @@ func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err err
 			due = CASE WHEN subscriptions.due IS NOT NULL THEN ?6 END, attempts = 0`,
 		id, l.Key(), ms(g.Expires), min(l.Noted, version), version, ms(g.Now),
 		int64(l.Protocol), l.Callback, topic, l.Procedure, l.Hub, blob(l.Secret))
+}
+
+// oweUnderNewSecret covers a notification that another node may still sign with the secret that is being replaced: it
+// would be answered 2xx and thrown away. As in oweAgain, a negative earliest keeps a retry's success from counting.
+func oweUnderNewSecret(tx *session, feedID int64, l cloud.Lease, now time.Time) error {
+	return tx.exec(`UPDATE subscriptions SET due = ?4, earliest = CASE WHEN +claimed = 0 OR due IS NULL THEN earliest ELSE -1 END,
+		claimed = CASE WHEN due IS NULL THEN 0 ELSE claimed END,
+		has = coalesce((SELECT from_version FROM fanouts WHERE feed_id = ?1 AND slice = 0 AND due IS NULL AND from_version > has), has)
+		WHERE feed_id = ?1 AND key = ?2 AND secret IS DISTINCT FROM ?3
+		AND (due IS NOT NULL OR EXISTS (SELECT 1 FROM fanouts WHERE feed_id = ?1 AND to_version > has))`, feedID, l.Key(), blob(l.Secret), ms(now))
 }
 
 // A wanting is the first wish for a feed that nobody wants. Its feedID is zero if the feed is unknown.

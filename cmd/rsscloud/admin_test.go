@@ -25,7 +25,7 @@ func (b binary) output(t *testing.T, args ...string) string {
 }
 
 func (b binary) managesTokensWhileServing(t *testing.T) {
-	data := ct.NewData(t)
+	data := ct.NewFile(t)
 	launch(t, nil, string(b), "token", "add", "ops", "--data", data).wantRefusal("--data", "there is no file")
 	if _, err := os.Stat(data); err == nil {
 		t.Fatal("a command made the file")
@@ -49,7 +49,7 @@ func (b binary) managesTokensWhileServing(t *testing.T) {
 }
 
 func (b binary) reportsStatus(t *testing.T) {
-	data, feed, r := ct.NewData(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	data, feed, r := ct.NewFile(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	p := b.serve(t, "--local", "--data", data)
 	p.Subscribe(r, feed.URL)
 	r.OnNotify(ct.Answer(http.StatusBadGateway, ""))

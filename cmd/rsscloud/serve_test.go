@@ -159,7 +159,7 @@ func (b binary) printsTags(t *testing.T) {
 }
 
 func (b binary) takesSettings(t *testing.T) {
-	site, r, data := ct.NewSite(t), ct.NewReader(t, ct.SOAP), ct.NewData(t)
+	site, r, data := ct.NewSite(t), ct.NewReader(t, ct.SOAP), ct.NewFile(t)
 	p := launch(t, []string{
 		"RSSCLOUD_LISTEN=127.0.0.1:0", "RSSCLOUD_DATA=" + data, "RSSCLOUD_LEASE=1h", "RSSCLOUD_LIST_ALL=true", "RSSCLOUD_TRUSTED_PROXY=127.0.0.0/8",
 		"RSSCLOUD_ALLOW_NET=" + site.Addr.Addr().String() + "," + r.Addr.Addr().String() + "/32",
@@ -204,7 +204,7 @@ func (b binary) refusesBadSettings(t *testing.T) {
 }
 
 func (b binary) refusesWhatIsHeld(t *testing.T) {
-	data := ct.NewData(t)
+	data := ct.NewFile(t)
 	first := b.serve(t, "--local", "--data", data)
 	launch(t, nil, string(b), "serve", "--listen", "127.0.0.1:0", "--data", data).wantRefusal("--data", "in use by another rsscloud")
 	launch(t, nil, string(b), "serve", "--listen", strings.TrimPrefix(first.URL, "http://")).wantRefusal("--listen", "in use")
@@ -284,7 +284,7 @@ func (b binary) keepsPromises(t *testing.T) {
 
 // failsOnAFullDisk limits the size of files, which unlike a folder's permissions binds root too.
 func (b binary) failsOnAFullDisk(t *testing.T) {
-	data, feed, site := ct.NewData(t), ct.NewFeed(t), ct.NewSite(t)
+	data, feed, site := ct.NewFile(t), ct.NewFeed(t), ct.NewSite(t)
 	p := launch(t, nil, "/bin/sh", "-c", `ulimit -f 1000 && exec "$0" serve --local --listen 127.0.0.1:0 --data "$1"`, string(b), data).ready()
 	var accepted []*ct.Reader
 	for refused := 0; refused < 3; {
