@@ -60,7 +60,7 @@ func subscribe(tx *session, g cloud.Grant, l cloud.Lease) (granted bool, err err
 			return false, err
 		}
 	}
-	if tx.dialect.Cluster != nil && l.Protocol.Fat() {
+	if c := tx.dialect.Cluster; c != nil && c.Nodes() > 1 && l.Protocol.Fat() {
 		if err := oweUnderNewSecret(tx, id, l, g.Now); err != nil {
 			return false, err
 		}

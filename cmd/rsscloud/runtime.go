@@ -8,7 +8,7 @@ import (
 )
 
 // minGarbage is how much may always be allocated between two collections.
-const minGarbage = 9 << 20
+const minGarbage = 12 << 20
 
 // tuneRuntime has the collector leave room for garbage of a quarter of the memory in use, and at least minGarbage.
 // By itself Go collects a small heap far too often, and lets a burst of goroutines or a few large feeds double the
