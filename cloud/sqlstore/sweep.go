@@ -38,12 +38,22 @@ func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err er
 
 // step runs one write of a sweep, and then leaves the writer to others for as long again.
 func (s *Store) step(ctx context.Context, steps func(*session) error) error {
+	return s.paced(ctx, &write{}, steps)
+}
+
+// trim is step for deleting rows that no other write relies on. These are most of a busy cloud's steps, and a cluster
+// could not stop for each.
+func (s *Store) trim(ctx context.Context, steps func(*session) error) error {
+	return s.paced(ctx, &write{beside: true}, steps)
+}
+
+func (s *Store) paced(ctx context.Context, w *write, steps func(*session) error) error {
 	var took time.Duration
-	err := s.write(func(tx *session) error {
+	w.steps = func(tx *session) error {
 		defer func(start time.Time) { took = time.Since(start) }(time.Now())
 		return steps(tx)
-	})
-	if err != nil {
+	}
+	if err := s.submit(w); err != nil {
 		return err
 	}
 	time.Sleep(took)
@@ -114,7 +124,7 @@ func (s *Store) sweepLog(table string) func(context.Context, cloud.Retention) er
 
 // trimLog deletes the rows of a range that are older than a time; but never a log's last, whose id the next must exceed.
 func (s *Store) trimLog(ctx context.Context, table string, first, last, before int64) error {
-	return s.step(ctx, func(tx *session) error {
+	return s.trim(ctx, func(tx *session) error {
 		return tx.exec(`DELETE FROM `+table+` WHERE id BETWEEN ? AND ? AND at < ? AND id < (SELECT max(id) FROM `+table+`)`, first, last, before)
 	})
 }
@@ -181,7 +191,7 @@ func (s *Store) sweepContents(ctx context.Context, r cloud.Retention) error {
 
 func (s *Store) dropContents(ctx context.Context, ids []int64) error {
 	for some := range slices.Chunk(ids, piecesAtOnce) {
-		err := s.step(ctx, func(tx *session) (err error) {
+		err := s.trim(ctx, func(tx *session) (err error) {
 			for i := 0; err == nil && i < len(some); i++ {
 				err = tx.exec(`DELETE FROM contents WHERE id = ?`, some[i])
 			}

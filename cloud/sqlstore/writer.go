@@ -18,6 +18,7 @@ const (
 	maxTransaction = 5 * time.Millisecond
 	linger         = time.Millisecond
 	maxCompany     = 24
+	maxKeys        = 100
 )
 
 var (
@@ -141,16 +142,17 @@ func (w *writer) linger(waiting []*write, company int, timer *time.Timer) []*wri
 	return waiting
 }
 
-// gather adds the writes that are waiting. In a cluster it leaves some to the other writers.
+// gather adds the writes that are waiting. In a cluster it leaves some to the other writers, and takes no more after a
+// large one: each key stands for round trips, during which other nodes may be waiting for its lock.
 func (w *writer) gather(waiting []*write) []*write {
 	runtime.Gosched()
-	for w.dialect.Cluster == nil || len(waiting) < maxCompany {
+	for keys := len(waiting[0].keys); w.dialect.Cluster == nil || len(waiting) < maxCompany && keys < maxKeys; {
 		select {
 		case next, ok := <-w.writes:
 			if !ok {
 				return waiting
 			}
-			waiting = append(waiting, next)
+			waiting, keys = append(waiting, next), keys+len(next.keys)
 		default:
 			return waiting
 		}
