@@ -119,13 +119,15 @@ func copyToPostgres(ctx context.Context, file, dataURL string) error {
 
 func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) (total cloud.ImportCounts, err error) {
 	db, err := data.OpenShared(ctx, i.Data)
-	if err != nil {
+	served := false
+	if err == nil {
+		served, _ = db.InUse() // it only decides the pace
+	} else {
 		db, err = data.Open(ctx, i.Data) // it may be new, or old
 	}
 	if err != nil {
 		return total, fmt.Errorf("--data: %w", err)
 	}
-	served, _ := db.InUse()
 	bar := newProgress(c.Err, "storing", int64(spool.Count))
 	defer bar.clear()
 	err = spool.Drain(func(batch []cloud.Import) error {
