@@ -63,9 +63,11 @@ func open(ctx context.Context, dataURL string, prepare func(context.Context, *sq
 	return db, nil
 }
 
+const anyNodeRuns = `SELECT EXISTS (SELECT FROM claims WHERE expires > now())`
+
 // InUse reports whether any node is running.
 func (db *DB) InUse() (inUse bool, err error) {
-	err = db.readers.QueryRow(`SELECT EXISTS (SELECT FROM claims WHERE expires > now())`).Scan(&inUse)
+	err = db.readers.QueryRow(anyNodeRuns).Scan(&inUse)
 	return inUse, err
 }
 

@@ -51,14 +51,13 @@ type restorer struct {
 }
 
 func (r *restorer) Start(archive.Header) error {
-	const used = `SELECT EXISTS (SELECT FROM claims WHERE expires > now())`
 	var running bool
 	// An event of no feed only marks a start.
 	if err := r.exec(`SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on; SELECT lock_for_writing(0, false, '{}');
 		DELETE FROM events WHERE feed_id = 0`); err != nil {
 		return err
 	}
-	if err := r.tx.QueryRow(r.ctx, used).Scan(&running); err != nil || !running {
+	if err := r.tx.QueryRow(r.ctx, anyNodeRuns).Scan(&running); err != nil || !running {
 		return err
 	}
 	return ErrNotEmpty

@@ -33,7 +33,9 @@ type part struct {
 	checksum int64
 }
 
-func (p part) pieces() int { return (len(p.Bytes) + pieceSize - 1) / pieceSize }
+func piecesOf(size int) int { return (size + pieceSize - 1) / pieceSize }
+
+func (p part) pieces() int { return piecesOf(len(p.Bytes)) }
 
 // pack compresses a piece. Feeds shrink severalfold, for less time than it takes to write and sync what is saved.
 func (p part) pack(piece int) []byte {

@@ -22,8 +22,6 @@ type stagedUpload struct {
 	replaced string // the upload that its commit put out of use
 }
 
-func piecesOf(size int) int { return (size + pieceSize - 1) / pieceSize }
-
 // stageUpload writes an upload's later pieces, each in a write of its own. u may be nil.
 func (s *Store) stageUpload(u *cloud.Upload) (staged *stagedUpload, err error) {
 	if u == nil {
