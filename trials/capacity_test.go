@@ -15,12 +15,12 @@ import (
 	"rsscloud/internal/pgtest"
 )
 
-func atLeast(name string, value, target float64) {
+func atLeast(name string, value, target float64, unit string) {
 	verdict := "met"
 	if value < target {
 		verdict = "MISSED"
 	}
-	figure(name, "%.2fx (target %gx: %s)", value, target, verdict)
+	figure(name, "%.2f%s (target %g%s: %s)", value, unit, target, unit, verdict)
 }
 
 // fanOutRate tells all of a feed's audience of a change, and returns the notifications a second.
@@ -57,7 +57,7 @@ func BenchmarkClusterFanOut(b *testing.B) {
 		}
 	}
 	figure("notifications a second, to 10,000 at 50 hosts", "%.0f on PostgreSQL, %.0f on SQLite", median(rates[0]), median(rates[1]))
-	atLeast("  PostgreSQL against SQLite", median(rates[0])/median(rates[1]), 0.7)
+	atLeast("  PostgreSQL against SQLite", median(rates[0])/median(rates[1]), 0.7, "x")
 }
 
 func BenchmarkClusterThreeNodes(b *testing.B) {
@@ -69,7 +69,7 @@ func BenchmarkClusterThreeNodes(b *testing.B) {
 	c.startAll()
 	three := rate()
 	figure("a second, to 7,500 at two hosts 50 ms away", "%.0f from one node, %.0f from three", one, three)
-	atLeast("  three against one", three/one, 2.5)
+	atLeast("  three against one", three/one, 2.5, "x")
 }
 
 // databaseCPU is the processor time of all PostgreSQL's processes, with those that have ended.

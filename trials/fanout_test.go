@@ -16,7 +16,7 @@ import (
 	"rsscloud/cloud"
 )
 
-var probeOf = flag.String("probe-of", "", "set by BenchmarkScaleHugeFanOut in its child: the URL of the cloud to probe")
+var probeOf = flag.String("probe-of", "", "set by a fan-out benchmark in its child: the URL of the cloud to probe")
 
 func BenchmarkScaleHugeFanOut(b *testing.B) {
 	if *probeOf != "" {
@@ -49,7 +49,14 @@ func BenchmarkScaleHugeFanOut(b *testing.B) {
 
 // probeApart probes from a child process. In this one, a probe would wait its turn behind 100,000 subscribers.
 func (w *world) probeApart(during func()) (notifications times) {
-	child := exec.Command(os.Args[0], "-test.run=^$", "-test.bench=HugeFanOut", "-test.benchtime=1x", "-probe-of="+w.base)
+	w.runProbeChild(&notifications, during, "-test.bench=HugeFanOut")
+	return notifications
+}
+
+// runProbeChild starts this program again with flags that select a benchmark, which must call reportToParent. The child
+// probes while during runs, and its result is decoded into result.
+func (w *world) runProbeChild(result any, during func(), flags ...string) {
+	child := exec.Command(os.Args[0], append(flags, "-test.run=^$", "-test.benchtime=1x", "-probe-of="+w.base)...)
 	results, out, err := os.Pipe()
 	must(w.tb, err)
 	defer results.Close()
@@ -64,25 +71,38 @@ func (w *world) probeApart(during func()) (notifications times) {
 	must(w.tb, decoder.Decode(new(bool)))
 	during()
 	stop.Close()
-	must(w.tb, decoder.Decode(&notifications))
-	return notifications
+	must(w.tb, decoder.Decode(result))
 }
 
-// probeForParent says when it is ready, and probes until its input ends.
+// reportToParent tells the parent that the child is ready, and sends it what probe returns. The function that probe is
+// given returns when the parent closes the child's input.
+func reportToParent(b *testing.B, probe func(untilStopped func()) any) {
+	parent := gob.NewEncoder(os.NewFile(3, "results"))
+	must(b, parent.Encode(true))
+	result := probe(func() { _, _ = io.Copy(io.Discard, os.Stdin) })
+	must(b, parent.Encode(result))
+}
+
+// probeForParent is the child's part of probeApart.
 func probeForParent(b *testing.B) {
 	w := newWorld(b)
 	w.base = *probeOf
 	small, readers := w.smallFeeds()
+	w.prepareProbes(small, readers)
+	reportToParent(b, func(untilStopped func()) any {
+		_, notifications := w.probe(small, untilStopped)
+		return notifications
+	})
+}
+
+// prepareProbes subscribes the readers, and announces each feed once.
+func (w *world) prepareProbes(feeds []*feed, readers []*reader) {
 	for _, r := range readers {
 		if r.protocol == cloud.WebSub {
 			r.protocol = cloud.PuSH // whose answer says that the subscription has started
 		}
-		must(b, w.subscribe(r))
+		must(w.tb, w.subscribe(r))
 	}
 	time.Sleep(200 * time.Millisecond) // for the parent's last fan-out to be saved, which its next would wait for
-	w.announceAll(small, 1)
-	parent := gob.NewEncoder(os.NewFile(3, "results"))
-	must(b, parent.Encode(true))
-	_, notifications := w.probe(small, func() { _, _ = io.Copy(io.Discard, os.Stdin) })
-	must(b, parent.Encode(notifications))
+	w.announceAll(feeds, 1)
 }

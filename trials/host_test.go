@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -33,6 +34,7 @@ type host struct {
 	world     *world
 	addr      netip.AddrPort
 	roundTrip time.Duration // added to each request
+	httpsName string        // set if it is one of some httpsHosts
 
 	state                           atomic.Int32
 	requests, connections, mostOpen atomic.Int64
@@ -72,7 +74,12 @@ func (w *world) newHost() *host {
 	return h
 }
 
-func (h *host) url(path string) string { return "http://" + h.addr.String() + path }
+func (h *host) url(path string) string {
+	if h.httpsName != "" {
+		return "https://" + net.JoinHostPort(h.httpsName, strconv.Itoa(int(h.addr.Port()))) + path
+	}
+	return "http://" + h.addr.String() + path
+}
 
 func (h *host) become(s state) {
 	h.mu.Lock()

@@ -23,6 +23,11 @@ func BenchmarkPolling(b *testing.B) {
 	b.Run("origins that take 300 ms", func(b *testing.B) { keepPolled(b, "keep-alive", 300*time.Millisecond) })
 }
 
+// polledState is the data of a poll task whose last poll has just fetched the whole feed, with the given ETag.
+func polledState(etag string) []byte {
+	return fmt.Appendf(nil, `{"at":%[1]q,"outcome":"unchanged","status":200,"whole":%[1]q,"etag":%q}`, time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), etag)
+}
+
 func keepPolled(b *testing.B, connection string, takes time.Duration) {
 	const feeds, interval, etag = 100_000, 30 * time.Second, `"5f3a9c1e-4b21"`
 	w := begin(b)
@@ -59,7 +64,7 @@ func keepPolled(b *testing.B, connection string, takes time.Duration) {
 	due := func(i int) time.Time {
 		return first.Add(interval / feeds * time.Duration(i*7919%feeds)).Truncate(100 * time.Millisecond)
 	}
-	state := fmt.Appendf(nil, `{"at":%[1]q,"outcome":"unchanged","status":200,"whole":%[1]q,"etag":%q}`, time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), etag)
+	state := polledState(etag)
 	must(b, each(feeds, 1000, func(i int) error {
 		return db.PutTask(b.Context(), cloud.Task{Kind: cloud.TaskPoll, Key: url(i), Due: due(i), Data: state})
 	}))
