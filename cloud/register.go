@@ -14,7 +14,7 @@ import (
 // A registration is answered within ten seconds: these count from its start.
 const (
 	testAfter    = 3 * time.Second // the consent test starts even if feeds are still being read
-	consentLimit = 9 * time.Second
+	consentLimit = 9500 * time.Millisecond
 	maxProcedure = 256
 )
 

@@ -214,8 +214,8 @@ func localURL(addr net.Addr) string {
 
 // socketBudgets shares out the process's files, so that neither callers nor subscribers can leave the database none.
 func socketBudgets(files int) (incoming, outgoing int) {
-	const reserved = 128 // the database, spooled feeds, name lookups
-	spare := max(files-reserved, 64)
-	outgoing = min(spare*2/3, cloud.DefaultSockets)
-	return spare - outgoing, outgoing
+	const reserved = 128 // for the database and for scratch files
+	sockets := max(files-reserved, 96)
+	outgoing = min(sockets*2/3, cloud.DefaultSockets)
+	return sockets - outgoing - outbound.SpareSockets(outgoing), outgoing
 }

@@ -41,6 +41,8 @@ type serveCmd struct {
 	MaxFeed      size          `default:"64MiB" help:"Largest feed, unpacked."`
 	MaxData      size          `default:"20GB" help:"Database size past which bodies and history go, and then new feeds are refused."`
 
+	OutboundProxy *outbound.Proxy `placeholder:"URL" help:"An http://, https:// or socks5:// proxy that all fetches and notifications go through."`
+
 	MetricsListen string `placeholder:"ADDR" help:"Address to serve Prometheus' /metrics on."`
 	LogFormat     string `default:"text" enum:"text,json" help:"Format of the log: text or json."`
 }
@@ -97,7 +99,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		Listen: s.Listen[0], AlsoListen: s.Listen[1:], TLS: s.tls(s.Data),
 		Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
 		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited, MetricsListen: s.MetricsListen,
-		Outbound: outbound.Config{Allow: allow},
+		Outbound: outbound.Config{Allow: allow, Proxy: s.OutboundProxy},
 		Relays:   s.Relay, XMPP: s.xmpp(),
 		Cloud: cloud.Config{
 			Lease: s.Lease, Poll: s.Poll, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,

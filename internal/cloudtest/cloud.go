@@ -25,6 +25,7 @@ import (
 
 	"rsscloud/internal/pgtest"
 	"rsscloud/server"
+	"rsscloud/transports/outbound"
 )
 
 // A Cloud is a running server, and a Client of it. It stops when its test ends.
@@ -203,8 +204,8 @@ func (c *Cloud) Name(name string, s *Site) string {
 }
 
 // lookUp knows only the names that the test gave out, so nothing ever leaves the machine.
-func (c *Cloud) lookUp(_ context.Context, name string) ([]netip.Addr, error) {
-	if addr, ok := c.names.Load(name); ok {
+func (c *Cloud) lookUp(_ context.Context, family outbound.Family, name string) ([]netip.Addr, error) {
+	if addr, ok := c.names.Load(name); ok && family == outbound.IPv4 {
 		return []netip.Addr{addr.(netip.Addr)}, nil
 	}
 	return nil, fmt.Errorf("no mock is named %s", name)

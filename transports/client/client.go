@@ -14,7 +14,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -22,14 +21,15 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/httpreply"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/redirect"
 )
 
 const (
 	// defaultTimeout allows for a cloud that reads the feed and tests the callback before it answers.
 	defaultTimeout = 30 * time.Second
 	maxReply       = 64 << 10
-	maxRedirects   = 10
 )
 
 // A Client makes requests to feeds, clouds and hubs. Its zero value is ready, and it is safe for concurrent use.
@@ -75,7 +75,7 @@ type reply struct {
 	cut    bool // the body was longer than the limit
 }
 
-func (r reply) ok() bool { return r.status/100 == 2 }
+func (r reply) ok() bool { return r.status/100 == 2 && !httpreply.IsBotChallenge(r.status, r.header) }
 
 func (c *Client) post(ctx context.Context, to string, header http.Header, body []byte) (reply, error) {
 	return c.do(ctx, request{method: http.MethodPost, url: to, header: header, body: body, limit: maxReply})
@@ -94,40 +94,41 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 	if _, err := cloud.ParseURL(r.url); err != nil {
 		return reply{}, fmt.Errorf("the URL %w", err)
 	}
-	for range maxRedirects + 1 {
-		got, err := c.exchange(ctx, r)
-		if err != nil || got.status/100 != 3 || got.header.Get("Location") == "" {
+	first, err := url.Parse(r.url)
+	if err != nil {
+		return reply{}, err
+	}
+	chain := redirect.Start(first)
+	for range redirect.Max + 1 {
+		got, err := c.exchange(ctx, r, &chain)
+		if err != nil || !redirect.Is(got.status, got.header) {
 			return got, err
 		}
-		if r.url, err = redirected(r, got.header.Get("Location")); err != nil {
+		from := chain.URL
+		if err := chain.Follow(got.header); err != nil {
 			return reply{}, err
 		}
+		if r.method == http.MethodPost && from.Scheme == "https" && chain.URL.Scheme != "https" {
+			return reply{}, errors.New("it redirected from https to http, which would expose the call")
+		}
+		r.url = chain.URL.String()
 	}
-	return reply{}, fmt.Errorf("it redirected more than %d times", maxRedirects)
+	return reply{}, fmt.Errorf("it redirected more than %d times", redirect.Max)
 }
 
-func redirected(r request, location string) (string, error) {
-	from, _ := url.Parse(r.url) // it was just requested
-	to, err := from.Parse(location)
-	switch {
-	case err != nil:
-		return "", errors.New("it redirected to something that is no URL")
-	case r.method == http.MethodPost && from.Scheme == "https" && to.Scheme != "https":
-		return "", errors.New("it redirected from https to http, which would expose the call")
-	}
-	return to.String(), nil
-}
-
-func (c *Client) exchange(ctx context.Context, r request) (reply, error) {
+func (c *Client) exchange(ctx context.Context, r request, chain *redirect.Chain) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
 	if err != nil {
 		return reply{}, err
 	}
 	maps.Copy(req.Header, r.header)
 	req.Header.Set("User-Agent", cmp.Or(c.UserAgent, "rsscloud"))
-	if user := req.URL.User; user != nil {
-		password, _ := user.Password()
-		req.SetBasicAuth(user.Username(), password)
+	if login := chain.Login(); login != nil {
+		password, _ := login.Password()
+		req.SetBasicAuth(login.Username(), password)
+	}
+	if cookie := chain.Cookie(); cookie != "" {
+		req.Header.Set("Cookie", cookie)
 	}
 	transport := c.Transport
 	if transport == nil {
@@ -138,6 +139,11 @@ func (c *Client) exchange(ctx context.Context, r request) (reply, error) {
 		return reply{}, err
 	}
 	defer res.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(res.Body, r.limit+1))
-	return reply{url: r.url, status: res.StatusCode, header: res.Header, body: body, cut: int64(len(body)) > r.limit}, err
+	got := reply{url: r.url, status: res.StatusCode, header: res.Header}
+	if redirect.Is(res.StatusCode, res.Header) {
+		return got, nil
+	}
+	got.body, err = httpreply.ReadAll(res.Header, res.Body, r.limit+1)
+	got.cut = int64(len(got.body)) > r.limit
+	return got, err
 }

@@ -11,6 +11,7 @@ import (
 	"rsscloud/cloud"
 	"rsscloud/discovery"
 	"rsscloud/discovery/feed"
+	"rsscloud/transports/internal/httpreply"
 )
 
 // Protocol is how a service is called, or how it notifies.
@@ -61,7 +62,7 @@ func (c *Client) Fetch(ctx context.Context, url string, header http.Header) (Res
 	switch {
 	case err != nil:
 		return Resource{}, err
-	case !got.ok() && got.status != http.StatusNotModified:
+	case !httpreply.HasDocument(got.status) && got.status != http.StatusNotModified:
 		return Resource{}, &StatusError{got.status}
 	case got.cut:
 		return Resource{}, fmt.Errorf("it is larger than %d bytes", limit)

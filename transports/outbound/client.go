@@ -1,12 +1,13 @@
 // Package outbound makes every outgoing request, under one address guard, one budget of sockets, and limits of time
 // and size.
 //
-// It speaks HTTP/1.1 over its own pool of connections, and reads answers with net/http's parser. A cloud talks to
-// thousands of hosts at once: net/http's Transport keeps two goroutines for each connection and costs twice the time
-// for each notification, and neither it nor fasthttp bounds the sockets open to all hosts together.
+// It speaks HTTP/1.1 over its own pool of connections, and reads answers with net/http's parser. To a server that
+// refuses HTTP/1.1 it speaks HTTP/2, through net/http on a connection of the same pool. docs/architecture.md has the
+// measured reasons for not using net/http's Transport.
 package outbound
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -16,12 +17,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/semaphore"
+
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/httpreply"
+	"rsscloud/transports/internal/redirect"
 )
 
 const (
-	maxReply     = 64 << 10
-	maxRedirects = 10
+	maxReply = 64 << 10
 	// slowestLink is the rate, in bytes a second, that earns a large body its time beyond the timeout.
 	slowestLink = 128 << 10
 )
@@ -30,39 +35,48 @@ const (
 type Config struct {
 	Allow     []netip.Prefix   // may be reached though not public
 	Blocks    *cloud.Blocklist // may not be reached at all
-	Sockets   int              // idle connections are closed to keep the total under this
-	Timeout   time.Duration    // for an answer; half of it for connecting
+	Proxy     *Proxy           // through which every connection goes, if it is set
+	Sockets   int              // idle connections are closed to keep the total under this; see also SpareSockets
+	Timeout   time.Duration    // for an answer; half of it for connecting, and half for a TLS handshake
 	TLS       *tls.Config
 	UserAgent string
-	Lookup    func(ctx context.Context, host string) ([]netip.Addr, error) // in place of the system's resolver
+	Lookup    LookupFunc       // in place of the system's resolver
+	Now       func() time.Time // the clock of certificates and of what is remembered about hosts
 }
 
 // A Client makes requests to addresses that strangers chose.
 type Client struct {
-	dialer    *dialer
-	pool      *pool
-	timeout   time.Duration
-	userAgent string
+	dialer        *dialer
+	pool          *pool
+	timeout       time.Duration
+	userAgent     string
+	now           func() time.Time
+	refusedHTTP1  *otter.Cache[endpoint, time.Time]
+	largeDecoders *semaphore.Weighted
 }
 
 var _ cloud.Fetcher = (*Client)(nil)
 
 // New returns a Client, which must be closed.
 func New(cfg Config) *Client {
-	timeout := cmp.Or(cfg.Timeout, 10*time.Second)
+	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
+	cfg.Sockets = cmp.Or(cfg.Sockets, 4096)
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
 	return &Client{
-		dialer:    newDialer(cfg, timeout/2),
-		pool:      newPool(cmp.Or(cfg.Sockets, 4096)),
-		timeout:   timeout,
-		userAgent: cmp.Or(cfg.UserAgent, "rsscloud"),
+		dialer:        newDialer(cfg),
+		pool:          newPool(cfg.Sockets),
+		timeout:       cfg.Timeout,
+		userAgent:     cmp.Or(cfg.UserAgent, "rsscloud"),
+		now:           cfg.Now,
+		refusedHTTP1:  newCache[endpoint, time.Time](maxHosts),
+		largeDecoders: semaphore.NewWeighted(maxLargeDecoders),
 	}
 }
 
 // Close closes the idle connections, and the others as their requests end.
-func (c *Client) Close() {
-	c.pool.close()
-	c.dialer.names.StopAllGoroutines()
-}
+func (c *Client) Close() { c.pool.close() }
 
 // A Header is one line of a request's head.
 type Header struct{ Name, Value string }
@@ -106,7 +120,13 @@ func (c *Client) Call(ctx context.Context, r Request) (Reply, error) {
 	defer x.Close()
 	reply := Reply{Status: x.res.StatusCode, ContentType: x.res.Header.Get("Content-Type")}
 	reply.Body, err = x.readUpTo(maxReply)
-	if reply.Status/100 != 2 {
+	if len(x.res.Header["Content-Encoding"]) > 0 {
+		// A body that can't be decoded is left as it is, since most callers need only the status.
+		if decoded, err := httpreply.ReadAll(x.res.Header, bytes.NewReader(reply.Body), maxReply); err == nil {
+			reply.Body = decoded
+		}
+	}
+	if reply.Status/100 != 2 || httpreply.IsBotChallenge(reply.Status, x.res.Header) {
 		return reply, statusFailure(x.res)
 	}
 	return reply, err
@@ -137,38 +157,33 @@ func (c *Client) Challenge(ctx context.Context, callback, query, challenge strin
 	return cloud.Failf(cloud.CauseRejected, "its answer was not the challenge")
 }
 
-// follow makes the request, and again at each redirect that objection has nothing to say about.
+// follow makes the request, and again at each redirect. objection returns the reason not to follow one, or "".
 func (c *Client) follow(ctx context.Context, r *Request, objection func(from, to *url.URL) string) (*exchange, error) {
 	u, err := url.Parse(r.URL)
 	if err != nil {
 		return nil, cloud.Failf(cloud.CauseBlocked, "its URL is not valid")
 	}
+	chain := redirect.Start(u)
 	timeout := c.timeout // for all the hops together
-	for range maxRedirects + 1 {
-		x, err := c.exchange(ctx, u, r, timeout)
-		if err != nil || !isRedirect(x.res) {
+	for range redirect.Max + 1 {
+		x, err := c.exchange(ctx, &chain, r, timeout)
+		if err != nil || !redirect.Is(x.res.StatusCode, x.res.Header) {
 			return x, err
 		}
-		res := x.res
-		timeout = min(timeout, time.Duration(x.conn.left.Load()))
+		from, res := chain.URL, x.res
+		timeout = min(timeout, time.Duration(x.conn.timeLeft.Load()))
 		x.discard()
 		refusal := "to something that is no URL"
-		to, err := u.Parse(res.Header.Get("Location"))
-		if err == nil {
-			refusal = objection(u, to)
+		if chain.Follow(res.Header) == nil {
+			refusal = objection(from, chain.URL)
 		}
 		if refusal != "" {
 			f := statusFailure(res)
 			f.Detail += ", a redirect " + refusal
 			return nil, f
 		}
-		u = to
 	}
-	return nil, cloud.Failf(cloud.CauseStatus, "it redirected more than %d times", maxRedirects)
+	return nil, cloud.Failf(cloud.CauseStatus, "it redirected more than %d times", redirect.Max)
 }
 
 func timeFor(bytes int) time.Duration { return time.Duration(bytes) * (time.Second / slowestLink) }
-
-func isRedirect(res *http.Response) bool {
-	return res.StatusCode/100 == 3 && res.StatusCode != http.StatusNotModified && res.Header.Get("Location") != ""
-}

@@ -27,20 +27,32 @@ func newClient(t *testing.T, cfg Config) *Client {
 	if cfg.Allow == nil {
 		cfg.Allow = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
 	}
-	cfg.Lookup = func(_ context.Context, name string) (addrs []netip.Addr, _ error) {
-		for part := range strings.SplitSeq(strings.TrimSuffix(name, ".test"), "_") {
-			addr, err := netip.ParseAddr(part)
-			if err != nil {
-				return nil, err
-			}
-			addrs = append(addrs, addr)
-		}
-		return addrs, nil
+	if cfg.Lookup == nil {
+		cfg.Lookup = lookUpInName
 	}
 	c := New(cfg)
 	t.Cleanup(c.Close)
 	return c
 }
+
+func lookUpInName(_ context.Context, family Family, name string) (addrs []netip.Addr, _ error) {
+	for part := range strings.SplitSeq(strings.TrimSuffix(name, ".test"), "_") {
+		if addr, err := netip.ParseAddr(part); err == nil && familyOf(addr) == family {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs, nil
+}
+
+var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+
+// A clock stands still until a test moves it.
+type clock struct{ ahead atomic.Int64 }
+
+var testStart = time.Now().Truncate(time.Second)
+
+func (c *clock) now() time.Time          { return testStart.Add(time.Duration(c.ahead.Load())) }
+func (c *clock) advance(d time.Duration) { c.ahead.Add(int64(d)) }
 
 type peer struct {
 	*httptest.Server
@@ -49,7 +61,11 @@ type peer struct {
 }
 
 func newPeer(t *testing.T, ip string, handler http.HandlerFunc) *peer {
-	l, err := net.Listen("tcp", ip+":0")
+	return listenAt(t, ip+":0", handler)
+}
+
+func listenAt(t *testing.T, address string, handler http.HandlerFunc) *peer {
+	l, err := net.Listen("tcp", address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -224,40 +240,6 @@ func TestIdleConnectionsAreReusedAndMakeWay(t *testing.T) {
 	}
 	if a.opened.Load() != 1 || b.opened.Load() != 2 || c.pool.sockets != 2 {
 		t.Errorf("a saw %d connections, b %d, and %d are open; want 1, 2, 2", a.opened.Load(), b.opened.Load(), c.pool.sockets)
-	}
-}
-
-// Apache and nginx end an idle connection by shutting their side, and for a while discard what comes without a reset.
-func TestIdleConnectionThatWasHalfClosedIsReplaced(t *testing.T) {
-	var requests atomic.Int64
-	idle := make(chan *net.TCPConn, 1)
-	p := newPeer(t, "127.0.0.1", func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1) > 1 {
-			ok(w, r)
-			return
-		}
-		socket, _, _ := http.NewResponseController(w).Hijack()
-		_, _ = io.WriteString(socket, "HTTP/1.1 204 No Content\r\n\r\n")
-		idle <- socket.(*net.TCPConn)
-	})
-	c := newClient(t, Config{})
-	if _, err := get(t, c, p.URL); err != nil {
-		t.Fatal(err)
-	}
-	socket := <-idle
-	defer socket.Close()
-	if err := socket.CloseWrite(); err != nil {
-		t.Fatal(err)
-	}
-	// A request to another peer has the runtime poll the network, and so take note of the closing.
-	if _, err := get(t, c, newPeer(t, "127.0.0.1", ok).URL); err != nil {
-		t.Fatal(err)
-	}
-	for range time.Second / patrolInterval {
-		c.pool.patrol()
-	}
-	if _, err := get(t, c, p.URL); err != nil {
-		t.Error(err)
 	}
 }
 

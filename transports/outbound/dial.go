@@ -1,231 +1,228 @@
 package outbound
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net"
 	"net/netip"
-	"net/url"
 	"slices"
-	"strconv"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/semaphore"
 
 	"rsscloud/cloud"
 )
 
 const (
-	// Go's resolver has no cache and hides the records' lifetimes; few are shorter than this.
-	lookupLife = 30 * time.Second
 	// nextAddressAfter is RFC 8305's delay before a host's next address is tried beside the last.
 	nextAddressAfter = 250 * time.Millisecond
-	maxAddresses     = 4
+	// maxAddresses of one family are tried by one dial. The next dial goes on where that one stopped.
+	maxAddresses = 16
 )
 
-// An endpoint is what a connection is good for.
-type endpoint struct {
-	host   string // as in the Host header
-	secure bool
+// SpareSockets is how many sockets a Client may open beyond Config.Sockets, to try several addresses or nameservers at
+// once.
+func SpareSockets(sockets int) int { return max(sockets/16, 16) }
+
+// A link is a byte stream to a server, perhaps through a proxy.
+type link struct {
+	net.Conn              // with any TLS
+	socket   *net.TCPConn // beneath it; closing it never blocks, as closing a TLS connection can
+	addr     netip.Addr   // of the server
 }
 
-func endpointOf(u *url.URL) (endpoint, error) {
-	if u.Scheme != "http" && u.Scheme != "https" {
-		return endpoint{}, cloud.Failf(cloud.CauseBlocked, "it leads to a URL that is not http or https")
-	}
-	host, err := cloud.CanonicalHost(u)
-	if err != nil {
-		return endpoint{}, cloud.Failf(cloud.CauseBlocked, "it leads to a URL that %v", err)
-	}
-	return endpoint{host: host, secure: u.Scheme == "https"}, nil
-}
-
-func (e endpoint) split() (name string, port uint16) {
-	u := url.URL{Host: e.host}
-	n, _ := strconv.ParseUint(u.Port(), 10, 16)
-	switch {
-	case n != 0:
-		return u.Hostname(), uint16(n)
-	case e.secure:
-		return u.Hostname(), 443
-	}
-	return u.Hostname(), 80
-}
+func (l link) close() { l.socket.Close() }
 
 // A dialer resolves names itself and connects by address, so the guard judges exactly what is dialled.
 type dialer struct {
-	guard   guard
-	blocks  *cloud.Blocklist
-	timeout time.Duration
-	tls     *tls.Config
-	lookup  otter.LoaderFunc[string, []netip.Addr]
-	names   *otter.Cache[string, []netip.Addr]
+	guard    guard
+	proxy    *tunneller    // nil without one
+	timeout  time.Duration // for connecting, and again for a handshake
+	resolver *resolver
+	families [2]Family // in the order in which they are tried
+	spare    *semaphore.Weighted
+	tls      *handshaker
+	// firstAddress holds the address to try first, for the endpoints whose usual first address has failed.
+	firstAddress *otter.Cache[endpoint, netip.Addr]
 }
 
-func newDialer(cfg Config, timeout time.Duration) *dialer {
-	d := &dialer{guard: cfg.Allow, blocks: cfg.Blocks, timeout: timeout, tls: cfg.TLS.Clone(), lookup: cfg.Lookup}
-	if d.tls == nil {
-		d.tls = new(tls.Config)
+func newDialer(cfg Config) *dialer {
+	spare := semaphore.NewWeighted(int64(SpareSockets(cfg.Sockets)))
+	lookup := cfg.Lookup
+	if lookup == nil {
+		lookup = systemDNS{spare}.lookup
 	}
-	d.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1024)
-	if d.lookup == nil {
-		d.lookup = func(ctx context.Context, name string) ([]netip.Addr, error) {
-			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-		}
+	d := &dialer{
+		guard:        guard{allow: cfg.Allow, blocks: cfg.Blocks},
+		timeout:      cfg.Timeout / 2,
+		resolver:     newResolver(lookup, cfg.Now),
+		families:     familyOrder(),
+		spare:        spare,
+		tls:          newHandshaker(cfg.TLS, cfg.Now),
+		firstAddress: newCache[endpoint, netip.Addr](maxHosts),
 	}
-	d.names = otter.Must(&otter.Options[string, []netip.Addr]{
-		MaximumSize:      10_000,
-		ExpiryCalculator: otter.ExpiryWriting[string, []netip.Addr](lookupLife),
-	})
+	if cfg.Proxy != nil {
+		d.proxy = newTunneller(*cfg.Proxy, *d)
+	}
 	return d
 }
 
-// Permits refuses a URL whose host is a blocked name, or a literal address that may not be dialled.
-func (c *Client) Permits(rawURL string) error {
-	u, err := url.Parse(rawURL)
-	if err != nil {
-		return nil
-	}
-	if addr, err := netip.ParseAddr(u.Hostname()); err == nil {
-		return c.dialer.objection(addr)
-	}
-	if c.dialer.blocks.HasName(u.Hostname()) {
-		return blockedByOperator()
-	}
-	return nil
-}
-
-// objection says why an address may not be dialled, if there is a reason.
-func (d *dialer) objection(addr netip.Addr) error {
-	switch {
-	case !d.guard.allows(addr):
-		return blocked()
-	case d.blocks.HasAddr(addr):
-		return blockedByOperator()
-	}
-	return nil
-}
-
-func (d *dialer) dial(ctx context.Context, to endpoint) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.timeout)
-	defer cancel()
-	name, port := to.split()
-	addrs, err := d.resolve(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	socket, err := connect(ctx, addrs, port)
-	if err != nil {
-		return nil, connectFailure(err)
-	}
-	if !to.secure {
-		return socket, nil
-	}
-	cfg := d.tls.Clone()
-	cfg.ServerName = strings.TrimSuffix(name, ".")
-	secured := tls.Client(socket, cfg)
-	if err := secured.HandshakeContext(ctx); err != nil {
-		socket.Close()
-		return nil, tlsFailure(err)
-	}
-	return secured, nil
-}
-
-// resolve returns the addresses of name that the guard allows, one of each family first.
-func (d *dialer) resolve(ctx context.Context, name string) ([]netip.Addr, error) {
-	addr, err := netip.ParseAddr(name)
-	found := []netip.Addr{addr}
-	if err != nil {
-		if found, err = d.names.Get(ctx, name, d.lookup); err != nil {
-			return nil, cloud.Failf(cloud.CauseUnreachable, "its host name could not be looked up")
+// familyOrder puts IPv6 first if this machine has a public IPv6 address, as libc does. The second family is looked up
+// only if the first fails or is slow, which saves most hosts a query, and no host waits for a query that is dropped.
+func familyOrder() [2]Family {
+	local, _ := net.InterfaceAddrs() // without them, either order still reaches every host
+	for _, addr := range local {
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil && prefix.Addr().Is6() && IsPublic(prefix.Addr()) {
+			return [2]Family{IPv6, IPv4}
 		}
 	}
+	return [2]Family{IPv4, IPv6}
+}
+
+// dial connects to an endpoint. If that is secure, it offers the server the given protocols.
+func (d *dialer) dial(ctx context.Context, to endpoint, protocols []string) (link, error) {
+	l, err := d.connectHost(ctx, to)
+	if err != nil || !to.secure {
+		return l, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	name, _ := to.split()
+	l.Conn, err = d.tls.handshake(ctx, l.Conn, name, protocols)
+	if err != nil {
+		l.close()
+		d.firstAddress.Invalidate(to)
+		return link{}, tlsFailure(err)
+	}
+	return l, nil
+}
+
+// connectHost connects to any of an endpoint's addresses.
+func (d *dialer) connectHost(ctx context.Context, to endpoint) (link, error) {
+	name, port := to.split()
+	if addr, err := netip.ParseAddr(name); err == nil {
+		if err := d.guard.check(addr); err != nil {
+			return link{}, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, d.timeout)
+		defer cancel()
+		l, err := d.connectAddress(ctx, netip.AddrPortFrom(addr.Unmap(), port))
+		if err != nil {
+			return link{}, connectFailure(err)
+		}
+		return l, nil
+	}
+
+	first, _ := d.firstAddress.GetIfPresent(to)
+	families := d.families
+	if first.IsValid() && familyOf(first) != families[0] {
+		slices.Reverse(families[:])
+	}
+	attempts := race[link]{alternatives: len(families), delay: nextAddressAfter, spare: d.spare, discard: link.close}
+	attempts.try = func(ctx context.Context, i int) (link, error) {
+		return d.connectFamily(ctx, to, families[i], first)
+	}
+	l, err := attempts.run(ctx)
+	if err != nil {
+		return link{}, connectFailure(err)
+	}
+	if l.addr != first && (first.IsValid() || attempts.started > 1) {
+		d.firstAddress.Set(to, l.addr)
+	}
+	return l, nil
+}
+
+func familyOf(addr netip.Addr) Family {
+	if addr.Is4() {
+		return IPv4
+	}
+	return IPv6
+}
+
+var errNoAddress = errors.New("the name has no address")
+
+// connectFamily connects to one of an endpoint's addresses of one family, starting at first if that is among them.
+func (d *dialer) connectFamily(ctx context.Context, to endpoint, family Family, first netip.Addr) (link, error) {
+	name, port := to.split()
+	q := question{name, family}
+	addrs, err := d.allowedAddresses(ctx, q)
+	if err != nil {
+		return link{}, err
+	}
+	if i := slices.Index(addrs, first); i > 0 {
+		addrs = slices.Concat(addrs[i:], addrs[:i])
+	}
+	attempts := race[link]{alternatives: min(len(addrs), maxAddresses), delay: nextAddressAfter, spare: d.spare, discard: link.close}
+	attempts.try = func(ctx context.Context, i int) (link, error) {
+		return d.connectAddress(ctx, netip.AddrPortFrom(addrs[i], port))
+	}
+	connectCtx, cancel := context.WithTimeout(ctx, d.timeout+time.Duration(attempts.alternatives-1)*nextAddressAfter)
+	defer cancel()
+	l, err := attempts.run(connectCtx)
+	switch {
+	case err == nil && l.addr != addrs[0]:
+		d.firstAddress.Set(to, l.addr)
+	case err == nil, ctx.Err() != nil:
+	case attempts.started < len(addrs):
+		d.firstAddress.Set(to, addrs[attempts.started])
+	default:
+		d.resolver.markFailing(q)
+	}
+	if err != nil {
+		return link{}, connectError{err}
+	}
+	return l, nil
+}
+
+// allowedAddresses returns at least one address that answers the question and that the guard allows.
+func (d *dialer) allowedAddresses(ctx context.Context, q question) ([]netip.Addr, error) {
 	var allowed []netip.Addr
-	var objection error
-	for _, addr := range found {
-		if objection = d.objection(addr); objection == nil {
+	refusal := errNoAddress
+	for _, addr := range d.resolver.resolve(ctx, q) {
+		if err := d.guard.check(addr); err != nil {
+			refusal = err
+		} else {
 			allowed = append(allowed, addr.Unmap())
 		}
 	}
 	if len(allowed) == 0 {
-		return nil, cmp.Or[error](objection, blocked())
+		return nil, refusal
 	}
-	if i := slices.IndexFunc(allowed, func(a netip.Addr) bool { return a.Is4() != allowed[0].Is4() }); i > 1 {
-		allowed[1], allowed[i] = allowed[i], allowed[1]
-	}
-	return allowed[:min(len(allowed), maxAddresses)], nil
+	return allowed, nil
 }
 
-// connect tries the first address, and the rest once it has failed or is slow.
-func connect(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
-	if len(addrs) == 1 {
-		// Idle connections are closed before a keep-alive would be sent.
-		// Not DialTCP, which binds first: a bound port serves no other host, even in TIME_WAIT, and they soon run out.
-		return (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", netip.AddrPortFrom(addrs[0], port).String())
+// connectAddress connects to an address that the guard has allowed.
+func (d *dialer) connectAddress(ctx context.Context, to netip.AddrPort) (link, error) {
+	if d.proxy != nil {
+		return d.proxy.tunnel(ctx, to)
 	}
-	type attempt struct {
-		socket net.Conn
-		err    error
+	// Idle connections are closed before a keep-alive would be sent.
+	// Not DialTCP, which binds first: a bound port serves no other host, even in TIME_WAIT, and they soon run out.
+	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", to.String())
+	if err != nil {
+		return link{}, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	attempts, firstFailed := make(chan attempt), make(chan struct{})
-	go func() {
-		socket, err := connect(ctx, addrs[:1], port)
-		if err != nil {
-			close(firstFailed)
-		}
-		attempts <- attempt{socket, err}
-	}()
-	go func() {
-		select {
-		case <-firstFailed:
-		case <-ctx.Done():
-		case <-time.After(nextAddressAfter):
-		}
-		socket, err := connect(ctx, addrs[1:], port)
-		attempts <- attempt{socket, err}
-	}()
-	a := <-attempts
-	if a.err == nil {
-		cancel()
-	}
-	switch b := <-attempts; {
-	case b.err == nil && a.err == nil:
-		b.socket.Close()
-	case b.err == nil:
-		return b.socket, nil
-	}
-	return a.socket, a.err
+	return link{Conn: socket, socket: socket.(*net.TCPConn), addr: to.Addr()}, nil
 }
 
+// A connectError wraps the errors of attempts to connect, to tell them from those of the other family's lookup.
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
+// connectFailure picks the most telling of a dial's errors: a failed connection, then the guard's refusal, and last a
+// failed lookup.
 func connectFailure(err error) *cloud.Failure {
-	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return cloud.Failf(cloud.CauseUnreachable, "it refused the connection")
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return cloud.Failf(cloud.CauseInternal, "the cloud had no socket to spare")
-	case errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.EHOSTUNREACH):
-		return cloud.Failf(cloud.CauseUnreachable, "there is no route to it")
+	connecting, tried := errors.AsType[connectError](err)
+	if tried {
+		err = connecting.error
 	}
-	return cloud.Failf(cloud.CauseUnreachable, "it did not accept a connection in time")
-}
-
-func tlsFailure(err error) *cloud.Failure {
-	why := "its TLS handshake failed"
-	if _, ok := errors.AsType[x509.HostnameError](err); ok {
-		why = "its TLS certificate is for another name"
-	} else if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		why = "its TLS certificate is not signed by a known authority"
-	} else if _, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
-		why = "its TLS certificate has expired or is not valid"
-	} else if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		why = "it does not speak TLS on that port"
+	if failure, ok := errors.AsType[*cloud.Failure](err); ok {
+		return failure
 	}
-	return &cloud.Failure{Cause: cloud.CauseTLS, Detail: why}
+	if errors.Is(err, errNoAddress) {
+		return cloud.Failf(cloud.CauseUnreachable, "its host name could not be looked up")
+	}
+	return socketFailure(err)
 }

@@ -4,15 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"io"
-	"math"
-	"net"
 	"net/http"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -20,188 +17,222 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/redirect"
+	"rsscloud/transports/internal/uri"
 )
 
-const (
-	maxHead = 64 << 10
-	// A body up to this size is copied behind the head, so that one TLS record carries both.
-	inlineBody = 2 << 10
-	bodySlice  = 512 << 10
-)
+// http2Memory is how long a server that refused HTTP/1.1 is offered HTTP/2 from the start.
+const http2Memory = 24 * time.Hour
 
 // An exchange is one request and its answer, whose body is still to be read. Its buffers are small, as thousands wait
 // at once; large bodies bypass them.
 type exchange struct {
-	url      *url.URL
-	res      *http.Response
-	pool     *pool
-	conn     *conn
-	complete bool // the answer's body was read to its end
+	pool *pool
+	conn *conn
 
-	head, body []byte // of the request; head holds a small body too
-	shelved    *cloud.Shelved
-	sent       bool
-	sendErr    error
-	sendOnce   func(fd uintptr) bool
-	from       io.LimitedReader
-	in         *bufio.Reader
+	// The request.
+	method  string
+	url     *url.URL
+	to      endpoint
+	header  []Header
+	body    []byte
+	shelved *cloud.Shelved
+
+	// The answer.
+	res      *http.Response
+	received int64 // bytes of its body, as they came over the wire
+	complete bool  // its body was read to the end
+
+	http1
 }
 
 var exchanges = sync.Pool{New: func() any {
 	x := new(exchange)
-	x.in, x.sendOnce = bufio.NewReaderSize(&x.from, 1024), x.send
+	x.in = bufio.NewReaderSize(&x.from, 1024)
+	x.sendIfQuietFunc = x.sendIfQuiet
 	return x
 }}
 
-func (c *Client) exchange(ctx context.Context, u *url.URL, r *Request, timeout time.Duration) (*exchange, error) {
-	to, err := endpointOf(u)
+// exchange sends a request to the URL that a chain of redirects has reached, and reads the head of its answer.
+func (c *Client) exchange(ctx context.Context, chain *redirect.Chain, r *Request, timeout time.Duration) (*exchange, error) {
+	to, err := endpointOf(chain.URL)
 	if err != nil {
 		return nil, err
 	}
-	if name, _, _ := strings.Cut(to.host, ":"); c.dialer.blocks.HasName(name) {
+	if name, _, _ := strings.Cut(to.host, ":"); c.dialer.guard.blocks.HasName(name) {
 		return nil, blockedByOperator()
 	}
 	if ctx.Err() != nil {
-		return nil, ioFailure(net.ErrClosed)
-	}
-	x := exchanges.Get().(*exchange)
-	if x.head, err = c.appendHead(x.head[:0], u, to.host, r); err != nil {
-		return nil, err
-	}
-	if x.body, x.shelved = r.Body, r.Shelved; len(x.body) <= inlineBody {
-		x.head, x.body = append(x.head, x.body...), nil
-	}
-	x.url, x.pool, x.conn, x.complete = u, c.pool, c.pool.take(ctx, to, timeout), false
-	if x.conn != nil && c.dialer.blocks.HasAddr(x.conn.addr) { // since it was dialled
-		c.pool.release(x.conn, false)
-		x.conn = nil
-	}
-	for reused := x.conn != nil; ; reused = false {
-		if !reused {
-			if x.conn, err = c.pool.open(ctx, c.dialer, to, timeout); err != nil {
-				x.recycle()
-				return nil, err
-			}
-		}
-		err = x.roundTrip()
-		// The other side may have closed an idle connection, perhaps with a 408, before it saw this request.
-		stale := reused && (err == nil && x.res.StatusCode == http.StatusRequestTimeout ||
-			err != nil && x.from.N == maxHead && !errors.Is(err, net.ErrClosed))
-		if err == nil && !stale {
-			x.from.N = math.MaxInt64
-			return x, nil
-		}
-		c.pool.release(x.conn, false)
-		if !stale {
-			x.recycle()
-			return nil, ioFailure(err)
-		}
-	}
-}
-
-func (x *exchange) roundTrip() error {
-	x.from, x.sent = io.LimitedReader{R: x.conn.Conn, N: maxHead}, false
-	x.in.Reset(&x.from)
-	if x.conn.rested {
-		x.send(0) // a wait for the socket would not see an end that has already come
-	} else if err := x.conn.raw.Read(x.sendOnce); err != nil {
-		return err
-	}
-	// Read even after a failed write: a server that refuses a large body says why, and then hangs up.
-	for {
-		var err error
-		if x.res, err = http.ReadResponse(x.in, nil); err != nil { //nolint:bodyclose // that would read it to its end; Close hangs up instead
-			return errors.Join(x.sendErr, err)
-		}
-		if x.res.StatusCode/100 != 1 {
-			if x.sendErr != nil && x.res.StatusCode/100 == 2 {
-				return x.sendErr
-			}
-			x.res.Close = x.res.Close || x.sendErr != nil
-			return nil
-		}
-	}
-}
-
-// send writes the request from inside a wait for the socket to become readable, and is called again when it has. A
-// plain write and read would first make a system call to find that the answer is not there yet.
-func (x *exchange) send(uintptr) (readable bool) {
-	if x.sent {
-		return true
-	}
-	if x.sent = true; x.shelved != nil {
-		x.sendErr = x.sendShelved()
-		return x.sendErr != nil
-	}
-	if x.body == nil {
-		_, x.sendErr = x.conn.Write(x.head)
-		return x.sendErr != nil
-	}
-	head := x.head
-	for slice := range slices.Chunk(x.body, bodySlice) {
-		// A large body earns its time slice by slice, so a subscriber that has stopped reading does not hold it long.
-		x.conn.allow(timeFor(len(slice)))
-		if _, x.sendErr = (&net.Buffers{head, slice}).WriteTo(x.conn.Conn); x.sendErr != nil {
-			return true
-		}
-		head = nil
-	}
-	return false
-}
-
-func (x *exchange) sendShelved() error {
-	_, err := x.conn.Write(x.head)
-	body, piece := x.shelved.Reader(), make([]byte, min(x.shelved.Len(), 32<<10))
-	for left := x.shelved.Len(); err == nil && left > 0; left -= bodySlice {
-		x.conn.allow(timeFor(min(left, bodySlice)))
-		// The wrapper hides the socket's ReadFrom, which would make a buffer of its own for each slice.
-		_, err = io.CopyBuffer(struct{ io.Writer }{x.conn}, io.LimitReader(body, bodySlice), piece)
-	}
-	return err
-}
-
-func (c *Client) appendHead(b []byte, u *url.URL, host string, r *Request) ([]byte, error) {
-	b = append(append(b, r.Method...), ' ')
-	// url.Parse leaves spaces and non-ASCII bytes in a query as they are.
-	for _, char := range []byte(u.RequestURI()) {
-		if char <= ' ' || char > '~' {
-			const hex = "0123456789ABCDEF"
-			b = append(b, '%', hex[char>>4], hex[char&15])
-		} else {
-			b = append(b, char)
-		}
-	}
-	b = appendHeader(append(b, " HTTP/1.1\r\n"...), "Host", host)
-	b = appendHeader(b, "User-Agent", cmp.Or(r.userAgent, c.userAgent))
-	if u.User != nil {
-		password, _ := u.User.Password()
-		b = appendHeader(b, "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+		return nil, timedOut()
 	}
 	for _, h := range r.Header {
 		if !httpguts.ValidHeaderFieldValue(h.Value) {
-			return b, cloud.Failf(cloud.CauseInternal, "the %s header would hold a control character", h.Name)
+			return nil, cloud.Failf(cloud.CauseInternal, "the %s header would hold a control character", h.Name)
 		}
-		b = appendHeader(b, h.Name, h.Value)
 	}
-	size := len(r.Body)
-	if r.Shelved != nil {
-		size = r.Shelved.Len()
+
+	x := exchanges.Get().(*exchange)
+	x.pool = c.pool
+	x.method, x.url, x.to = r.Method, chain.URL, to
+	x.body, x.shelved = r.Body, r.Shelved
+	x.header = append(x.header, Header{"User-Agent", cmp.Or(r.userAgent, c.userAgent)})
+	if login := chain.Login(); login != nil {
+		x.header = append(x.header, Header{"Authorization", basicAuth(login)})
 	}
-	if r.Method != http.MethodGet {
-		b = append(strconv.AppendInt(append(b, "Content-Length: "...), int64(size), 10), "\r\n"...)
+	if cookie := chain.Cookie(); cookie != "" {
+		x.header = append(x.header, Header{"Cookie", cookie})
 	}
-	return append(b, "\r\n"...), nil
+	x.header = append(x.header, r.Header...)
+
+	err = c.sendOnIdle(ctx, x, timeout)
+	if errors.Is(err, errNoIdleConnection) {
+		err = c.sendOnNew(ctx, x, timeout)
+	}
+	if err != nil {
+		x.recycle()
+		return nil, err
+	}
+	return x, nil
 }
 
-func appendHeader(b []byte, name, value string) []byte {
-	return append(append(append(append(b, name...), ": "...), value...), "\r\n"...)
+func basicAuth(login *url.Userinfo) string {
+	password, _ := login.Password()
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password))
 }
 
-// Read reads the answer's body.
+var errNoIdleConnection = errors.New("there is no idle connection that still works")
+
+// sendOnIdle tries the request on a connection that was kept. The server may have closed that, or sent something on
+// it, before it saw the request. So nothing but an answer or a timeout counts, and anything else is errNoIdleConnection.
+func (c *Client) sendOnIdle(ctx context.Context, x *exchange, timeout time.Duration) error {
+	x.conn = c.pool.take(ctx, x.to, timeout)
+	if x.conn == nil {
+		return errNoIdleConnection
+	}
+	if c.dialer.guard.blocks.HasAddr(x.conn.addr) { // since it was dialled
+		x.hangUp()
+		return errNoIdleConnection
+	}
+	err := x.roundTrip(true)
+	if err == nil && x.res.StatusCode != http.StatusRequestTimeout {
+		return nil
+	}
+	late := x.conn.timedOut.Load()
+	x.hangUp()
+	if late {
+		return timedOut()
+	}
+	return errNoIdleConnection
+}
+
+// sendOnNew makes the request on a new connection. HTTP/2 costs more for one request and more to keep, and most
+// servers would choose it. So it is offered only to those that have refused HTTP/1.1.
+func (c *Client) sendOnNew(ctx context.Context, x *exchange, timeout time.Duration) error {
+	protocols := onlyHTTP1
+	if x.to.secure && c.needsHTTP2(x.to) {
+		protocols = http2AndOne
+	}
+	refusedHTTP1 := false
+	err := c.connect(ctx, x, timeout, protocols)
+	if err == nil {
+		refusedHTTP1, err = x.firstRoundTrip()
+	}
+	if !refusedHTTP1 && !errors.Is(err, errProtocolsRefused) {
+		return err
+	}
+
+	if c.connect(ctx, x, timeout, http2AndOne) != nil {
+		return err
+	}
+	if x.conn.http2 == nil {
+		x.hangUp()
+		return err
+	}
+	c.refusedHTTP1.Set(x.to, c.now())
+	_, err = x.firstRoundTrip()
+	return err
+}
+
+func (c *Client) needsHTTP2(to endpoint) bool {
+	refused, ok := c.refusedHTTP1.GetIfPresent(to)
+	return ok && c.now().Sub(refused) < http2Memory
+}
+
+// connect gives the exchange a new connection.
+func (c *Client) connect(ctx context.Context, x *exchange, timeout time.Duration, protocols []string) (err error) {
+	x.conn, err = c.pool.open(ctx, x.to, timeout, func() (link, error) { return c.dialer.dial(ctx, x.to, protocols) })
+	if err != nil || x.agreedProtocol() != "h2" {
+		return err
+	}
+	x.conn.http2, err = startHTTP2(ctx, x.conn.Conn, x.to)
+	if err != nil {
+		failure := x.failure(err)
+		x.hangUp()
+		return failure
+	}
+	return nil
+}
+
+// agreedProtocol is what the server chose in the TLS handshake, or "".
+func (x *exchange) agreedProtocol() string {
+	if !x.to.secure {
+		return ""
+	}
+	return x.conn.Conn.(*tls.Conn).ConnectionState().NegotiatedProtocol
+}
+
+// firstRoundTrip makes the request on a new connection, and hangs up if it fails. It reports whether the failure is
+// that of a server which may speak only HTTP/2.
+func (x *exchange) firstRoundTrip() (refusedHTTP1 bool, err error) {
+	var failure *cloud.Failure
+	err = x.roundTrip(false)
+	switch {
+	case err != nil:
+		failure = x.failure(err)
+		refusedHTTP1 = x.to.secure && failure.Cause == cloud.CauseBroken && x.agreedProtocol() == ""
+	case x.to.secure && x.conn.http2 == nil && asksForOtherVersion(x.res.StatusCode):
+		failure = statusFailure(x.res)
+		refusedHTTP1 = true
+	default:
+		return false, nil
+	}
+	x.hangUp()
+	return refusedHTTP1, failure
+}
+
+func asksForOtherVersion(status int) bool {
+	return status == http.StatusHTTPVersionNotSupported || status == http.StatusUpgradeRequired
+}
+
+func (x *exchange) roundTrip(reused bool) error {
+	if x.conn.http2 != nil {
+		return x.roundTripHTTP2()
+	}
+	return x.roundTripHTTP1(reused)
+}
+
+func (x *exchange) bodySize() int {
+	if x.shelved != nil {
+		return x.shelved.Len()
+	}
+	return len(x.body)
+}
+
+// failure describes an error on the exchange's connection.
+func (x *exchange) failure(err error) *cloud.Failure {
+	if x.conn.timedOut.Load() {
+		return timedOut()
+	}
+	return ioFailure(err)
+}
+
+// Read reads the answer's body, without decoding it.
 func (x *exchange) Read(p []byte) (int, error) {
 	n, err := x.res.Body.Read(p)
-	if x.complete = errors.Is(err, io.EOF); err != nil && !x.complete {
-		err = ioFailure(err)
+	x.received += int64(n)
+	x.complete = errors.Is(err, io.EOF)
+	if err != nil && !x.complete {
+		return n, x.failure(err)
 	}
 	return n, err
 }
@@ -220,7 +251,7 @@ func (x *exchange) readUpTo(limit int64) ([]byte, error) {
 
 // discard ends an exchange whose body is of no use, keeping the connection if the body is already here.
 func (x *exchange) discard() {
-	if n := x.res.ContentLength; n > 0 && n <= int64(x.in.Buffered()) {
+	if n := x.res.ContentLength; x.conn.http2 == nil && n > 0 && n <= int64(x.in.Buffered()) {
 		_, _ = io.Copy(io.Discard, x)
 	}
 	x.Close()
@@ -228,11 +259,29 @@ func (x *exchange) discard() {
 
 // Close frees the connection for another request, or closes it. The exchange must not be used again.
 func (x *exchange) Close() {
-	x.pool.release(x.conn, (x.complete || x.res.Body == http.NoBody) && !x.res.Close && x.in.Buffered() == 0)
+	reusable := !x.res.Close
+	if x.conn.http2 != nil {
+		x.res.Body.Close()
+	} else {
+		reusable = reusable && (x.complete || x.res.Body == http.NoBody) && x.in.Buffered() == 0
+	}
+	x.conn.mostRead = max(x.conn.mostRead, x.received)
+	x.pool.release(x.conn, reusable)
 	x.recycle()
 }
 
+// hangUp closes the connection, and leaves the exchange ready for another.
+func (x *exchange) hangUp() {
+	x.pool.release(x.conn, false)
+	x.conn, x.res = nil, nil
+}
+
 func (x *exchange) recycle() {
-	x.url, x.res, x.conn, x.body, x.shelved, x.from.R = nil, nil, nil, nil, nil, nil
+	clear(x.header)
+	x.from.R = nil
+	*x = exchange{header: x.header[:0], http1: x.http1}
 	exchanges.Put(x)
 }
+
+// target is the path and query of the request. url.Parse leaves spaces and non-ASCII bytes in a query as they are.
+func (x *exchange) target() string { return uri.EscapeUnprintable(x.url.RequestURI()) }

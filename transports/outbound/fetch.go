@@ -2,16 +2,12 @@ package outbound
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
-
-	"github.com/klauspost/compress/gzip"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/httpreply"
 	"rsscloud/transports/internal/httptime"
 )
 
@@ -29,19 +25,22 @@ func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, err
 	if err != nil {
 		return nil, err
 	}
-	return x.response()
+	return c.response(ctx, x)
 }
 
 func anyRedirect(_, _ *url.URL) string { return "" }
 
 // response hands over an exchange as the answer to a fetch.
-func (x *exchange) response() (*cloud.Response, error) {
-	if x.res.StatusCode/100 != 2 {
+func (c *Client) response(ctx context.Context, x *exchange) (*cloud.Response, error) {
+	if !httpreply.HasDocument(x.res.StatusCode) {
 		defer x.discard()
 		return nil, statusFailure(x.res)
 	}
+	body, err := c.openBody(ctx, x)
+	if err != nil {
+		return nil, err
+	}
 	h := x.res.Header
-	body := &feedBody{x: x, from: x}
 	res := &cloud.Response{
 		URL:         x.url.String(),
 		Status:      x.res.StatusCode,
@@ -54,47 +53,8 @@ func (x *exchange) response() (*cloud.Response, error) {
 		Age:         httptime.Age(h),
 		MaxAge:      httptime.Freshness(h),
 	}
-	if strings.HasSuffix(strings.ToLower(h.Get("Content-Encoding")), "gzip") && res.Length != 0 {
+	if body.decoder != nil {
 		res.Length = -1
-		body.unzip = unzippers.Get().(*gzip.Reader)
-		body.from = body.unzip
-		if err := body.unzip.Reset(x); err != nil {
-			body.Close()
-			return nil, unpackFailure(err)
-		}
 	}
 	return res, nil
-}
-
-var unzippers = sync.Pool{New: func() any { return new(gzip.Reader) }}
-
-// A feedBody earns time by making progress, so a large feed can finish and a trickle cannot hold on.
-type feedBody struct {
-	x     *exchange
-	from  io.Reader
-	unzip *gzip.Reader
-}
-
-func (b *feedBody) Read(p []byte) (int, error) {
-	n, err := b.from.Read(p)
-	b.x.conn.allow(timeFor(n))
-	if err != nil && err != io.EOF { //nolint:errorlint // a Reader's end is io.EOF itself
-		err = unpackFailure(err)
-	}
-	return n, err
-}
-
-func (b *feedBody) Close() error {
-	if b.unzip != nil {
-		unzippers.Put(b.unzip)
-	}
-	b.x.Close()
-	return nil
-}
-
-func unpackFailure(err error) error {
-	if f, ok := errors.AsType[*cloud.Failure](err); ok {
-		return f
-	}
-	return cloud.Failf(cloud.CauseBroken, "its gzip encoding is damaged")
 }

@@ -2,6 +2,7 @@ package outbound
 
 import (
 	"net/netip"
+	"net/url"
 	"slices"
 
 	"rsscloud/cloud"
@@ -32,7 +33,8 @@ var (
 
 // IsPublic reports whether addr belongs to the open internet.
 func IsPublic(addr netip.Addr) bool {
-	if addr = addr.Unmap(); nat64.Contains(addr) {
+	addr = addr.Unmap()
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || globalIPv6.Contains(addr)) && !contains(reserved, addr)
@@ -42,10 +44,37 @@ func contains(networks []netip.Prefix, addr netip.Addr) bool {
 	return slices.ContainsFunc(networks, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
-// A guard is the networks that may be reached though they are not public.
-type guard []netip.Prefix
+// A guard decides which hosts may be reached.
+type guard struct {
+	allow  []netip.Prefix // may be reached though they are not public
+	blocks *cloud.Blocklist
+}
 
-func (g guard) allows(addr netip.Addr) bool { return contains(g, addr.Unmap()) || IsPublic(addr) }
+// check says why an address may not be dialled, if there is a reason.
+func (g guard) check(addr netip.Addr) error {
+	switch {
+	case !contains(g.allow, addr.Unmap()) && !IsPublic(addr):
+		return blocked()
+	case g.blocks.HasAddr(addr):
+		return blockedByOperator()
+	}
+	return nil
+}
+
+// Permits refuses a URL whose host is a blocked name, or a literal address that may not be dialled.
+func (c *Client) Permits(rawURL string) error {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return nil
+	}
+	if addr, err := netip.ParseAddr(u.Hostname()); err == nil {
+		return c.dialer.guard.check(addr)
+	}
+	if c.dialer.guard.blocks.HasName(u.Hostname()) {
+		return blockedByOperator()
+	}
+	return nil
+}
 
 // blocked does not say what a name resolved to, which would map the operator's network for strangers.
 func blocked() *cloud.Failure {

@@ -44,7 +44,7 @@ func (c *Client) Poll(ctx context.Context, rawURL string, v cloud.Validators, re
 		defer x.Close()
 		return &cloud.Response{Status: http.StatusNotModified, Age: httptime.Age(h), MaxAge: httptime.Freshness(h)}, nil
 	}
-	res, err := x.response()
+	res, err := c.response(ctx, x)
 	if err == nil {
 		res.Validators = validatorsOf(h)
 	}

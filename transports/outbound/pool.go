@@ -2,9 +2,7 @@ package outbound
 
 import (
 	"context"
-	"crypto/tls"
-	"net"
-	"net/netip"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,55 +11,51 @@ import (
 )
 
 const (
-	// One patrol ends the requests that are late or no longer wanted. A deadline and a watch on the context for each
-	// request would be prompter, at a twentieth of a notification's cost.
-	patrolInterval = 50 * time.Millisecond
-	// idlePatrols make half a minute: less than NATs and load balancers remember a silent connection.
-	idlePatrols = 600
-	// restedPatrols make half a second: less than any server keeps an idle connection.
-	restedPatrols = 10
-	// An idle TLS connection holds tens of kilobytes of buffers, and a plain one none.
-	maxIdleSecure = 512
+	// One scan of all connections ends the requests that are late or no longer wanted. A deadline and a watch on the
+	// context for each request would be prompter, at a twentieth of a notification's cost.
+	scanInterval = 50 * time.Millisecond
+	// idleScans make half a minute: less than NATs and load balancers remember a silent connection.
+	idleScans = 600
+
+	// maxIdleBytes bounds the memory of idle connections. A plain one holds next to none.
+	maxIdleBytes = 48 << 20
+	// A TLS connection holds keys and certificates, and a buffer that has grown with the largest answer that it read.
+	tlsBytes       = 10 << 10
+	tlsBufferBytes = 64 << 10
+	// An HTTP/2 connection also has a goroutine, buffers and header tables.
+	http2Bytes = 64 << 10
 )
 
+// A conn is a connection that belongs to a pool. It carries one request at a time.
 type conn struct {
-	net.Conn                 // with any TLS
-	socket   *net.TCPConn    // beneath it, which closes without waiting to say goodbye
-	raw      syscall.RawConn // of socket
-	addr     netip.Addr      // of the other side
+	link
+	raw      syscall.RawConn  // of its socket
+	http2    *http.ClientConn // nil if it speaks HTTP/1.1
 	site     *site
-	left     atomic.Int64 // nanoseconds that its request may yet take
-	rested   bool         // it was idle for so long that its server may have given it up
+	timeLeft atomic.Int64 // nanoseconds that its request may still take
+	timedOut atomic.Bool  // a scan has closed it
+	mostRead int64        // bytes of one answer
 
 	// Under pool.mu:
 	ctx          context.Context // of its request
-	cut          bool            // a patrol has closed it
-	idleSince    int             // counted in patrols
+	idleSince    int             // counted in scans
 	older, newer *conn
 }
 
 // allow gives the request more time.
-func (c *conn) allow(d time.Duration) { c.left.Add(int64(d)) }
+func (c *conn) allow(d time.Duration) { c.timeLeft.Add(int64(d)) }
 
-// A ring is a list of connections, as its own end: the oldest is newer than it, and the newest older.
-type ring struct{ end conn }
-
-func (r *ring) init()         { r.end.older, r.end.newer = &r.end, &r.end }
-func (r *ring) oldest() *conn { return r.after(&r.end) }
-
-func (r *ring) after(c *conn) *conn {
-	if c.newer == &r.end {
-		return nil
+// idleBytes estimates the memory that the connection holds between requests.
+func (c *conn) idleBytes() int64 {
+	if c.Conn == c.socket {
+		return 0
 	}
-	return c.newer
+	bytes := tlsBytes + min(2*c.mostRead, tlsBufferBytes)
+	if c.http2 != nil {
+		bytes += http2Bytes
+	}
+	return bytes
 }
-
-func (r *ring) add(c *conn) {
-	c.older, c.newer = r.end.older, &r.end
-	c.older.newer, c.newer.older = c, c
-}
-
-func (c *conn) unlink() { c.older.newer, c.newer.older = c.newer, c.older }
 
 // A site is the connections to one endpoint.
 type site struct {
@@ -70,21 +64,22 @@ type site struct {
 	idle []*conn // oldest first
 }
 
-// A pool keeps idle connections for as long as the sockets are not needed for others.
+// A pool keeps idle connections for as long as their sockets and their memory are not needed for others.
 type pool struct {
-	mu         sync.Mutex
-	sockets    int // open or being opened
-	limit      int
-	secure     int // idle TLS connections
-	sites      map[endpoint]*site
-	busy, idle ring
-	timer      *time.Timer // of the next patrol, while there are connections
-	patrols    int
-	closed     bool
+	mu           sync.Mutex
+	sockets      int // open or being opened
+	maxSockets   int
+	idleBytes    int64
+	maxIdleBytes int64
+	sites        map[endpoint]*site
+	busy, idle   connList
+	timer        *time.Timer // of the next scan, while there are connections
+	scans        int
+	closed       bool
 }
 
-func newPool(limit int) *pool {
-	p := &pool{limit: limit, sites: map[endpoint]*site{}}
+func newPool(maxSockets int) *pool {
+	p := &pool{maxSockets: maxSockets, maxIdleBytes: maxIdleBytes, sites: map[endpoint]*site{}}
 	p.busy.init()
 	p.idle.init()
 	return p
@@ -98,14 +93,30 @@ func (p *pool) take(ctx context.Context, to endpoint, timeout time.Duration) *co
 	if s == nil || len(s.idle) == 0 {
 		return nil
 	}
-	c := p.unlist(s, len(s.idle)-1)
-	c.rested = p.patrols-c.idleSince > restedPatrols
-	return p.lend(ctx, c, timeout)
+	c := p.removeIdle(s, len(s.idle)-1)
+	p.markBusy(ctx, c, timeout)
+	return c
 }
 
-// open is take with a new connection.
-func (p *pool) open(ctx context.Context, d *dialer, to endpoint, timeout time.Duration) (*conn, error) {
+// open is take with a new connection, which dial makes once the pool has made room for it.
+func (p *pool) open(ctx context.Context, to endpoint, timeout time.Duration, dial func() (link, error)) (*conn, error) {
+	s := p.reserve(to)
+	l, err := dial()
 	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil {
+		p.unreserve(s)
+		return nil, err
+	}
+	c := &conn{link: l, site: s}
+	c.raw, _ = l.socket.SyscallConn() // fails only for a nil socket
+	p.markBusy(ctx, c, timeout)
+	return c, nil
+}
+
+func (p *pool) reserve(to endpoint) *site {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	s := p.sites[to]
 	if s == nil {
 		s = &site{endpoint: to}
@@ -113,81 +124,62 @@ func (p *pool) open(ctx context.Context, d *dialer, to endpoint, timeout time.Du
 	}
 	s.open++
 	p.sockets++
-	p.evict(func(*conn) bool { return p.sockets > p.limit })
-	p.mu.Unlock()
-
-	c := &conn{site: s}
-	var err error
-	c.Conn, err = d.dial(ctx, to)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err != nil {
-		p.forget(s)
-		return nil, err
-	}
-	plain := c.Conn
-	if secured, ok := plain.(*tls.Conn); ok {
-		plain = secured.NetConn()
-	}
-	c.socket = plain.(*net.TCPConn)
-	if remote, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
-		c.addr = remote.AddrPort().Addr()
-	}
-	c.raw, _ = c.socket.SyscallConn() // fails only for a nil socket
-	return p.lend(ctx, c, timeout), nil
+	p.evict(func(*conn) bool { return p.sockets > p.maxSockets })
+	return s
 }
 
-func (p *pool) lend(ctx context.Context, c *conn, d time.Duration) *conn {
+func (p *pool) unreserve(s *site) {
+	p.sockets--
+	s.open--
+	if s.open == 0 {
+		delete(p.sites, s.endpoint)
+	}
+}
+
+func (p *pool) markBusy(ctx context.Context, c *conn, timeout time.Duration) {
 	c.ctx = ctx
-	c.left.Store(int64(d))
+	c.timeLeft.Store(int64(timeout))
 	p.busy.add(c)
 	if p.timer == nil {
-		p.timer = time.AfterFunc(patrolInterval, p.patrol)
+		p.timer = time.AfterFunc(scanInterval, p.scan)
 	}
-	return c
 }
 
 // release ends a request, and keeps its connection if that is reusable.
 func (p *pool) release(c *conn, reusable bool) {
 	if !reusable {
-		c.socket.Close()
+		c.close()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.unlink()
-	if !reusable || c.cut {
-		p.forget(c.site)
+	if !reusable || c.timedOut.Load() {
+		p.unreserve(c.site)
 		return
 	}
-	c.ctx, c.idleSince = nil, p.patrols
+	c.ctx = nil
+	c.idleSince = p.scans
 	c.site.idle = append(c.site.idle, c)
 	p.idle.add(c)
-	if c.site.secure {
-		p.secure++
-	}
-	p.evict(func(*conn) bool { return p.closed || p.secure > maxIdleSecure })
+	p.idleBytes += c.idleBytes()
+	p.evict(func(*conn) bool { return p.closed || p.idleBytes > p.maxIdleBytes })
 }
 
-func (p *pool) forget(s *site) {
-	p.sockets--
-	if s.open--; s.open == 0 {
-		delete(p.sites, s.endpoint)
-	}
-}
-
-func (p *pool) patrol() {
+// scan closes the connections whose requests are late or cancelled, and those that have been idle for long.
+func (p *pool) scan() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.patrols++
+	p.scans++
 	for c := p.busy.oldest(); c != nil; c = p.busy.after(c) {
-		if !c.cut && (c.left.Add(-int64(patrolInterval)) < -int64(patrolInterval) || c.ctx.Err() != nil) {
-			c.cut = true
-			c.socket.Close()
+		// A request may have started just before its first scan, so it gets one interval more.
+		late := c.timeLeft.Add(-int64(scanInterval)) < -int64(scanInterval)
+		if (late || c.ctx.Err() != nil) && !c.timedOut.Swap(true) {
+			c.close()
 		}
 	}
-	p.evict(func(c *conn) bool { return p.patrols-c.idleSince > idlePatrols })
+	p.evict(func(c *conn) bool { return p.scans-c.idleSince > idleScans })
 	if p.sockets > 0 {
-		p.timer.Reset(patrolInterval)
+		p.timer.Reset(scanInterval)
 	} else {
 		p.timer = nil
 	}
@@ -203,19 +195,17 @@ func (p *pool) close() {
 // evict closes the oldest idle connection while there is reason to.
 func (p *pool) evict(while func(oldest *conn) bool) {
 	for c := p.idle.oldest(); c != nil && while(c); c = p.idle.oldest() {
-		p.unlist(c.site, 0)
-		c.socket.Close()
-		p.forget(c.site)
+		p.removeIdle(c.site, 0)
+		c.close()
+		p.unreserve(c.site)
 	}
 }
 
-// unlist takes a site's i-th idle connection out of the pool.
-func (p *pool) unlist(s *site, i int) *conn {
+// removeIdle takes a site's i-th idle connection out of the pool.
+func (p *pool) removeIdle(s *site, i int) *conn {
 	c := s.idle[i]
 	s.idle = slices.Delete(s.idle, i, i+1)
 	c.unlink()
-	if s.secure {
-		p.secure--
-	}
+	p.idleBytes -= c.idleBytes()
 	return c
 }

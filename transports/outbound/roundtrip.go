@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+
+	"rsscloud/transports/internal/redirect"
 )
 
 // RoundTrip makes one small call for code that is written for net/http, under the same guard and limits as Call. It
@@ -31,12 +33,13 @@ func (c transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	for name, values := range req.Header {
 		for _, value := range values {
-			if name != "User-Agent" && (name != "Authorization" || req.URL.User == nil) { // appendHead writes those
+			if name != "User-Agent" && (name != "Authorization" || req.URL.User == nil) { // exchange adds those
 				r.Header = append(r.Header, Header{name, value})
 			}
 		}
 	}
-	x, err := c.exchange(req.Context(), req.URL, &r, c.timeout)
+	chain := redirect.Start(req.URL)
+	x, err := c.exchange(req.Context(), &chain, &r, c.timeout)
 	if err != nil {
 		return nil, err
 	}

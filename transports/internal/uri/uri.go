@@ -3,19 +3,25 @@ package uri
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
 // Escape percent-encodes the bytes that may not stand in a URI (RFC 3986, section 2), and leaves the rest alone.
 // The result is safe in a request line, and between quotes or angle brackets in a header.
-func Escape(s string) string {
-	if !strings.ContainsFunc(s, illegal) {
+func Escape(s string) string { return escape(s, illegal) }
+
+// EscapeUnprintable percent-encodes only the bytes that would break a request line.
+func EscapeUnprintable(s string) string { return escape(s, unprintable) }
+
+func escape(s string, needsEscape func(rune) bool) string {
+	if !strings.ContainsFunc(s, needsEscape) {
 		return s
 	}
 	var out []byte
 	for _, b := range []byte(s) {
-		if illegal(rune(b)) {
+		if needsEscape(rune(b)) {
 			out = fmt.Appendf(out, "%%%02X", b)
 		} else {
 			out = append(out, b)
@@ -24,8 +30,10 @@ func Escape(s string) string {
 	return string(out)
 }
 
+func unprintable(r rune) bool { return r <= ' ' || r > '~' }
+
 func illegal(r rune) bool {
-	return r <= ' ' || r > '~' || r == '"' || r == '<' || r == '>' || r == '\\'
+	return unprintable(r) || r == '"' || r == '<' || r == '>' || r == '\\'
 }
 
 // DecodeUnreserved decodes the percent-encoded characters that never needed it (RFC 3986, section 6.2.2.2).
@@ -49,3 +57,15 @@ func DecodeUnreserved(s string) string {
 func unreserved(b byte) bool {
 	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || strings.IndexByte("-._~", b) >= 0
 }
+
+// EscapeStrayPercents escapes each percent sign that does not start an escape, as in "/100%/".
+func EscapeStrayPercents(s string) string {
+	return percentOrEscape.ReplaceAllStringFunc(s, func(match string) string {
+		if match == "%" {
+			return "%25"
+		}
+		return match
+	})
+}
+
+var percentOrEscape = regexp.MustCompile(`%([[:xdigit:]]{2})?`)

@@ -1,0 +1,140 @@
+package httpreply
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+const (
+	// maxCodings allows for a proxy that compresses what the origin has already compressed.
+	maxCodings = 2
+	// maxZstdWindow is the largest window that RFC 9659 allows in HTTP.
+	maxZstdWindow = 8 << 20
+)
+
+// ErrUnknownEncoding is returned for a Content-Encoding that can't be decoded.
+var ErrUnknownEncoding = errors.New("its Content-Encoding is not gzip, deflate, br or zstd, or is more than two of them")
+
+// An Encoding is the content codings of a body, in the order in which they were applied. It is empty for a plain body.
+type Encoding []string
+
+// EncodingOf reads the Content-Encoding headers.
+func EncodingOf(header http.Header) (Encoding, error) {
+	var codings Encoding
+	for _, line := range header["Content-Encoding"] {
+		for name := range strings.SplitSeq(strings.ToLower(line), ",") {
+			switch name = strings.TrimSpace(name); name {
+			case "", "identity", "none":
+			case "gzip", "x-gzip", "deflate", "br", "zstd":
+				codings = append(codings, name)
+			default:
+				return nil, ErrUnknownEncoding
+			}
+		}
+	}
+	if len(codings) > maxCodings {
+		return nil, ErrUnknownEncoding
+	}
+	return codings, nil
+}
+
+// HasLargeWindow reports whether decoding may take megabytes of memory, however small the body is.
+func (e Encoding) HasLargeWindow() bool {
+	return slices.Contains(e, "br") || slices.Contains(e, "zstd")
+}
+
+// A Decoder reads a decoded body.
+type Decoder struct {
+	io.Reader
+	releases []func()
+}
+
+// NewDecoder starts to decode a body. The Decoder must be closed, which does not close the body.
+func (e Encoding) NewDecoder(body io.Reader) (*Decoder, error) {
+	d := &Decoder{Reader: body}
+	for _, coding := range slices.Backward(e) {
+		err := d.add(coding)
+		if errors.Is(err, io.EOF) { // servers label an empty body too
+			d.Reader = http.NoBody
+			break
+		}
+		if err != nil {
+			d.Close()
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
+// add puts a decoder for one coding on top of the Decoder's reader.
+func (d *Decoder) add(coding string) (err error) {
+	switch coding {
+	case "br":
+		d.Reader = brotli.NewReader(d.Reader)
+	case "deflate":
+		d.Reader, err = newDeflateReader(d.Reader)
+	case "zstd":
+		var decoder *zstd.Decoder
+		decoder, err = zstd.NewReader(d.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err == nil {
+			d.Reader = decoder
+			d.releases = append(d.releases, decoder.Close)
+		}
+	default:
+		decoder := gzipReaders.Get().(*gzip.Reader)
+		err = decoder.Reset(d.Reader)
+		d.Reader = decoder
+		d.releases = append(d.releases, func() { gzipReaders.Put(decoder) })
+	}
+	return err
+}
+
+// newDeflateReader reads zlib's format, which is what "deflate" means, and also the bare stream that some servers
+// send under that name (RFC 9110 section 8.4.1.2).
+func newDeflateReader(body io.Reader) (io.Reader, error) {
+	in := bufio.NewReader(body)
+	start, err := in.Peek(2)
+	if err != nil {
+		return nil, err
+	}
+	// RFC 1950 section 2.2: the method is 8, and the first two bytes are a multiple of 31.
+	if start[0]&0x0f == 8 && (int(start[0])<<8|int(start[1]))%31 == 0 {
+		return zlib.NewReader(in)
+	}
+	return flate.NewReader(in), nil
+}
+
+// Close frees the Decoder's memory.
+func (d *Decoder) Close() {
+	for _, release := range d.releases {
+		release()
+	}
+	d.releases = nil
+}
+
+// ReadAll returns up to limit bytes of a body, decoded as its header says.
+func ReadAll(header http.Header, body io.Reader, limit int64) ([]byte, error) {
+	encoding, err := EncodingOf(header)
+	if err != nil {
+		return nil, err
+	}
+	decoder, err := encoding.NewDecoder(body)
+	if err != nil {
+		return nil, err
+	}
+	defer decoder.Close()
+	return io.ReadAll(io.LimitReader(decoder, limit))
+}
