@@ -18,6 +18,11 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	if isIsolated() {
+		binary = os.Getenv(isolatedBinary)
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "interop")
 	if err != nil {
 		log.Panic(err)
