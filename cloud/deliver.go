@@ -28,7 +28,7 @@ func (d *delivery) host() string { return Origin(d.Callback) }
 
 func (d *delivery) make(ctx context.Context) error {
 	c := d.cloud
-	n := Notification{Subscription: d.Subscription}
+	n := Notification{Subscription: d.Subscription, Background: d.chunk == nil || d.chunk.class != classSmall}
 	n.Topic = cmp.Or(n.Topic, d.FeedURL)
 	if d.began = c.Now(); !d.Expires.After(d.began) {
 		return errExpired

@@ -94,6 +94,7 @@ type chunk struct {
 	cloud          *Cloud
 	since, through int64
 	last, fat      bool
+	class          class
 	anyOwed        bool
 	deliveries     []delivery
 	calls          []call
@@ -126,6 +127,7 @@ func (c *Cloud) newChunk(f *FanOut, subs []Subscriber, since int64, last bool) *
 }
 
 func (ch *chunk) send(cl class) {
+	ch.class = cl
 	ch.sent, ch.open = time.Now(), len(ch.calls)
 	if ch.open == 0 {
 		close(ch.finished)

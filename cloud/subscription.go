@@ -95,6 +95,8 @@ type Notification struct {
 	// Feed holds the new and changed entries, newest first, for the protocols that are Normalised. It is shared too.
 	// For what is no feed it is nil, and Body is the whole; otherwise XMPP has no Body.
 	Feed *entry.Feed
+	// Background marks a retry, or one of a large fan-out. A small feed's notification should not wait behind it.
+	Background bool
 }
 
 // Mode is what a subscriber is asked to confirm, or is told.

@@ -76,7 +76,10 @@ func New(cfg Config) *Client {
 }
 
 // Close closes the idle connections, and the others as their requests end.
-func (c *Client) Close() { c.pool.close() }
+func (c *Client) Close() {
+	c.pool.close()
+	c.dialer.queue.close()
+}
 
 // A Header is one line of a request's head.
 type Header struct{ Name, Value string }
@@ -89,6 +92,8 @@ type Request struct {
 	Shelved     *cloud.Shelved // if set, in place of Body
 	// SameHostRedirects follows redirects that keep the host name, with the same method and body.
 	SameHostRedirects bool
+	// Background marks one of many requests, whose TLS handshakes give way to all other work.
+	Background bool
 
 	userAgent string // in place of the Client's
 }

@@ -43,6 +43,7 @@ type dialer struct {
 	families [2]Family // in the order in which they are tried
 	spare    *semaphore.Weighted
 	tls      *handshaker
+	queue    *handshakeQueue
 	// firstAddress holds the address to try first, for the endpoints whose usual first address has failed.
 	firstAddress *otter.Cache[endpoint, netip.Addr]
 }
@@ -60,6 +61,7 @@ func newDialer(cfg Config) *dialer {
 		families:     familyOrder(),
 		spare:        spare,
 		tls:          newHandshaker(cfg.TLS, cfg.Now),
+		queue:        newHandshakeQueue(),
 		firstAddress: newCache[endpoint, netip.Addr](maxHosts),
 	}
 	if cfg.Proxy != nil {
@@ -80,16 +82,26 @@ func familyOrder() [2]Family {
 	return [2]Family{IPv4, IPv6}
 }
 
-// dial connects to an endpoint. If that is secure, it offers the server the given protocols.
-func (d *dialer) dial(ctx context.Context, to endpoint, protocols []string) (link, error) {
+// handshakeOptions say how to secure a connection.
+type handshakeOptions struct {
+	protocols  []string // to offer the server
+	background bool     // it waits in the dialer's handshakeQueue
+}
+
+// dial connects to an endpoint.
+func (d *dialer) dial(ctx context.Context, to endpoint, options handshakeOptions) (link, error) {
 	l, err := d.connectHost(ctx, to)
 	if err != nil || !to.secure {
 		return l, err
 	}
+	if options.background && d.queue.wait(ctx) != nil {
+		l.close()
+		return link{}, cloud.Failf(cloud.CauseInternal, "the cloud gave up while other TLS handshakes were ahead")
+	}
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	name, _ := to.split()
-	l.Conn, err = d.tls.handshake(ctx, l.Conn, name, protocols)
+	l.Conn, err = d.tls.handshake(ctx, l.Conn, name, options.protocols)
 	if err != nil {
 		l.close()
 		d.firstAddress.Invalidate(to)

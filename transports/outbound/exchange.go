@@ -31,12 +31,13 @@ type exchange struct {
 	conn *conn
 
 	// The request.
-	method  string
-	url     *url.URL
-	to      endpoint
-	header  []Header
-	body    []byte
-	shelved *cloud.Shelved
+	method     string
+	url        *url.URL
+	to         endpoint
+	header     []Header
+	body       []byte
+	shelved    *cloud.Shelved
+	background bool
 
 	// The answer.
 	res      *http.Response
@@ -75,6 +76,7 @@ func (c *Client) exchange(ctx context.Context, chain *redirect.Chain, r *Request
 	x.pool = c.pool
 	x.method, x.url, x.to = r.Method, chain.URL, to
 	x.body, x.shelved = r.Body, r.Shelved
+	x.background = r.Background
 	x.header = append(x.header, Header{"User-Agent", cmp.Or(r.userAgent, c.userAgent)})
 	if login := chain.Login(); login != nil {
 		x.header = append(x.header, Header{"Authorization", basicAuth(login)})
@@ -160,7 +162,8 @@ func (c *Client) needsHTTP2(to endpoint) bool {
 
 // connect gives the exchange a new connection.
 func (c *Client) connect(ctx context.Context, x *exchange, timeout time.Duration, protocols []string) (err error) {
-	x.conn, err = c.pool.open(ctx, x.to, timeout, func() (link, error) { return c.dialer.dial(ctx, x.to, protocols) })
+	options := handshakeOptions{protocols: protocols, background: x.background}
+	x.conn, err = c.pool.open(ctx, x.to, timeout, func() (link, error) { return c.dialer.dial(ctx, x.to, options) })
 	if err != nil || x.agreedProtocol() != "h2" {
 		return err
 	}

@@ -50,7 +50,7 @@ func newTunneller(p Proxy, direct dialer) *tunneller {
 }
 
 func (p *tunneller) tunnel(ctx context.Context, to netip.AddrPort) (link, error) {
-	l, err := p.direct.dial(ctx, p.endpoint, onlyHTTP1)
+	l, err := p.direct.dial(ctx, p.endpoint, handshakeOptions{protocols: onlyHTTP1})
 	if err != nil {
 		return link{}, proxyFailure("could not be reached: " + err.Error())
 	}

@@ -71,6 +71,8 @@ func (h *handshaker) handshake(ctx context.Context, conn net.Conn, name string, 
 	cfg.ServerName = strings.TrimSuffix(name, ".")
 	cfg.NextProtos = protocols
 	cfg.Time = h.now
+	// Small first records help a browser show a page early. Here each would only cost a write.
+	cfg.DynamicRecordSizingDisabled = true
 	// In FIPS mode crypto/tls puts further conditions on a chain, so there it does all the verifying itself.
 	if !fips140.Enabled() {
 		p := &tlsPeer{handshaker: h, name: cfg.ServerName}

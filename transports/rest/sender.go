@@ -38,13 +38,13 @@ func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
 		query := "url=" + url.QueryEscape(in.Topic) + "&challenge=" + url.QueryEscape(in.Challenge)
 		return s.client.Challenge(ctx, in.Callback, query, in.Challenge, true)
 	}
-	_, err := s.notifier.Notify(ctx, &in.Subscription, true)
+	_, err := s.notifier.Notify(ctx, &cloud.Notification{Subscription: in.Subscription}, true)
 	return err
 }
 
 // Send posts the feed's URL.
 func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
-	reply, err := s.notifier.Notify(ctx, &n.Subscription, false)
+	reply, err := s.notifier.Notify(ctx, &n, false)
 	if err == nil && bytes.HasPrefix(bytes.TrimSpace(reply.Body), []byte(cooldownAnswer)) {
 		return &cloud.Failure{
 			Cause: cloud.CauseRejected, Status: reply.Status, RetryAfter: cooldown,

@@ -39,7 +39,7 @@ func NewNotifier(client *outbound.Client, publicURL string, encoding Encoding) *
 
 // Notify posts a notification, with a link to the cloud's copy of the feed so that a crowd of readers can spare its
 // origin. A test of consent links to no copy, since there is none until somebody has consented.
-func (n *Notifier) Notify(ctx context.Context, sub *cloud.Subscription, test bool) (outbound.Reply, error) {
+func (n *Notifier) Notify(ctx context.Context, sub *cloud.Notification, test bool) (outbound.Reply, error) {
 	m := n.last.Load()
 	if m == nil || m.feed != sub.Topic || m.procedure != sub.Procedure {
 		body, err := n.encoding.Body(sub.Procedure, sub.Topic)
@@ -57,6 +57,6 @@ func (n *Notifier) Notify(ctx context.Context, sub *cloud.Subscription, test boo
 		header = append(header, outbound.Header{Name: "Link", Value: m.link})
 	}
 	return n.client.Call(ctx, outbound.Request{
-		Method: http.MethodPost, URL: sub.Callback, Header: header, Body: m.body, SameHostRedirects: true,
+		Method: http.MethodPost, URL: sub.Callback, Header: header, Body: m.body, SameHostRedirects: true, Background: sub.Background,
 	})
 }

@@ -60,7 +60,7 @@ func NewRPCSender(client *outbound.Client, publicURL string, codec Codec) *RPCSe
 
 // Verify makes a test call, which must return true: a page that says 200 to anything has not consented.
 func (s *RPCSender) Verify(ctx context.Context, in cloud.Intent) error {
-	reply, err := s.notifier.Notify(ctx, &in.Subscription, true)
+	reply, err := s.notifier.Notify(ctx, &cloud.Notification{Subscription: in.Subscription}, true)
 	value, err := s.judge(in.Callback, reply, err)
 	if err == nil && value != "1" && !strings.EqualFold(value, "true") {
 		return rejected(reply, "its procedure did not return true")
@@ -71,7 +71,7 @@ func (s *RPCSender) Verify(ctx context.Context, in cloud.Intent) error {
 // Send calls the subscriber's procedure. Any value but false counts as delivered, and so does an empty 2xx. A page
 // that is no reply at all does not: the callback spoke the protocol when it consented, so something is in the way.
 func (s *RPCSender) Send(ctx context.Context, n cloud.Notification) error {
-	reply, err := s.notifier.Notify(ctx, &n.Subscription, false)
+	reply, err := s.notifier.Notify(ctx, &n, false)
 	if err == nil && len(bytes.TrimSpace(reply.Body)) == 0 {
 		return nil
 	}

@@ -65,7 +65,9 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 		}
 		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: signature})
 	}
-	reply, err := s.client.Call(ctx, outbound.Request{Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body, Shelved: n.Shelved})
+	reply, err := s.client.Call(ctx, outbound.Request{
+		Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body, Shelved: n.Shelved, Background: n.Background,
+	})
 	if reply.Status/100 == 2 {
 		return nil // even if the body broke off
 	}
