@@ -254,9 +254,9 @@ func (d *dispatcher) work(w *worker) {
 func (d *dispatcher) tick() {
 	for pause := tick; ; {
 		time.Sleep(pause)
-		idle := spareCPU()
+		load := probeCPU()
 		d.mu.Lock()
-		moving := d.pacer.tick(idle)
+		moving := d.pacer.tick(load)
 		d.hire()
 		waiting, withinShare := d.waiting()
 		if pause = tick; d.workers.Len() >= d.maxCalls || waiting && !withinShare {

@@ -13,6 +13,10 @@ const (
 	delaySlack = 2 * time.Millisecond
 	// Congestion is forgotten after this many ticks in which no call has finished.
 	congestionMemory = 50
+	// After distantTicks in which no call has finished, the hosts are taken to be far away.
+	distantTicks = 4
+	// chunkTicks is how long the pacer keeps its state while a fan-out reads its next chunk of subscribers.
+	chunkTicks = 3
 )
 
 // A pacer finds how many calls of large fan-outs and retries should be open at once. While subscribers' round trips
@@ -25,6 +29,7 @@ type pacer struct {
 	started, finished int  // in this tick
 	prompt            bool // one of those took about a tick at most
 	delayed           int  // calls in a row
+	quiet             int  // ticks in a row in which none started
 	still             int  // ticks in a row in which none finished
 }
 
@@ -46,11 +51,14 @@ func (p *pacer) finish(took, hostsBest time.Duration) {
 	}
 }
 
-// tick adjusts the limit, and reports whether any call has started since the last tick.
-func (p *pacer) tick(idle bool) (moving bool) {
-	if p.still++; p.finished > 0 {
+// tick adjusts the limit, and reports whether any call has started lately.
+func (p *pacer) tick(load cpuLoad) (moving bool) {
+	p.still++
+	if p.finished > 0 {
 		p.still = 0
 	}
+	// While hosts are slow to answer, the only work is to send the calls that were just started.
+	idle := load == cpuIdle || load == cpuCaughtUp && p.still >= distantTicks
 	congested := p.delayed >= eager/2 && p.still < congestionMemory
 	switch {
 	case p.finished == 0 && (congested || !idle):
@@ -64,14 +72,32 @@ func (p *pacer) tick(idle bool) (moving bool) {
 	default:
 		p.limit, p.step = p.open+eager, eager
 	}
-	moving = p.started > 0
+	p.quiet++
+	if p.started > 0 {
+		p.quiet = 0
+	}
+	moving = p.quiet < chunkTicks
 	p.started, p.finished, p.prompt = 0, 0, false
 	return moving
 }
 
-// spareCPU reports whether no other goroutine is waiting to run.
-func spareCPU() bool {
-	start := time.Now()
-	runtime.Gosched()
-	return time.Since(start) < 5*time.Microsecond
+// A cpuLoad says how much work is waiting for the processor.
+type cpuLoad uint8
+
+const (
+	cpuIdle     cpuLoad = iota // no goroutine was waiting to run
+	cpuCaughtUp                // some were, and once they had run no others were
+	cpuBusy
+)
+
+// probeCPU measures the load by how long it takes to get the processor back after yielding it.
+func probeCPU() cpuLoad {
+	for load := cpuIdle; load < cpuBusy; load++ {
+		start := time.Now()
+		runtime.Gosched()
+		if time.Since(start) < 5*time.Microsecond {
+			return load
+		}
+	}
+	return cpuBusy
 }

@@ -95,14 +95,14 @@ type Request struct {
 	// Background marks one of many requests, whose TLS handshakes give way to all other work.
 	Background bool
 
-	userAgent string // in place of the Client's
+	userAgent   string // in place of the Client's
+	needsHeader bool   // of a successful answer
 }
 
 // A Reply is the answer to a Request.
 type Reply struct {
-	Status      int
-	ContentType string
-	Body        []byte // the first 64 kB
+	Status int
+	Body   []byte // the first 64 kB
 }
 
 // Call makes one request. Every error is a *cloud.Failure. Any status but 2xx is one too, and the Reply is then still
@@ -123,7 +123,7 @@ func (c *Client) Call(ctx context.Context, r Request) (Reply, error) {
 		return Reply{}, err
 	}
 	defer x.Close()
-	reply := Reply{Status: x.res.StatusCode, ContentType: x.res.Header.Get("Content-Type")}
+	reply := Reply{Status: x.res.StatusCode}
 	reply.Body, err = x.readUpTo(maxReply)
 	if len(x.res.Header["Content-Encoding"]) > 0 {
 		// A body that can't be decoded is left as it is, since most callers need only the status.

@@ -31,13 +31,14 @@ type exchange struct {
 	conn *conn
 
 	// The request.
-	method     string
-	url        *url.URL
-	to         endpoint
-	header     []Header
-	body       []byte
-	shelved    *cloud.Shelved
-	background bool
+	method      string
+	url         *url.URL
+	to          endpoint
+	header      []Header
+	body        []byte
+	shelved     *cloud.Shelved
+	background  bool
+	needsHeader bool
 
 	// The answer.
 	res      *http.Response
@@ -76,7 +77,7 @@ func (c *Client) exchange(ctx context.Context, chain *redirect.Chain, r *Request
 	x.pool = c.pool
 	x.method, x.url, x.to = r.Method, chain.URL, to
 	x.body, x.shelved = r.Body, r.Shelved
-	x.background = r.Background
+	x.background, x.needsHeader = r.Background, r.needsHeader
 	x.header = append(x.header, Header{"User-Agent", cmp.Or(r.userAgent, c.userAgent)})
 	if login := chain.Login(); login != nil {
 		x.header = append(x.header, Header{"Authorization", basicAuth(login)})
@@ -108,6 +109,9 @@ var errNoIdleConnection = errors.New("there is no idle connection that still wor
 // it, before it saw the request. So nothing but an answer or a timeout counts, and anything else is errNoIdleConnection.
 func (c *Client) sendOnIdle(ctx context.Context, x *exchange, timeout time.Duration) error {
 	x.conn = c.pool.take(ctx, x.to, timeout)
+	if x.conn == nil && x.background && x.to.secure && c.pool.awaitRelease(ctx, x.to) {
+		x.conn = c.pool.take(ctx, x.to, timeout)
+	}
 	if x.conn == nil {
 		return errNoIdleConnection
 	}
@@ -233,8 +237,9 @@ func (x *exchange) failure(err error) *cloud.Failure {
 func (x *exchange) Read(p []byte) (int, error) {
 	n, err := x.res.Body.Read(p)
 	x.received += int64(n)
-	x.complete = errors.Is(err, io.EOF)
-	if err != nil && !x.complete {
+	ended := errors.Is(err, io.EOF)
+	x.complete = ended || x.received == x.res.ContentLength
+	if err != nil && !ended {
 		return n, x.failure(err)
 	}
 	return n, err
@@ -281,8 +286,9 @@ func (x *exchange) hangUp() {
 
 func (x *exchange) recycle() {
 	clear(x.header)
-	x.from.R = nil
-	*x = exchange{header: x.header[:0], http1: x.http1}
+	x.header = x.header[:0]
+	x.conn, x.url, x.body, x.shelved, x.res, x.from.R = nil, nil, nil, nil, nil, nil
+	x.received, x.complete = 0, false
 	exchanges.Put(x)
 }
 

@@ -20,7 +20,7 @@ var (
 
 // Fetch asks for a fresh copy of a feed or page.
 func (c *Client) Fetch(ctx context.Context, rawURL string) (*cloud.Response, error) {
-	r := Request{Method: http.MethodGet, URL: rawURL, Header: fetchHeader}
+	r := Request{Method: http.MethodGet, URL: rawURL, Header: fetchHeader, needsHeader: true}
 	x, err := c.follow(ctx, &r, anyRedirect)
 	if err != nil {
 		return nil, err

@@ -27,6 +27,7 @@ type http1 struct {
 	sendIfQuietFunc func(fd uintptr) bool // the method as a value, which would otherwise be allocated for each request
 	from            io.LimitedReader
 	in              *bufio.Reader // reads from
+	short           shortAnswer
 }
 
 var errSpokeFirst = errors.New("the server closed an idle connection, or sent something on it")
@@ -122,7 +123,7 @@ func (x *exchange) readHead() error {
 	for {
 		err := x.skipBlankLines()
 		if err == nil {
-			x.res, err = http.ReadResponse(x.in, nil) //nolint:bodyclose // that would read it to its end; Close hangs up instead
+			x.res, err = x.parseHead() //nolint:bodyclose // that would read it to its end; Close hangs up instead
 		}
 		switch {
 		case err != nil:
@@ -137,6 +138,15 @@ func (x *exchange) readHead() error {
 		x.from.N = math.MaxInt64
 		return nil
 	}
+}
+
+func (x *exchange) parseHead() (*http.Response, error) {
+	if !x.needsHeader {
+		if res := x.short.read(x.in); res != nil {
+			return res, nil
+		}
+	}
+	return http.ReadResponse(x.in, nil)
 }
 
 // skipBlankLines passes over the line ends that some servers send after an answer, and that can arrive late.

@@ -62,6 +62,11 @@ type site struct {
 	endpoint
 	open int
 	idle []*conn // oldest first
+	// keepsAlive says that the server left the connection open after its last answer.
+	keepsAlive bool
+	dialTime   time.Duration // that its last new connection took
+	// released, while a request waits for one of the connections, is closed when any of them is released.
+	released chan struct{}
 }
 
 // A pool keeps idle connections for as long as their sockets and their memory are not needed for others.
@@ -98,9 +103,39 @@ func (p *pool) take(ctx context.Context, to endpoint, timeout time.Duration) *co
 	return c
 }
 
+// awaitRelease waits for a request to the endpoint to end, for as long as a new connection would take, and reports
+// whether one did. A request on a kept TLS connection costs a twentieth of the processor time of one on a new
+// connection. Only one request waits for each endpoint, so a busy host still gets as many connections as it needs.
+func (p *pool) awaitRelease(ctx context.Context, to endpoint) bool {
+	p.mu.Lock()
+	s := p.sites[to]
+	if s == nil || !s.keepsAlive || s.released != nil {
+		p.mu.Unlock()
+		return false
+	}
+	if len(s.idle) > 0 {
+		p.mu.Unlock()
+		return true
+	}
+	released := make(chan struct{})
+	s.released = released
+	timer := time.NewTimer(s.dialTime)
+	p.mu.Unlock()
+
+	defer timer.Stop()
+	select {
+	case <-released:
+		return true
+	case <-timer.C: // s.released stays set, so nobody else waits for this slow host until it has answered
+	case <-ctx.Done():
+	}
+	return false
+}
+
 // open is take with a new connection, which dial makes once the pool has made room for it.
 func (p *pool) open(ctx context.Context, to endpoint, timeout time.Duration, dial func() (link, error)) (*conn, error) {
 	s := p.reserve(to)
+	start := time.Now()
 	l, err := dial()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -108,6 +143,7 @@ func (p *pool) open(ctx context.Context, to endpoint, timeout time.Duration, dia
 		p.unreserve(s)
 		return nil, err
 	}
+	s.dialTime = time.Since(start)
 	c := &conn{link: l, site: s}
 	c.raw, _ = l.socket.SyscallConn() // fails only for a nil socket
 	p.markBusy(ctx, c, timeout)
@@ -153,6 +189,11 @@ func (p *pool) release(c *conn, reusable bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.unlink()
+	c.site.keepsAlive = reusable
+	if c.site.released != nil {
+		close(c.site.released)
+		c.site.released = nil
+	}
 	if !reusable || c.timedOut.Load() {
 		p.unreserve(c.site)
 		return

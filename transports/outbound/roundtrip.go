@@ -23,7 +23,7 @@ type transport struct {
 }
 
 func (c transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	r := Request{Method: req.Method}
+	r := Request{Method: req.Method, needsHeader: true}
 	if req.Body != nil {
 		defer req.Body.Close()
 		var err error
