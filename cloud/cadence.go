@@ -1,8 +1,11 @@
 package cloud
 
 import (
-	"math/rand/v2"
+	"math/bits"
+	"strings"
 	"time"
+
+	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -92,16 +95,34 @@ func (s pollState) conditions(version int64, now time.Time) Validators {
 	return s.Validators
 }
 
-// jitter lengthens a pause by up to a sixteenth, so that feeds which were polled together drift apart.
-func jitter(pause time.Duration) time.Duration { return pause + rand.N(pause/16+1) }
+// nextPoll returns when a feed is polled after a pause, which it lengthens by up to a sixteenth.
+func nextPoll(url string, now time.Time, pause time.Duration) time.Time {
+	// A power of two, so that feeds whose pauses differ a little have the same slots.
+	spacing := time.Duration(1) << bits.Len64(uint64(pause/32))
+	return pollSlot(url, now.Add(pause), spacing)
+}
+
+// pollSlot returns the first time, from the earliest on, that is one of the feed's slots. These have the given spacing,
+// and an offset that spreads the polls of all feeds evenly. The HTTPS feeds of one host have the same offset, so those
+// that are due at about the same time come together and share a TLS handshake.
+func pollSlot(url string, earliest time.Time, spacing time.Duration) time.Time {
+	group := url
+	if strings.HasPrefix(url, "https:") {
+		group = hostOf(url)
+	}
+	step := uint64(max(spacing, 1))
+	offset := xxh3.HashString(group) % step
+	wait := (offset + step - uint64(earliest.UnixNano())%step) % step
+	return earliest.Add(time.Duration(wait))
+}
 
 // FirstPoll returns when a feed that has just become wanted is first polled, given Config.Poll. Where that is not known
 // or is off, it is long past, and the next start that polls finds the feed a time.
-func FirstPoll(now time.Time, least time.Duration) time.Time {
+func FirstPoll(url string, now time.Time, least time.Duration) time.Time {
 	if least == 0 {
 		return time.UnixMilli(1)
 	}
-	return onGrain(now.Add(least+rand.N(least/2+1)), least)
+	return onGrain(pollSlot(url, now.Add(least), least/2), least)
 }
 
 // pollGrain is the step of the times at which polls are due, so that neighbours share their commits.

@@ -3,7 +3,6 @@ package cloud
 import (
 	"context"
 	"encoding/json"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -53,13 +52,13 @@ func (c *Cloud) runPoll(t Task) {
 	case w.Readers == 0 || c.Owns(url):
 		c.persist(func(ctx context.Context) error { return c.store.ReleaseTask(ctx, t, time.Time{}) })
 	case !c.serves(url):
-		c.endPoll(t, s, now.Add(jitter(slowestPoll)))
+		c.endPoll(t, s, nextPoll(url, now, slowestPoll))
 	case rest.After(now):
 		c.endPoll(t, s, rest)
 	case t.Due.Before(c.poller.started):
 		// What came due while the cloud was down is spread over as long again, or over its period if that is shorter.
 		spread := min(now.Sub(t.Due), s.period(w, least, now))
-		c.endPoll(t, s, now.Add(rand.N(max(spread, 1))))
+		c.endPoll(t, s, pollSlot(url, now, spread))
 	default:
 		host := hostOf(url)
 		if turn, ok := c.poller.hosts.enter(host, booked, now); !ok {
@@ -83,7 +82,7 @@ func (c *Cloud) pollFeed(url string, w Watched, s *pollState) time.Time {
 	if w.Unread {
 		// A baseline that has failed has retries of its own, which tell the readers when they succeed.
 		if retried, err := c.store.HasTask(c.life, TaskBaseline, url); retried || err != nil {
-			return started.Add(jitter(least))
+			return nextPoll(url, started, least)
 		}
 		req = request{baseline: true}
 	}
@@ -105,7 +104,7 @@ func (c *Cloud) pollFeed(url string, w Watched, s *pollState) time.Time {
 	if rest := s.restsUntil(w, least, now); !rest.IsZero() {
 		return rest
 	}
-	return now.Add(jitter(s.period(w, least, now)))
+	return nextPoll(url, now, s.period(w, least, now))
 }
 
 // endPoll has a poll put back, together with those that end at about the same time.

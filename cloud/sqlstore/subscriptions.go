@@ -113,7 +113,7 @@ func want(tx *session, w wanting) (id int64, err error) {
 	if err := tx.exec(`UPDATE feeds SET wanted_by = ? WHERE id = ?`, w.caller, id); err != nil {
 		return 0, err
 	}
-	if err := startPolls(tx, w.url, cloud.FirstPoll(w.now, w.poll)); err != nil {
+	if err := startPolls(tx, w.url, cloud.FirstPoll(w.url, w.now, w.poll)); err != nil {
 		return 0, err
 	}
 	return id, addAliases(tx, id, w.alias)

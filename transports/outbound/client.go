@@ -92,11 +92,11 @@ type Request struct {
 	Shelved     *cloud.Shelved // if set, in place of Body
 	// SameHostRedirects follows redirects that keep the host name, with the same method and body.
 	SameHostRedirects bool
-	// Background marks one of many requests, whose TLS handshakes give way to all other work.
-	Background bool
+	Background        bool // it is one of many, whose TLS handshakes give way to all other work
 
 	userAgent   string // in place of the Client's
 	needsHeader bool   // of a successful answer
+	poll        bool   // nobody waits for it, and its host may not be asked again for hours
 }
 
 // A Reply is the answer to a Request.

@@ -39,6 +39,7 @@ type exchange struct {
 	shelved     *cloud.Shelved
 	background  bool
 	needsHeader bool
+	poll        bool
 
 	// The answer.
 	res      *http.Response
@@ -77,7 +78,7 @@ func (c *Client) exchange(ctx context.Context, chain *redirect.Chain, r *Request
 	x.pool = c.pool
 	x.method, x.url, x.to = r.Method, chain.URL, to
 	x.body, x.shelved = r.Body, r.Shelved
-	x.background, x.needsHeader = r.Background, r.needsHeader
+	x.background, x.needsHeader, x.poll = r.Background, r.needsHeader, r.poll
 	x.header = append(x.header, Header{"User-Agent", cmp.Or(r.userAgent, c.userAgent)})
 	if login := chain.Login(); login != nil {
 		x.header = append(x.header, Header{"Authorization", basicAuth(login)})
@@ -109,7 +110,7 @@ var errNoIdleConnection = errors.New("there is no idle connection that still wor
 // it, before it saw the request. So nothing but an answer or a timeout counts, and anything else is errNoIdleConnection.
 func (c *Client) sendOnIdle(ctx context.Context, x *exchange, timeout time.Duration) error {
 	x.conn = c.pool.take(ctx, x.to, timeout)
-	if x.conn == nil && x.background && x.to.secure && c.pool.awaitRelease(ctx, x.to) {
+	if x.conn == nil && x.background && x.to.secure && c.pool.awaitRelease(ctx, x.to, x.poll) {
 		x.conn = c.pool.take(ctx, x.to, timeout)
 	}
 	if x.conn == nil {
@@ -274,6 +275,7 @@ func (x *exchange) Close() {
 		reusable = reusable && (x.complete || x.res.Body == http.NoBody) && x.in.Buffered() == 0
 	}
 	x.conn.mostRead = max(x.conn.mostRead, x.received)
+	x.conn.polled = x.poll
 	x.pool.release(x.conn, reusable)
 	x.recycle()
 }

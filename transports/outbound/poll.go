@@ -17,7 +17,7 @@ const maxValidator = 256
 // Poll is Fetch on the cloud's own account. It tells the publisher how many readers it stands for, in the words that
 // publishers' statistics look for in a User-Agent.
 func (c *Client) Poll(ctx context.Context, rawURL string, v cloud.Validators, readers int) (*cloud.Response, error) {
-	r := Request{Method: http.MethodGet, URL: rawURL, Header: fetchHeader, Background: true, needsHeader: true}
+	r := Request{Method: http.MethodGet, URL: rawURL, Header: fetchHeader, Background: true, needsHeader: true, poll: true}
 	if product, ok := strings.CutSuffix(c.userAgent, ")"); ok {
 		r.userAgent = product + "; " + strconv.Itoa(readers) + " subscribers)"
 	} else {

@@ -17,8 +17,13 @@ const (
 	// idleScans make half a minute: less than NATs and load balancers remember a silent connection.
 	idleScans = 600
 
-	// maxIdleBytes bounds the memory of idle connections. A plain one holds next to none.
-	maxIdleBytes = 48 << 20
+	// pollWait is how long a poll waits for another request's TLS connection before it opens its own.
+	pollWait = 2 * time.Second
+
+	// The bounds on the memory of idle connections; a plain one holds next to none. Those that polls leave behind have
+	// their own, because they are many and seldom used again, and would push out those of subscribers.
+	maxIdleBytes       = 48 << 20
+	maxPolledIdleBytes = 6 << 20
 	// A TLS connection holds keys and certificates, and a buffer that has grown with the largest answer that it read.
 	tlsBytes       = 10 << 10
 	tlsBufferBytes = 64 << 10
@@ -34,6 +39,7 @@ type conn struct {
 	site     *site
 	timeLeft atomic.Int64 // nanoseconds that its request may still take
 	timedOut atomic.Bool  // a scan has closed it
+	polled   bool         // its last request was a poll
 	mostRead int64        // bytes of one answer
 
 	// Under pool.mu:
@@ -69,25 +75,47 @@ type site struct {
 	released chan struct{}
 }
 
+func (s *site) wakeWaiter() {
+	if s.released != nil {
+		close(s.released)
+		s.released = nil
+	}
+}
+
 // A pool keeps idle connections for as long as their sockets and their memory are not needed for others.
 type pool struct {
-	mu           sync.Mutex
-	sockets      int // open or being opened
-	maxSockets   int
-	idleBytes    int64
-	maxIdleBytes int64
-	sites        map[endpoint]*site
-	busy, idle   connList
-	timer        *time.Timer // of the next scan, while there are connections
-	scans        int
-	closed       bool
+	mu         sync.Mutex
+	sockets    int // open or being opened
+	maxSockets int
+	sites      map[endpoint]*site
+	busy       connList
+	// The idle connections, by whether their last request was a poll.
+	polled, others idleList
+	timer          *time.Timer // of the next scan, while there are connections
+	scans          int
+	closed         bool
+}
+
+// An idleList is idle connections that share a bound on their memory.
+type idleList struct {
+	connList
+	bytes, maxBytes int64
 }
 
 func newPool(maxSockets int) *pool {
-	p := &pool{maxSockets: maxSockets, maxIdleBytes: maxIdleBytes, sites: map[endpoint]*site{}}
+	p := &pool{maxSockets: maxSockets, sites: map[endpoint]*site{}}
+	p.polled.maxBytes, p.others.maxBytes = maxPolledIdleBytes, maxIdleBytes
 	p.busy.init()
-	p.idle.init()
+	p.polled.init()
+	p.others.init()
 	return p
+}
+
+func (p *pool) idleListOf(c *conn) *idleList {
+	if c.polled {
+		return &p.polled
+	}
+	return &p.others
 }
 
 // take returns the connection to the endpoint that was used last, or nil. It is closed if ctx ends or the timeout passes.
@@ -98,18 +126,20 @@ func (p *pool) take(ctx context.Context, to endpoint, timeout time.Duration) *co
 	if s == nil || len(s.idle) == 0 {
 		return nil
 	}
-	c := p.removeIdle(s, len(s.idle)-1)
+	c := s.idle[len(s.idle)-1]
+	p.removeIdle(c)
 	p.markBusy(ctx, c, timeout)
 	return c
 }
 
-// awaitRelease waits for a request to the endpoint to end, for as long as a new connection would take, and reports
-// whether one did. A request on a kept TLS connection costs a twentieth of the processor time of one on a new
-// connection. Only one request waits for each endpoint, so a busy host still gets as many connections as it needs.
-func (p *pool) awaitRelease(ctx context.Context, to endpoint) bool {
+// awaitRelease waits for a request to the endpoint to end, and reports whether one did. A request on a kept TLS
+// connection costs a twentieth of the processor time of one on a new connection. So a poll always waits a while, and
+// any other request for as long as a new connection would take, if the server is known to keep connections. Only one
+// request waits for each endpoint, so a busy host still gets as many connections as it needs.
+func (p *pool) awaitRelease(ctx context.Context, to endpoint, poll bool) bool {
 	p.mu.Lock()
 	s := p.sites[to]
-	if s == nil || !s.keepsAlive || s.released != nil {
+	if s == nil || s.released != nil || !s.keepsAlive && !poll {
 		p.mu.Unlock()
 		return false
 	}
@@ -119,9 +149,13 @@ func (p *pool) awaitRelease(ctx context.Context, to endpoint) bool {
 	}
 	released := make(chan struct{})
 	s.released = released
-	timer := time.NewTimer(s.dialTime)
+	wait := s.dialTime
 	p.mu.Unlock()
 
+	if poll {
+		wait = pollWait
+	}
+	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	select {
 	case <-released:
@@ -140,6 +174,7 @@ func (p *pool) open(ctx context.Context, to endpoint, timeout time.Duration, dia
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err != nil {
+		s.wakeWaiter()
 		p.unreserve(s)
 		return nil, err
 	}
@@ -190,10 +225,7 @@ func (p *pool) release(c *conn, reusable bool) {
 	defer p.mu.Unlock()
 	c.unlink()
 	c.site.keepsAlive = reusable
-	if c.site.released != nil {
-		close(c.site.released)
-		c.site.released = nil
-	}
+	c.site.wakeWaiter()
 	if !reusable || c.timedOut.Load() {
 		p.unreserve(c.site)
 		return
@@ -201,9 +233,10 @@ func (p *pool) release(c *conn, reusable bool) {
 	c.ctx = nil
 	c.idleSince = p.scans
 	c.site.idle = append(c.site.idle, c)
-	p.idle.add(c)
-	p.idleBytes += c.idleBytes()
-	p.evict(func(*conn) bool { return p.closed || p.idleBytes > p.maxIdleBytes })
+	list := p.idleListOf(c)
+	list.add(c)
+	list.bytes += c.idleBytes()
+	p.evictFrom(list, func(*conn) bool { return p.closed || list.bytes > list.maxBytes })
 }
 
 // scan closes the connections whose requests are late or cancelled, and those that have been idle for long.
@@ -233,20 +266,23 @@ func (p *pool) close() {
 	p.evict(func(*conn) bool { return true })
 }
 
-// evict closes the oldest idle connection while there is reason to.
+// evict closes the oldest idle connections while there is reason to, starting with those of polls.
 func (p *pool) evict(while func(oldest *conn) bool) {
-	for c := p.idle.oldest(); c != nil && while(c); c = p.idle.oldest() {
-		p.removeIdle(c.site, 0)
+	p.evictFrom(&p.polled, while)
+	p.evictFrom(&p.others, while)
+}
+
+func (p *pool) evictFrom(list *idleList, while func(oldest *conn) bool) {
+	for c := list.oldest(); c != nil && while(c); c = list.oldest() {
+		p.removeIdle(c)
 		c.close()
 		p.unreserve(c.site)
 	}
 }
 
-// removeIdle takes a site's i-th idle connection out of the pool.
-func (p *pool) removeIdle(s *site, i int) *conn {
-	c := s.idle[i]
-	s.idle = slices.Delete(s.idle, i, i+1)
+func (p *pool) removeIdle(c *conn) {
+	i := slices.Index(c.site.idle, c)
+	c.site.idle = slices.Delete(c.site.idle, i, i+1)
 	c.unlink()
-	p.idleBytes -= c.idleBytes()
-	return c
+	p.idleListOf(c).bytes -= c.idleBytes()
 }

@@ -7,9 +7,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
+
+	"rsscloud/cloud"
 )
 
 // A scriptedPeer lets a test act on each connection after its first answer. Every answer's body is "ok".
@@ -102,7 +105,7 @@ func TestIdleTLSConnectionsAreBoundedByTheirMemory(t *testing.T) {
 	trust, _ := root.trust()
 	secure := &tls.Config{Certificates: []tls.Certificate{*root.issue(t, siteName, year).chain()}}
 	c := newClient(t, Config{TLS: trust, Timeout: time.Minute})
-	c.pool.maxIdleBytes = 3*tlsBytes + tlsBytes/2
+	c.pool.others.maxBytes = 3*tlsBytes + tlsBytes/2
 	for range 5 {
 		wantBody(t, c, newScriptedPeer(t, secure).url, "ok")
 	}
@@ -110,5 +113,68 @@ func TestIdleTLSConnectionsAreBoundedByTheirMemory(t *testing.T) {
 	defer c.pool.mu.Unlock()
 	if c.pool.sockets != 3 {
 		t.Errorf("%d connections are kept, want 3", c.pool.sockets)
+	}
+}
+
+func TestPollsOfOneHostShareATLSConnection(t *testing.T) {
+	arrived, answer := make(chan struct{}, 2), make(chan struct{})
+	url, trust, opened := newHTTP2Peer(t, func(http.ResponseWriter, *http.Request) {
+		arrived <- struct{}{}
+		<-answer
+	}, func(*http.Server) {})
+	c := newClient(t, Config{TLS: trust})
+	var polls sync.WaitGroup
+	poll := func() {
+		res, err := c.Poll(t.Context(), url, cloud.Validators{}, 1)
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		res.Body.Close()
+	}
+	polls.Go(poll)
+	<-arrived
+	polls.Go(poll)
+	for len(arrived) == 0 && !c.pool.hasWaiter() {
+		runtime.Gosched()
+	}
+	close(answer)
+	polls.Wait()
+	if n := opened.Load(); n != 1 {
+		t.Errorf("two polls took %d connections, want 1", n)
+	}
+}
+
+func (p *pool) hasWaiter() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.sites {
+		if s.released != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func TestEveryBackgroundHandshakeGetsItsTurn(t *testing.T) {
+	root := newRoot(t, year)
+	trust, _ := root.trust()
+	p := newSecurePeer(t, &tls.Config{}, root.issue(t, siteName, year).chain())
+	c := newClient(t, Config{TLS: trust, Timeout: time.Minute})
+	var calls sync.WaitGroup
+	for range 50 {
+		calls.Go(func() {
+			if _, err := c.Call(t.Context(), Request{Method: http.MethodPost, URL: p.url(siteName), Background: true}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	calls.Wait()
+
+	// While the queue stands still, other requests go on.
+	c.dialer.queue.turn <- struct{}{}
+	defer func() { <-c.dialer.queue.turn }()
+	if _, err := get(t, c, p.url(siteName)); err != nil {
+		t.Error(err)
 	}
 }
