@@ -51,4 +51,4 @@ require (
 	mellium.im/xmlstream v0.15.4 // indirect
 )
 
-ignore ./interop/node_modules
+ignore ./test/interop/node_modules

@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 
-	"rsscloud/archive"
+	"rsscloud/internal/archive"
 )
 
 var schema = archive.Schema{

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"rsscloud/archive"
+	"rsscloud/internal/archive"
 )
 
 // ErrNotEmpty is why Restore leaves a database as it is.

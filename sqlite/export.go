@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"rsscloud/archive"
+	"rsscloud/internal/archive"
 )
 
 var schema = archive.Schema{

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rsscloud/archive"
+	"rsscloud/internal/archive"
 	"rsscloud/internal/pgtest"
 	"rsscloud/postgres"
 	"rsscloud/sqlite"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"rsscloud/archive"
+	"rsscloud/internal/archive"
 )
 
 // Restore fills an empty file from an export, and returns the number of rows in each table. The file is of no use after

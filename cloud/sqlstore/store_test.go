@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/data"
 	ct "rsscloud/internal/cloudtest"
+	"rsscloud/internal/database"
 )
 
 // The end-to-end tests in package server cover the usual paths. These cover the races that they can't arrange.
@@ -21,7 +21,7 @@ import (
 const feedURL = "https://blog.example.com/rss.xml"
 
 type store struct {
-	data.Store
+	database.Store
 	t   *testing.T
 	at  string
 	now time.Time
@@ -37,7 +37,7 @@ func newStore(t *testing.T) *store {
 
 func (s *store) open() {
 	var err error
-	s.Store, err = data.Open(s.t.Context(), s.at)
+	s.Store, err = database.Open(s.t.Context(), s.at)
 	s.must(err)
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"rsscloud/data"
+	"rsscloud/internal/database"
 	"rsscloud/sqlite"
 )
 
@@ -14,7 +14,7 @@ type backupCmd struct {
 }
 
 func (b *backupCmd) Run(ctx context.Context, c console) error {
-	return b.withData(ctx, func(db data.Store) error {
+	return b.withData(ctx, func(db database.Store) error {
 		file, ok := db.(*sqlite.DB)
 		if !ok {
 			return errors.New("backup copies an SQLite file; for PostgreSQL use `rsscloud export`, or pg_dump")

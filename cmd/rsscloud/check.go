@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"rsscloud/diagnose"
+	"rsscloud/internal/diagnose"
 	"rsscloud/internal/stage"
 	"rsscloud/transports/client"
 )

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"rsscloud/compare"
+	"rsscloud/internal/compare"
 	"rsscloud/internal/stage"
 	"rsscloud/transports/client"
 )

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"regexp"
 
-	"rsscloud/data"
+	"rsscloud/internal/database"
 	"rsscloud/postgres"
 )
 
@@ -29,8 +29,8 @@ func (d dataFlag) AfterApply() error {
 }
 
 // withData runs use on the data, which must exist. A server may be running on it.
-func (d dataFlag) withData(ctx context.Context, use func(data.Store) error) error {
-	db, err := data.OpenShared(ctx, d.Data)
+func (d dataFlag) withData(ctx context.Context, use func(database.Store) error) error {
+	db, err := database.OpenShared(ctx, d.Data)
 	if errors.Is(err, fs.ErrNotExist) && !postgres.IsURL(d.Data) {
 		return fmt.Errorf("--data: there is no file %s; name the one that `rsscloud serve` uses, which it makes at its first start", d.Data)
 	} else if err != nil {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"rsscloud/archive"
-	"rsscloud/data"
+	"rsscloud/internal/archive"
+	"rsscloud/internal/database"
 )
 
 type exportCmd struct {
@@ -17,7 +17,7 @@ type exportCmd struct {
 }
 
 func (e *exportCmd) Run(ctx context.Context, c console) error {
-	return e.withData(ctx, func(db data.Store) error {
+	return e.withData(ctx, func(db database.Store) error {
 		if e.File == "" || e.File == "-" {
 			return archive.Write(ctx, c.Out, db.Dump)
 		}

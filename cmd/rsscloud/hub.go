@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/data"
+	"rsscloud/internal/database"
 )
 
 type hubCmd struct {
@@ -27,7 +27,7 @@ type hubAddCmd struct {
 }
 
 func (cmd *hubAddCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db data.Store) error {
+	return cmd.withData(ctx, func(db database.Store) error {
 		h, err := cloud.AddHub(ctx, db, cloud.Hub{Name: cmd.Name, Host: cmd.Host, Topics: cmd.Topics, Created: time.Now()})
 		if err != nil {
 			return err
@@ -42,7 +42,7 @@ func (cmd *hubAddCmd) Run(ctx context.Context, c console) error {
 type hubListCmd struct{ dataFlag }
 
 func (cmd *hubListCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db data.Store) error {
+	return cmd.withData(ctx, func(db database.Store) error {
 		hubs, err := db.Hubs(ctx)
 		if err != nil {
 			return err
@@ -66,7 +66,7 @@ type hubRemoveCmd struct {
 }
 
 func (cmd *hubRemoveCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db data.Store) error {
+	return cmd.withData(ctx, func(db database.Store) error {
 		if found, err := db.RemoveHub(ctx, cmd.Name); err != nil {
 			return err
 		} else if !found {

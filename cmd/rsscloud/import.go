@@ -14,9 +14,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"rsscloud/archive"
 	"rsscloud/cloud"
-	"rsscloud/data"
+	"rsscloud/internal/archive"
+	"rsscloud/internal/database"
 	"rsscloud/postgres"
 	"rsscloud/sqlite"
 )
@@ -46,7 +46,7 @@ func (i *importCmd) Run(ctx context.Context, c console) error {
 	spool := archive.NewSpool(scratch, time.Now())
 
 	var restored map[string]int
-	name, export := data.Describe(i.Data), source.IsExport()
+	name, export := database.Describe(i.Data), source.IsExport()
 	if export {
 		restored, err = i.restore(ctx, source, spool)
 	} else {
@@ -96,13 +96,13 @@ func (i *importCmd) restore(ctx context.Context, source *archive.Source, spool *
 		}
 		return rows, d.keep(false)
 	}
-	return nil, dataFlag{d.Name()}.withData(ctx, func(db data.Store) error { return db.EachSubscription(ctx, spool.Add) })
+	return nil, dataFlag{d.Name()}.withData(ctx, func(db database.Store) error { return db.EachSubscription(ctx, spool.Add) })
 }
 
 // newDraft makes a temporary file: for SQLite, where it can become the data file.
 func (i *importCmd) newDraft() (*draft, error) {
 	if postgres.IsURL(i.Data) {
-		return newDraft(filepath.Join(data.Scratch(i.Data), "rsscloud"))
+		return newDraft(filepath.Join(database.Scratch(i.Data), "rsscloud"))
 	}
 	return newDraft(i.Data)
 }
@@ -118,12 +118,12 @@ func copyToPostgres(ctx context.Context, file, dataURL string) error {
 }
 
 func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) (total cloud.ImportCounts, err error) {
-	db, err := data.OpenShared(ctx, i.Data)
+	db, err := database.OpenShared(ctx, i.Data)
 	served := false
 	if err == nil {
 		served, _ = db.InUse() // it only decides the pace
 	} else {
-		db, err = data.Open(ctx, i.Data) // it may be new, or old
+		db, err = database.Open(ctx, i.Data) // it may be new, or old
 	}
 	if err != nil {
 		return total, fmt.Errorf("--data: %w", err)

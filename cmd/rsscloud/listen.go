@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"rsscloud/server"
+	"rsscloud/internal/server"
 )
 
 // listenFlags say where serve is reached.

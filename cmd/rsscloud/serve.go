@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/data"
+	"rsscloud/internal/database"
+	"rsscloud/internal/server"
 	"rsscloud/postgres"
-	"rsscloud/server"
 	"rsscloud/transports/client"
 	"rsscloud/transports/outbound"
 )
@@ -138,5 +138,5 @@ The console, with the plugin to download, is at %[3]s/
 
 %[5]s
 
-`, addressesOf(srv), data.Describe(s.Data), srv.URL, strings.Join(tags, "\n  "), hint)
+`, addressesOf(srv), database.Describe(s.Data), srv.URL, strings.Join(tags, "\n  "), hint)
 }

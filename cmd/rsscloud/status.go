@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"rsscloud/data"
+	"rsscloud/internal/database"
 )
 
 type statusCmd struct {
@@ -33,7 +33,7 @@ type cloudStatus struct {
 }
 
 func (cmd *statusCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db data.Store) error {
+	return cmd.withData(ctx, func(db database.Store) error {
 		running, err := db.InUse()
 		if err != nil {
 			return err
@@ -43,7 +43,7 @@ func (cmd *statusCmd) Run(ctx context.Context, c console) error {
 			return err
 		}
 		s := cloudStatus{
-			Data: data.Describe(cmd.Data), Running: running, Bytes: t.Bytes, Feeds: t.Feeds, Wanted: t.Wanted, Listed: t.Listed, Unlisted: t.Withheld,
+			Data: database.Describe(cmd.Data), Running: running, Bytes: t.Bytes, Feeds: t.Feeds, Wanted: t.Wanted, Listed: t.Listed, Unlisted: t.Withheld,
 			Subscriptions: t.Subscriptions, Owed: t.Owed, FanOuts: t.FanOuts, LastChange: t.LastChange.UTC(), Blocks: t.Blocks, Tokens: t.Tokens,
 		}
 		if cmd.JSON {

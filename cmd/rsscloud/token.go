@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/data"
+	"rsscloud/internal/database"
 )
 
 type tokenCmd struct {
@@ -26,7 +26,7 @@ type tokenAddCmd struct {
 }
 
 func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db data.Store) error {
+	return cmd.withData(ctx, func(db database.Store) error {
 		secret, err := cloud.AddToken(ctx, db, cloud.Token{Name: cmd.Name, Scope: cmd.Scope, Names: cmd.Names, Created: time.Now()})
 		if err != nil {
 			return err
@@ -44,7 +44,7 @@ func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
 type tokenListCmd struct{ dataFlag }
 
 func (cmd *tokenListCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db data.Store) error {
+	return cmd.withData(ctx, func(db database.Store) error {
 		tokens, err := db.Tokens(ctx)
 		if err != nil {
 			return err
@@ -68,7 +68,7 @@ type tokenRevokeCmd struct {
 }
 
 func (cmd *tokenRevokeCmd) Run(ctx context.Context, c console) error {
-	return cmd.withData(ctx, func(db data.Store) error {
+	return cmd.withData(ctx, func(db database.Store) error {
 		if found, err := db.RevokeToken(ctx, cmd.Name); err != nil {
 			return err
 		} else if !found {

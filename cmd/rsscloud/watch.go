@@ -18,9 +18,9 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/discovery"
+	"rsscloud/internal/watch"
 	"rsscloud/track"
 	"rsscloud/transports/client"
-	"rsscloud/watch"
 )
 
 type watchCmd struct {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	ct "rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 )
 
 func startWatch(t *testing.T, home string, args ...string) *process {

@@ -24,7 +24,7 @@ import (
 	"time"
 
 	"rsscloud/internal/pgtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 	"rsscloud/transports/outbound"
 )
 

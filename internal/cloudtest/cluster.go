@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"rsscloud/internal/pgtest"
+	"rsscloud/internal/server"
 	"rsscloud/postgres"
-	"rsscloud/server"
 )
 
 // StartNodes starts the nodes of one cloud on PostgreSQL. They share the first one's clock and public URL.

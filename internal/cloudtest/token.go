@@ -6,13 +6,13 @@ import (
 	"net/http"
 
 	"rsscloud/cloud"
-	"rsscloud/data"
+	"rsscloud/internal/database"
 )
 
 // Token adds a token beside the running server, as the command does, and returns its secret.
 func (c *Cloud) Token(name string, scope cloud.Scope) (secret string) {
 	c.t.Helper()
-	c.Beside(func(ctx context.Context, db data.Store) (err error) {
+	c.Beside(func(ctx context.Context, db database.Store) (err error) {
 		secret, err = cloud.AddToken(ctx, db, cloud.Token{Name: name, Scope: scope, Created: c.Now()})
 		return err
 	})
@@ -20,10 +20,10 @@ func (c *Cloud) Token(name string, scope cloud.Scope) (secret string) {
 }
 
 // Beside opens the cloud's data as a command does.
-func (c *Cloud) Beside(use func(context.Context, data.Store) error) {
+func (c *Cloud) Beside(use func(context.Context, database.Store) error) {
 	c.t.Helper()
 	c.must("use the data beside the server", func(ctx context.Context) error {
-		db, err := data.OpenShared(ctx, c.Config.Data)
+		db, err := database.OpenShared(ctx, c.Config.Data)
 		if err != nil {
 			return err
 		}

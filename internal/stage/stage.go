@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"rsscloud/server"
+	"rsscloud/internal/server"
 	"rsscloud/transports/client"
 	"rsscloud/transports/outbound"
 )

@@ -14,7 +14,7 @@ import (
 	"rsscloud/cloud"
 	"rsscloud/discovery"
 	"rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 	"rsscloud/transports/client"
 	"rsscloud/transports/gateway"
 )

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 )
 
 // withRoomFor limits the feeds that the test's own address may follow.

@@ -11,7 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 )
 
 func TestListIsEditedAndDeletedUnderItsOpenStreams(t *testing.T) {

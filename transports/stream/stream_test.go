@@ -16,7 +16,7 @@ import (
 	"github.com/coder/websocket"
 
 	"rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 	"rsscloud/transports"
 	"rsscloud/transports/stream"
 )

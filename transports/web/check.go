@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/diagnose"
+	"rsscloud/internal/diagnose"
 	"rsscloud/internal/rates"
 	"rsscloud/transports/client"
 )

@@ -15,7 +15,7 @@ import (
 
 	"rsscloud/cloud"
 	ct "rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 )
 
 func decode[T any](t *testing.T, r ct.Reply) (value T) {

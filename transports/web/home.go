@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"rsscloud/internal/wordpress"
 	"rsscloud/transports/client"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/wordpress"
 )
 
 const pluginPath = "/wordpress/" + wordpress.Filename

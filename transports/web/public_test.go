@@ -16,7 +16,7 @@ import (
 	"github.com/coder/websocket"
 
 	ct "rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 )
 
 // everything returns all that a stranger who knows one feed can GET.

@@ -16,7 +16,7 @@ import (
 
 	"rsscloud/cloud"
 	ct "rsscloud/internal/cloudtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 	"rsscloud/transports/xmpp"
 )
 

@@ -10,7 +10,7 @@ import (
 	"rsscloud/cloud"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/pgtest"
-	"rsscloud/server"
+	"rsscloud/internal/server"
 	"rsscloud/sqlite"
 )
 

@@ -22,7 +22,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) == 0 {
-		return errors.New("name a command to run, such as: go test ./server")
+		return errors.New("name a command to run, such as: go test ./internal/server")
 	}
 	// An interrupt reaches the command too, and the server must outlive that.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
