@@ -59,7 +59,7 @@ func (c *Cloud) takeCensus(ctx context.Context) (census Census, err error) {
 	}
 	feeds, callbacks := ranking{}, ranking{}
 	err = c.store.WalkFeeds(ctx, census.At, false,
-		func(f FeedTally) { feeds.addHostOf(f.URL) }, func(_ Protocol, callback string) { callbacks.addHostOf(callback) })
+		func(f FeedSummary) { feeds.addHostOf(f.URL) }, func(_ Protocol, callback string) { callbacks.addHostOf(callback) })
 	census.FeedHosts, census.CallbackHosts = Heaviest(feeds.weights()), Heaviest(callbacks.weights())
 	if ctx.Err() != nil {
 		err = nil // a stop is no fault of the store

@@ -49,7 +49,7 @@ func (c *Cloud) feedToCheck(url string, req *request) (Feed, error) {
 		return f, err
 	}
 	// A stored ping would find nothing new after this check, which must therefore tell of its change.
-	look, err := c.store.LastTask(c.life, TaskLook, url, url+" ~")
+	look, err := c.store.LastTask(c.life, TaskRecheck, url, url+" ~")
 	req.Force = look != nil
 	return f, c.orStoreFailed(err)
 }
@@ -143,7 +143,7 @@ func (c *Cloud) startFollowUps(check *Check, fanOut *FanOut, d *download) {
 		c.counters.changes.Add(1)
 		c.tail.appended()
 	}
-	if changed && check.Record.Kind == RecordLook {
+	if changed && check.Record.Kind == RecordRecheck {
 		c.log.Info("second look", "feed", loggable(check.Feed.URL), "outcome", Changed)
 	}
 	if check.Weblog != nil {
@@ -172,7 +172,7 @@ func (r *request) recordKind() RecordKind {
 	case !r.pinged():
 		return RecordFetch
 	case r.Look > 0:
-		return RecordLook
+		return RecordRecheck
 	}
 	return RecordPing
 }
@@ -181,7 +181,7 @@ func (r *request) recordKind() RecordKind {
 func (c *Cloud) endUnchecked(r *round, err error) {
 	r.err = c.end(r, func(ownsLook bool) error {
 		if err == nil && ownsLook {
-			return c.orStoreFailed(c.store.DropTask(c.life, TaskLook, c.lookKey(r.flight.url)))
+			return c.orStoreFailed(c.store.DropTask(c.life, TaskRecheck, c.lookKey(r.flight.url)))
 		}
 		return err
 	})

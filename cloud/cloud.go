@@ -142,7 +142,7 @@ func Start(cfg Config) *Cloud {
 	_, _ = c.readHubs(c.life) // before the first call comes; its loop logs a fault
 
 	c.retries = c.newLoop(c.claimOwed)
-	c.looks = c.newQueue(TaskLook, 1024, c.lookAgain)
+	c.looks = c.newQueue(TaskRecheck, 1024, c.lookAgain)
 	c.baselines = c.newQueue(TaskBaseline, 256, c.takeStoredBaseline)
 	c.verifications = c.newQueue(TaskVerify, 2048, c.verifyStored)
 	c.listings = c.newQueue(TaskListing, 64, c.lookUpListing)

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A request is the reasons for a check. It is the data of a TaskLook.
+// A request is the reasons for a check. It is the data of a TaskRecheck.
 type request struct {
 	Pinged time.Time `json:"pinged,omitzero"` // when the last ping came; zero if none did
 	// From is where it came from, and Upstream says that one came through the feed's uplink.
@@ -60,7 +60,7 @@ type flight struct {
 	url           string
 	running, next *round   // under checks.mu
 	supplied      []*round // likewise; they take turns with next
-	// writing is held while the feed's TaskLook is written, and guards its rounds' stored, kept and ended.
+	// writing is held while the feed's TaskRecheck is written, and guards its rounds' stored, kept and ended.
 	writing sync.Mutex
 }
 
@@ -68,7 +68,7 @@ type flight struct {
 type round struct {
 	flight  *flight
 	request request // under checks.mu until the round runs
-	stored  bool    // the feed's TaskLook is claimed for it
+	stored  bool    // the feed's TaskRecheck is claimed for it
 	kept    bool    // and was written for it, not left by an older ping
 	ended   bool
 
@@ -127,7 +127,7 @@ func (c *Cloud) fly(r *round) {
 	}
 }
 
-// end runs the write that ends a round. The write is told whether the feed's TaskLook is its own to replace or drop:
+// end runs the write that ends a round. The write is told whether the feed's TaskRecheck is its own to replace or drop:
 // it is not while a later ping relies on it.
 func (c *Cloud) end(r *round, write func(ownsLook bool) error) error {
 	f := r.flight

@@ -29,7 +29,7 @@ type content struct {
 	loaded  chan struct{} // closed once the following are set
 	body    Body
 	buffer  *buffer
-	shelved *Shelved // in place of the buffer and the body's Bytes
+	shelved *Spilled // in place of the buffer and the body's Bytes
 	err     error
 	query   *track.Query // if it is a query's feed
 
@@ -187,7 +187,7 @@ func (c *Cloud) bodyFor(ctx context.Context, ct *content, url string, s Subscrip
 // A Copy is the cloud's copy of a feed.
 type Copy struct {
 	Body        []byte
-	Shelved     *Shelved // if set, in place of Body
+	Spilled     *Spilled // if set, in place of Body
 	ContentType string
 	Tag         string // changes with Body
 	Changed     time.Time
@@ -203,7 +203,7 @@ func (c *Cloud) Copy(ctx context.Context, url string, use func(Copy)) error {
 		return Errorf(NotFound, "that is a track query, which has no origin to spare; GET its own URL")
 	}
 	return c.withFeedContent(ctx, f, func(ct *content) error {
-		use(Copy{Body: ct.body.Bytes, Shelved: ct.shelved, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})
+		use(Copy{Body: ct.body.Bytes, Spilled: ct.shelved, ContentType: ct.body.ContentType, Tag: ct.tag(), Changed: ct.body.At})
 		return nil
 	})
 }

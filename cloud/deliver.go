@@ -43,7 +43,7 @@ func (d *delivery) make(ctx context.Context) error {
 		if err != nil {
 			return noContent(err)
 		}
-		n.Body, n.Shelved, n.ContentType, n.Feed, d.sent = body.Bytes, body.shelved, body.ContentType, body.feed, body.Version
+		n.Body, n.Spilled, n.ContentType, n.Feed, d.sent = body.Bytes, body.shelved, body.ContentType, body.feed, body.Version
 	}
 	// Or a node that wakes from a stall could send an old version after another node has sent a newer.
 	if !c.store.Holds(d.Claim) {

@@ -22,7 +22,7 @@ const (
 // A payload is what a fat subscriber is sent. Its Version is the one that it brings the subscriber to.
 type payload struct {
 	Body
-	shelved *Shelved    // if set, in place of the Bytes
+	shelved *Spilled    // if set, in place of the Bytes
 	feed    *entry.Feed // for the protocols that are Normalised
 }
 
@@ -42,7 +42,7 @@ type diffs struct {
 	// For a content on the shelf:
 	borrowed *buffer    // what doc was read from
 	err      error      // of reading it
-	shelved  []*Shelved // payloads
+	shelved  []*Spilled // payloads
 }
 
 type diffKey struct {

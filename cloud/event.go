@@ -27,8 +27,8 @@ type Event struct {
 type StreamStore interface {
 	// LogBounds returns the cursors between which the log is whole. It is trimmed only from its start.
 	LogBounds(ctx context.Context) (horizon, head int64, err error)
-	// Leap makes the log's ids go on from this one, unless they are past it.
-	Leap(ctx context.Context, id int64, now time.Time) error
+	// AdvanceEventID makes the log's ids go on from this one, unless they are past it.
+	AdvanceEventID(ctx context.Context, id int64, now time.Time) error
 	// Step returns the id that is at most so many events after a cursor, or before it if that is negative; past the log's
 	// ends, that is math.MaxInt64 or zero. known says whether the cursor is itself an id in the log.
 	Step(ctx context.Context, cursor int64, events int) (id int64, known bool, err error)
@@ -40,11 +40,11 @@ type StreamStore interface {
 	FirehoseEntries(ctx context.Context, atLeast time.Time) (time.Time, error)
 
 	// LookUp fills in the ID and the times of those feeds that are known.
-	LookUp(ctx context.Context, feeds []NamedFeed) error
+	LookUp(ctx context.Context, feeds []FollowedFeed) error
 	// Name makes feeds wanted, and fills in their ID, Unread and OverLimit.
-	Name(ctx context.Context, n Naming) error
-	// KeepNamed raises the times of feeds that are still named.
-	KeepNamed(ctx context.Context, feedIDs []int64, until, entriesUntil time.Time) error
+	FollowFeeds(ctx context.Context, n FollowRequest) error
+	// KeepFollowed raises the times of feeds that are still named.
+	KeepFollowed(ctx context.Context, feedIDs []int64, until, entriesUntil time.Time) error
 
 	// AddList makes an empty list, which is counted against a network.
 	AddList(ctx context.Context, id, network string, now time.Time) error
@@ -55,9 +55,9 @@ type StreamStore interface {
 	// UseList notes a use of a list. It returns the network that made it and its size, if it exists.
 	UseList(ctx context.Context, id string, now time.Time) (info ListInfo, found bool, err error)
 	// ListFeeds returns a list's feeds in the order of their URLs, filled in as by LookUp.
-	ListFeeds(ctx context.Context, id string) ([]NamedFeed, error)
+	ListFeeds(ctx context.Context, id string) ([]FollowedFeed, error)
 	// EditList drops feeds from a list and then adds others, in several commits if they are many.
-	EditList(ctx context.Context, id string, add, drop []NamedFeed) error
+	EditList(ctx context.Context, id string, add, drop []FollowedFeed) error
 	DeleteList(ctx context.Context, id string) error
 }
 
@@ -67,26 +67,26 @@ type Scan struct {
 	Limit          int
 	Backward       bool
 	ListedOnly     bool
-	Leaps          bool // also the events that mark them
-	// Sieve, if set, passes only the feeds whose ID, modulo its length, is the index of a byte that is 1. It lets the
+	IDJumps        bool // also the events that mark them
+	// FeedMask, if set, passes only the feeds whose ID, modulo its length, is the index of a byte that is 1. It lets the
 	// database discard most of what a follower does not want, however many feeds it names, with no index by feed.
-	Sieve []byte
+	FeedMask []byte
 }
 
-// A NamedFeed is a feed that a stream or a list asks for.
-type NamedFeed struct {
+// A FollowedFeed is a feed that a stream or a list asks for.
+type FollowedFeed struct {
 	URL, Spelled        string // as in Event
 	ID                  int64
 	Until, EntriesUntil time.Time
 	Alias               Alias
 	Unread              bool // it was not named before, and has no baseline
-	OverLimit           bool // Naming.MaxFeeds refused it
+	OverLimit           bool // FollowRequest.MaxFeeds refused it
 	refusal             error
 }
 
-// A Naming makes feeds wanted for a time.
-type Naming struct {
-	Feeds                    []*NamedFeed
+// A FollowRequest makes feeds wanted for a time.
+type FollowRequest struct {
+	Feeds                    []*FollowedFeed
 	Now, Until, EntriesUntil time.Time
 	Caller                   string // as in Grant
 	MaxFeeds                 int

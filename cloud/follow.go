@@ -325,7 +325,7 @@ func (f *Follower) scanOf(after, through int64) Scan {
 	if f.sieve == nil {
 		f.sieve = sieveOf(f.own, f.list)
 	}
-	s.Sieve = f.sieve
+	s.FeedMask = f.sieve
 	return s
 }
 
@@ -354,7 +354,7 @@ func (f *Follower) Edit(ctx context.Context, add, drop []string) ([]Refusal, err
 	return refusals(added), err
 }
 
-func (f *Follower) edit(ctx context.Context, feeds, dropped []NamedFeed) error {
+func (f *Follower) edit(ctx context.Context, feeds, dropped []FollowedFeed) error {
 	c, t := f.cloud, f.cloud.tail
 	if err := c.store.LookUp(ctx, feeds); err != nil {
 		return c.storeFailed(err)

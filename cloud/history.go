@@ -11,7 +11,7 @@ type RecordKind string
 // The kinds of record.
 const (
 	RecordPing         RecordKind = "ping"
-	RecordLook         RecordKind = "look"  // a second look after a ping
+	RecordRecheck      RecordKind = "look"  // a second look after a ping
 	RecordFetch        RecordKind = "fetch" // for a baseline, or for content that is not stored
 	RecordPoll         RecordKind = "poll"  // unless it found what the one before did
 	RecordFanOut       RecordKind = "fan-out"

@@ -91,9 +91,9 @@ var errInboxClosed = &Failure{Cause: CauseExpired, Status: statusGone, Detail: "
 // receive is an inbox's Sender. A subscription is sent one notification at a time, so no two edit its messages.
 func (c *Cloud) receive(ctx context.Context, n Notification, version int64, changed time.Time) error {
 	start, size := n.Body[:min(len(n.Body), inboxExcerpt)], len(n.Body)
-	if n.Shelved != nil {
-		start, _ = io.ReadAll(io.LimitReader(n.Shelved.Reader(), inboxExcerpt)) // a fault only shortens the excerpt
-		size = n.Shelved.Len()
+	if n.Spilled != nil {
+		start, _ = io.ReadAll(io.LimitReader(n.Spilled.Reader(), inboxExcerpt)) // a fault only shortens the excerpt
+		size = n.Spilled.Len()
 	}
 	m := Message{
 		At: c.Now(), Version: version, Delay: max(0, c.Now().Sub(changed)), ContentType: clip(n.ContentType, maxName), Size: size,

@@ -13,7 +13,7 @@ const (
 // restored or replaced, a cursor from what was lost is the id of no event, and its follower is told.
 func (c *Cloud) leap(now time.Time) {
 	if id := (now.UnixMilli() - idEpoch) * idsAMillisecond; id < lastLeap {
-		if err := c.store.Leap(c.life, id, now); err != nil {
+		if err := c.store.AdvanceEventID(c.life, id, now); err != nil {
 			c.log.Error("store failed", "err", err)
 		}
 	}

@@ -68,11 +68,11 @@ func (c *Cloud) CreateList(ctx context.Context, from Caller, urls []string) (Lis
 	return edit, nil
 }
 
-func accepted(feeds []NamedFeed) []NamedFeed {
-	return slices.DeleteFunc(slices.Clone(feeds), func(f NamedFeed) bool { return f.refusal != nil })
+func accepted(feeds []FollowedFeed) []FollowedFeed {
+	return slices.DeleteFunc(slices.Clone(feeds), func(f FollowedFeed) bool { return f.refusal != nil })
 }
 
-func roomInList(bytes int, added []NamedFeed) error {
+func roomInList(bytes int, added []FollowedFeed) error {
 	for _, f := range accepted(added) {
 		bytes += len(f.URL) + len(f.Spelled)
 	}
@@ -185,7 +185,7 @@ func (c *Cloud) EditList(ctx context.Context, from Caller, id string, add, drop 
 }
 
 // editLoaded names the added feeds, and edits the copy of the list in memory if there is one.
-func (c *Cloud) editLoaded(ctx context.Context, from Caller, s *selection, added, dropped []NamedFeed) error {
+func (c *Cloud) editLoaded(ctx context.Context, from Caller, s *selection, added, dropped []FollowedFeed) error {
 	t := c.tail
 	t.mu.Lock()
 	loaded, entries := !s.renewed.IsZero(), !s.entriesRenewed.IsZero()
@@ -236,13 +236,13 @@ func (c *Cloud) rereadList(ctx context.Context, id string) error {
 		t.mu.Lock()
 		loaded, entries, gone := !s.renewed.IsZero(), !s.entriesRenewed.IsZero(), maps.Clone(s.feeds)
 		t.mu.Unlock()
-		added := slices.DeleteFunc(feeds, func(f NamedFeed) bool {
+		added := slices.DeleteFunc(feeds, func(f FollowedFeed) bool {
 			defer delete(gone, f.ID)
 			return gone[f.ID] != nil || !c.serves(f.URL)
 		})
-		var dropped []NamedFeed
+		var dropped []FollowedFeed
 		for id := range gone {
-			dropped = append(dropped, NamedFeed{ID: id})
+			dropped = append(dropped, FollowedFeed{ID: id})
 		}
 		if !loaded {
 			return nil
@@ -286,7 +286,7 @@ func (c *Cloud) loadList(ctx context.Context, from Caller, id string, s *selecti
 	if err != nil {
 		return c.storeFailed(err)
 	}
-	feeds = slices.DeleteFunc(feeds, func(f NamedFeed) bool { return !c.serves(f.URL) })
+	feeds = slices.DeleteFunc(feeds, func(f FollowedFeed) bool { return !c.serves(f.URL) })
 	if err = c.choose(ctx, from, s, feeds, nil, entries); err == nil {
 		err = firstRefusal(feeds)
 	}

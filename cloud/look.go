@@ -48,7 +48,7 @@ func (r *request) nextLook(record Record, d download, failure error) time.Time {
 // noteLook has a check store the feed's next look, or drop the one that it has settled.
 func (c *Cloud) noteLook(check *Check, req request) {
 	if url, next := check.Feed.URL, check.Record.Next; next.IsZero() {
-		check.DropLook = c.lookKey(url)
+		check.DropRecheck = c.lookKey(url)
 	} else {
 		check.Put = append(check.Put, c.lookTask(url, req, next))
 	}
@@ -70,7 +70,7 @@ func (c *Cloud) storeLook(ownsLook bool, url string, req request, after time.Dur
 	return c.store.PutTask(c.life, c.lookTask(url, req, c.Now().Add(after)))
 }
 
-// lookKey is the key of a feed's TaskLook. Each node of a cluster writes its own, as only that node knows which of its
+// lookKey is the key of a feed's TaskRecheck. Each node of a cluster writes its own, as only that node knows which of its
 // pings a check has covered. Any node may claim it.
 func (c *Cloud) lookKey(url string) string {
 	if c.node == "" {
@@ -80,7 +80,7 @@ func (c *Cloud) lookKey(url string) string {
 }
 
 func (c *Cloud) lookTask(url string, req request, due time.Time) Task {
-	return Task{Kind: TaskLook, Key: c.lookKey(url), Data: encode(req), Due: due}
+	return Task{Kind: TaskRecheck, Key: c.lookKey(url), Data: encode(req), Due: due}
 }
 
 // lookAgain runs a stored ping or a second look.

@@ -33,8 +33,8 @@ func Mention(raw string) string { return clip(loggable(raw), 160) }
 func (c *Cloud) namingSlack() time.Duration { return c.cfg.Retention / 14 }
 
 // admitAll returns the distinct feeds at urls, some perhaps refused. One that is Invalid refuses them all.
-func (c *Cloud) admitAll(urls []string) ([]NamedFeed, error) {
-	feeds, seen := make([]NamedFeed, 0, len(urls)), make(map[string]bool, len(urls))
+func (c *Cloud) admitAll(urls []string) ([]FollowedFeed, error) {
+	feeds, seen := make([]FollowedFeed, 0, len(urls)), make(map[string]bool, len(urls))
 	for _, raw := range urls {
 		url, err := c.feedURL(raw)
 		if err != nil {
@@ -43,7 +43,7 @@ func (c *Cloud) admitAll(urls []string) ([]NamedFeed, error) {
 		if seen[url] {
 			continue
 		}
-		f := NamedFeed{URL: url}
+		f := FollowedFeed{URL: url}
 		if raw = strings.TrimSpace(raw); raw != url && utf8.ValidString(raw) && !strings.ContainsFunc(raw, unicode.IsControl) {
 			f.Spelled = strings.Clone(raw)
 		}
@@ -54,7 +54,7 @@ func (c *Cloud) admitAll(urls []string) ([]NamedFeed, error) {
 }
 
 // admitEdit is admitAll for feeds to add and to drop. Those to drop are looked up.
-func (c *Cloud) admitEdit(ctx context.Context, add, drop []string) (added, dropped []NamedFeed, err error) {
+func (c *Cloud) admitEdit(ctx context.Context, add, drop []string) (added, dropped []FollowedFeed, err error) {
 	if added, err = c.admitAll(add); err == nil {
 		dropped, err = c.admitAll(drop)
 	}
@@ -67,7 +67,7 @@ func (c *Cloud) admitEdit(ctx context.Context, add, drop []string) (added, dropp
 	return added, dropped, nil
 }
 
-func refusals(feeds []NamedFeed) (all []Refusal) {
+func refusals(feeds []FollowedFeed) (all []Refusal) {
 	for _, f := range feeds {
 		if f.refusal != nil {
 			all = append(all, Refusal{URL: cmp.Or(f.Spelled, f.URL), Err: f.refusal})
@@ -76,7 +76,7 @@ func refusals(feeds []NamedFeed) (all []Refusal) {
 	return all
 }
 
-func firstRefusal(feeds []NamedFeed) error {
+func firstRefusal(feeds []FollowedFeed) error {
 	for _, f := range feeds {
 		if f.refusal != nil {
 			return Errorf(AsError(f.refusal).Code, "url %q is refused: %v", Mention(f.URL), f.refusal)
@@ -86,8 +86,8 @@ func firstRefusal(feeds []NamedFeed) error {
 }
 
 // name makes feeds wanted that have been admitted and looked up, and marks those that a limit refuses.
-func (c *Cloud) name(ctx context.Context, from Caller, feeds []NamedFeed, entries bool) error {
-	n := Naming{Now: c.Now(), Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Poll: c.cfg.Poll}
+func (c *Cloud) name(ctx context.Context, from Caller, feeds []FollowedFeed, entries bool) error {
+	n := FollowRequest{Now: c.Now(), Caller: from.Network().String(), MaxFeeds: c.maxFeeds(from), Poll: c.cfg.Poll}
 	if n.Until = n.Now.Add(c.cfg.Retention + c.namingSlack()); entries {
 		n.EntriesUntil = n.Until
 	}
@@ -104,7 +104,7 @@ func (c *Cloud) name(ctx context.Context, from Caller, feeds []NamedFeed, entrie
 		}
 	}
 	n.QueueBaselines = len(n.Feeds) > baselinesAtOnce
-	if err := c.store.Name(ctx, n); err != nil {
+	if err := c.store.FollowFeeds(ctx, n); err != nil {
 		return c.storeFailed(err)
 	}
 	var wishes []wish
@@ -151,8 +151,8 @@ func (c *Cloud) renewFollowed(ctx context.Context) error {
 	until := now.Add(c.cfg.Retention + c.namingSlack())
 	err := cmp.Or(
 		c.keepFirehoseEntries(ctx, firehoseEntries),
-		c.store.KeepNamed(ctx, slices.Sorted(maps.Keys(ids[false])), until, time.Time{}),
-		c.store.KeepNamed(ctx, slices.Sorted(maps.Keys(ids[true])), until, until))
+		c.store.KeepFollowed(ctx, slices.Sorted(maps.Keys(ids[false])), until, time.Time{}),
+		c.store.KeepFollowed(ctx, slices.Sorted(maps.Keys(ids[true])), until, until))
 	for i := 0; err == nil && i < len(lists); i++ {
 		_, _, err = c.store.UseList(ctx, lists[i], now)
 	}

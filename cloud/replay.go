@@ -155,7 +155,7 @@ func (c *Cloud) replayNow(ctx context.Context, r Replay) error {
 	if err != nil {
 		return noContent(err)
 	}
-	return c.cfg.Senders[s.Protocol].Send(ctx, Notification{Subscription: s.Subscription, Body: p.Bytes, Shelved: p.shelved, ContentType: p.ContentType, Feed: p.feed})
+	return c.cfg.Senders[s.Protocol].Send(ctx, Notification{Subscription: s.Subscription, Body: p.Bytes, Spilled: p.shelved, ContentType: p.ContentType, Feed: p.feed})
 }
 
 // latestFor is bodyFor with the latest entries in place of those missed.

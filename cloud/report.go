@@ -15,17 +15,17 @@ type ReportStore interface {
 	// over a bounded part of the history; unless all, only at listed feeds.
 	Activity(ctx context.Context, after int64, all bool, limit int) (records []Activity, cursor int64, err error)
 
-	// Standing returns a subscription, if it exists.
-	Standing(ctx context.Context, feedID, key int64) (*Standing, error)
+	// SubscriptionState returns a subscription, if it exists.
+	SubscriptionState(ctx context.Context, feedID, key int64) (*SubscriptionState, error)
 	// Attempts returns the Results' records for a subscription's key, newest first. They outlive the subscription.
 	Attempts(ctx context.Context, key int64) ([]Record, error)
 	// LastTask returns the task with the last key in a range, if there is one.
 	LastTask(ctx context.Context, kind TaskKind, first, last string) (*Task, error)
 
 	// WalkFeeds calls the functions for every feed and every live subscription, without holding a long transaction.
-	WalkFeeds(ctx context.Context, now time.Time, all bool, feed func(FeedTally), subscription func(p Protocol, callback string)) error
-	// NameFeeds fills in the URLs and titles of feeds, and leaves out those that have gone; unless all, the unlisted too.
-	NameFeeds(ctx context.Context, feeds []FeedTally, all bool) ([]FeedTally, error)
+	WalkFeeds(ctx context.Context, now time.Time, all bool, feed func(FeedSummary), subscription func(p Protocol, callback string)) error
+	// DescribeFeeds fills in the URLs and titles of feeds, and leaves out those that have gone; unless all, the unlisted too.
+	DescribeFeeds(ctx context.Context, feeds []FeedSummary, all bool) ([]FeedSummary, error)
 
 	// AddCounts adds to the named counts of the grain's period that holds a time, and deletes the periods past its life.
 	AddCounts(ctx context.Context, grains []Grain, at time.Time, counts map[string]int64) error

@@ -38,7 +38,7 @@ type HubSubscription struct {
 // ListHub returns up to limit of the subscriptions from a place on, having skipped some, in the order in which the cloud
 // learned of their feeds. Unless next is zero, there are more from there. It is for the operator's tokens alone.
 func (c *Cloud) ListHub(ctx context.Context, f HubFilter, from SubscriptionID, skip, limit int) (found []HubSubscription, next SubscriptionID, err error) {
-	var feeds []FeedTally
+	var feeds []FeedSummary
 	err = c.eachAtHub(ctx, f, from, func(s SubscriptionEntry) bool {
 		switch {
 		case skip > 0:
@@ -47,14 +47,14 @@ func (c *Cloud) ListHub(ctx context.Context, f HubFilter, from SubscriptionID, s
 			next = s.ID
 			return false
 		default:
-			found, feeds = append(found, HubSubscription{SubscriptionEntry: s}), append(feeds, FeedTally{ID: s.ID.FeedID})
+			found, feeds = append(found, HubSubscription{SubscriptionEntry: s}), append(feeds, FeedSummary{ID: s.ID.FeedID})
 		}
 		return true
 	})
 	if err != nil {
 		return nil, next, err
 	}
-	feeds, err = c.store.NameFeeds(ctx, feeds, true)
+	feeds, err = c.store.DescribeFeeds(ctx, feeds, true)
 	titles := make(map[int64]string, len(feeds))
 	for _, named := range feeds {
 		titles[named.ID] = named.Title

@@ -52,7 +52,7 @@ func newSelections() selections {
 
 // choose names feeds, and adds to a selection those that are not refused, in place of the dropped. If it fails, the
 // selection is as it was.
-func (c *Cloud) choose(ctx context.Context, from Caller, s *selection, feeds, dropped []NamedFeed, entries bool) error {
+func (c *Cloud) choose(ctx context.Context, from Caller, s *selection, feeds, dropped []FollowedFeed, entries bool) error {
 	now := c.Now()
 	if err := c.name(ctx, from, feeds, entries); err != nil {
 		return err
@@ -82,7 +82,7 @@ func (c *Cloud) choose(ctx context.Context, from Caller, s *selection, feeds, dr
 }
 
 // growth is what an edit would add to the number of feeds, and to their weight against the limits.
-func (s *selection) growth(added, dropped []NamedFeed) (feeds, weight int) {
+func (s *selection) growth(added, dropped []FollowedFeed) (feeds, weight int) {
 	gone := map[int64]bool{}
 	for _, f := range dropped {
 		if in := s.feeds[f.ID]; in != nil {
@@ -116,7 +116,7 @@ func (all *selections) makeRoom(s *selection, more, forEachNetwork int) error {
 	return refusal()
 }
 
-func (all *selections) link(s *selection, f NamedFeed) {
+func (all *selections) link(s *selection, f FollowedFeed) {
 	in := &interest{selection: s, spelled: f.Spelled, next: all.byFeed[f.ID]}
 	if in.next != nil {
 		in.next.prev = in
@@ -152,7 +152,7 @@ func (all *selections) count(s *selection, change int) {
 	}
 }
 
-func (all *selections) remove(s *selection, feeds []NamedFeed) {
+func (all *selections) remove(s *selection, feeds []FollowedFeed) {
 	for _, f := range feeds {
 		all.unlink(s, f.ID)
 	}
@@ -187,7 +187,7 @@ func (t *tail) prune() {
 	t.unloadLists(listLinger)
 }
 
-// sieveOf returns a Scan.Sieve that passes the feeds of a follower's selections. list may be nil.
+// sieveOf returns a Scan.FeedMask that passes the feeds of a follower's selections. list may be nil.
 func sieveOf(own, list *selection) []byte {
 	sets := []map[int64]*interest{own.feeds, nil}
 	if list != nil {

@@ -48,7 +48,7 @@ func (s *settler) close() {
 }
 
 // take returns the next batch. Records that differ only in their counts and times become one.
-func (s *settler) take() (batch Settlement, ok bool) {
+func (s *settler) take() (batch ResultBatch, ok bool) {
 	type likeness struct {
 		feedID, version int64
 		detail          string
@@ -106,10 +106,10 @@ func (c *Cloud) settle() {
 	}
 }
 
-func (c *Cloud) save(batch Settlement) (saved bool) {
+func (c *Cloud) save(batch ResultBatch) (saved bool) {
 	c.persist(func(ctx context.Context) error {
 		batch.Now = c.Now()
-		next, err := c.store.Settle(ctx, batch)
+		next, err := c.store.SaveResults(ctx, batch)
 		for _, f := range next {
 			c.startFanOut(f, nil)
 		}

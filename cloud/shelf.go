@@ -25,15 +25,15 @@ type shelf struct {
 	large   int64
 }
 
-// Shelved is a body on disk. Several may read it at once, for as long as they could have used its bytes.
-type Shelved struct {
+// Spilled is a body on disk. Several may read it at once, for as long as they could have used its bytes.
+type Spilled struct {
 	file  *os.File
 	pages []int64
 	size  int
 }
 
 // put copies a body, which is not empty, to the shelf.
-func (s *shelf) put(body []byte) (*Shelved, error) {
+func (s *shelf) put(body []byte) (*Spilled, error) {
 	b, err := s.allot(len(body))
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (s *shelf) put(body []byte) (*Shelved, error) {
 	return b, nil
 }
 
-func (s *shelf) allot(size int) (_ *Shelved, err error) {
+func (s *shelf) allot(size int) (_ *Spilled, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if size > smallBody && s.large+int64(size) > s.limit {
@@ -67,7 +67,7 @@ func (s *shelf) allot(size int) (_ *Shelved, err error) {
 	}
 	need := (size + shelfPage - 1) / shelfPage
 	kept := max(0, len(s.free)-need)
-	b := &Shelved{file: s.file, size: size, pages: slices.Clone(s.free[kept:])}
+	b := &Spilled{file: s.file, size: size, pages: slices.Clone(s.free[kept:])}
 	for s.free = s.free[:kept]; len(b.pages) < need; s.pages++ {
 		b.pages = append(b.pages, s.pages)
 	}
@@ -75,7 +75,7 @@ func (s *shelf) allot(size int) (_ *Shelved, err error) {
 }
 
 // drop ends all use of bodies.
-func (s *shelf) drop(bodies ...*Shelved) {
+func (s *shelf) drop(bodies ...*Spilled) {
 	for _, b := range bodies {
 		s.mu.Lock()
 		if b.size > smallBody {
@@ -90,13 +90,13 @@ func (s *shelf) drop(bodies ...*Shelved) {
 }
 
 // Len is the body's size in bytes.
-func (b *Shelved) Len() int { return b.size }
+func (b *Spilled) Len() int { return b.size }
 
 // Reader reads the body from its start.
-func (b *Shelved) Reader() io.Reader { return &shelfReader{body: b} }
+func (b *Spilled) Reader() io.Reader { return &shelfReader{body: b} }
 
 type shelfReader struct {
-	body *Shelved
+	body *Spilled
 	at   int
 }
 

@@ -9,8 +9,8 @@ import (
 
 func TestShelfKeepsBodiesApartAndHasALimitForLargeOnes(t *testing.T) {
 	s, random := shelf{dir: t.TempDir(), limit: 2 * smallBody}, rand.NewChaCha8([32]byte{})
-	held := map[*Shelved][]byte{}
-	put := func(size int) *Shelved {
+	held := map[*Spilled][]byte{}
+	put := func(size int) *Spilled {
 		body := make([]byte, size)
 		_, _ = random.Read(body)
 		b, err := s.put(body)

@@ -18,8 +18,8 @@ const (
 	keptRefusals = 4 << 20 // bytes
 )
 
-// A Standing is a stored subscription, without its secret.
-type Standing struct {
+// A SubscriptionState is a stored subscription, without its secret.
+type SubscriptionState struct {
 	Protocol      Protocol
 	Signed        bool
 	Expires       time.Time
@@ -30,10 +30,10 @@ type Standing struct {
 
 // A SubscriptionReport is what one who knows both a subscription's feed and its callback may learn of it.
 type SubscriptionReport struct {
-	Feed     Feed
-	Standing *Standing    // nil if there is no such subscription
-	Pending  *PendingTest // a hub request that awaits consent
-	Refusal  *RefusedTest // of the last request, if that failed
+	Feed              Feed
+	SubscriptionState *SubscriptionState // nil if there is no such subscription
+	Pending           *PendingTest       // a hub request that awaits consent
+	Refusal           *RefusedTest       // of the last request, if that failed
 	// Attempts are newest first. One of the kind RecordFanOut is a success at the first try, for which nothing was
 	// written: its time and duration are those of the whole fan-out.
 	Attempts []Record
@@ -72,7 +72,7 @@ func (c *Cloud) ReportSubscription(ctx context.Context, topic, callback string) 
 
 func (c *Cloud) fillReport(ctx context.Context, r *SubscriptionReport, topic, callback string) (err error) {
 	for _, key := range possibleKeys(topic, callback) {
-		standing, err := c.store.Standing(ctx, r.Feed.ID, key)
+		standing, err := c.store.SubscriptionState(ctx, r.Feed.ID, key)
 		if err != nil {
 			return err
 		}
@@ -80,11 +80,11 @@ func (c *Cloud) fillReport(ctx context.Context, r *SubscriptionReport, topic, ca
 		if err != nil {
 			return err
 		}
-		if standing != nil && (r.Standing == nil || standing.Expires.After(r.Standing.Expires)) || r.Standing == nil && attempts != nil {
-			r.Standing, r.Attempts = standing, attempts
+		if standing != nil && (r.SubscriptionState == nil || standing.Expires.After(r.SubscriptionState.Expires)) || r.SubscriptionState == nil && attempts != nil {
+			r.SubscriptionState, r.Attempts = standing, attempts
 		}
 	}
-	if r.Standing != nil && !r.Standing.Owed {
+	if r.SubscriptionState != nil && !r.SubscriptionState.Owed {
 		if err := c.inferSuccesses(ctx, r); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func possibleKeys(topic, callback string) (keys []int64) {
 func (c *Cloud) inferSuccesses(ctx context.Context, r *SubscriptionReport) error {
 	records, err := c.store.History(ctx, r.Feed.ID, fanOutSearch)
 	for _, f := range records {
-		if f.Kind == RecordFanOut && f.Version > r.Standing.Has {
+		if f.Kind == RecordFanOut && f.Version > r.SubscriptionState.Has {
 			r.Attempts = append(r.Attempts, Record{At: f.At, Kind: f.Kind, Outcome: Delivered, Version: f.Version, Took: f.Took})
 		}
 	}

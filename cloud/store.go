@@ -116,7 +116,7 @@ type Check struct {
 	ListingTime time.Time
 	Upstreams   []Upstream // they replace the feed's if the Snapshot has another AdvertSum
 	Put         []Task
-	DropLook    string  // the key of a TaskLook to delete
+	DropRecheck string  // the key of a TaskRecheck to delete
 	DropBody    bool    // that is stored for the present version
 	Upload      *Upload // it stands for Body too
 	// Relays are made due if the Weblog is the first to claim the feed's latest change, and that is recent.
@@ -182,9 +182,9 @@ type DeliveryStore interface {
 	Chunk(ctx context.Context, feedID, after int64, limit int) ([]Subscriber, error)
 	// ClaimOwed claims the notifications that are due, but for those in some protocols, and says when the next is, or zero.
 	ClaimOwed(ctx context.Context, now time.Time, limit int, except ...Protocol) (owed []Owed, next time.Time, err error)
-	// Settle saves the results in order, then the progress. It returns the fan-outs, claimed, of the changes that
+	// SaveResults saves the results in order, then the progress. It returns the fan-outs, claimed, of the changes that
 	// were waiting for one that finished. It passes over what was done under a Claim that has lapsed.
-	Settle(ctx context.Context, s Settlement) ([]FanOut, error)
+	SaveResults(ctx context.Context, s ResultBatch) ([]FanOut, error)
 }
 
 // A FanOut tells a feed's subscribers of the changes that took it from one version to another. In a cluster a large
@@ -224,8 +224,8 @@ type Owed struct {
 	Claim    Claim
 }
 
-// A Settlement is what became of some notifications.
-type Settlement struct {
+// A ResultBatch is what became of some notifications.
+type ResultBatch struct {
 	Now      time.Time
 	Results  []Result
 	Progress []Progress
@@ -276,7 +276,7 @@ type TaskKind uint8
 
 // The kinds of task.
 const (
-	TaskLook     TaskKind = 1 // a stored ping or a second look; the key is the feed's URL, and in a cluster a node
+	TaskRecheck  TaskKind = 1 // a stored ping or a second look; the key is the feed's URL, and in a cluster a node
 	TaskBaseline TaskKind = 2 // a baseline that failed, or had to wait for its origin; likewise
 	TaskVerify   TaskKind = 3 // a hub request that awaits consent, or PuSH 0.3's next re-verification
 	TaskListing  TaskKind = 4 // a page to search for a link to a feed

@@ -90,7 +90,7 @@ type Notification struct {
 	Subscription
 	// Body and ContentType are set for fat protocols. Body is shared, and valid only until Send returns.
 	Body        []byte
-	Shelved     *Shelved // if set, in place of Body; Feed is then nil unless it is for XMPP
+	Spilled     *Spilled // if set, in place of Body; Feed is then nil unless it is for XMPP
 	ContentType string
 	// Feed holds the new and changed entries, newest first, for the protocols that are Normalised. It is shared too.
 	// For what is no feed it is nil, and Body is the whole; otherwise XMPP has no Body.

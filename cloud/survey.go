@@ -28,11 +28,11 @@ type Survey struct {
 	Feeds, Subscribed, Changed int       // all feeds; those with a live subscription; those changed within SurveyWindow
 	Hosts                      int       // of live callbacks
 	Live                       map[Protocol]int
-	Ranked                     []FeedTally // the most subscribed first
+	Ranked                     []FeedSummary // the most subscribed first
 }
 
-// A FeedTally is a feed with the number of its live subscriptions.
-type FeedTally struct {
+// A FeedSummary is a feed with the number of its live subscriptions.
+type FeedSummary struct {
 	ID          int64
 	URL, Title  string
 	Listed      bool
@@ -51,8 +51,8 @@ func (c *Cloud) Survey(ctx context.Context, ranked int, waitForFirst bool) (Surv
 		return survey, err
 	}
 	// Names are read now, so that a feed is gone from every list as soon as it is unlisted.
-	survey.Ranked, err = c.store.NameFeeds(ctx, survey.Ranked[:min(ranked, len(survey.Ranked))], c.cfg.ListAll)
-	survey.Ranked = slices.DeleteFunc(survey.Ranked, func(f FeedTally) bool { return hasLogin(f.URL) })
+	survey.Ranked, err = c.store.DescribeFeeds(ctx, survey.Ranked[:min(ranked, len(survey.Ranked))], c.cfg.ListAll)
+	survey.Ranked = slices.DeleteFunc(survey.Ranked, func(f FeedSummary) bool { return hasLogin(f.URL) })
 	return survey, c.orStoreFailed(err)
 }
 
@@ -69,10 +69,10 @@ func (c *Cloud) surveyEarly() {
 func (c *Cloud) takeSurvey() (Survey, time.Duration, error) {
 	began, survey, hosts := time.Now(), Survey{At: c.Now(), Live: map[Protocol]int{}}, map[uint64]struct{}{}
 	rank := func() {
-		slices.SortFunc(survey.Ranked, func(a, b FeedTally) int { return cmp.Or(b.Subscribers-a.Subscribers, cmp.Compare(a.ID, b.ID)) })
+		slices.SortFunc(survey.Ranked, func(a, b FeedSummary) int { return cmp.Or(b.Subscribers-a.Subscribers, cmp.Compare(a.ID, b.ID)) })
 		survey.Ranked = survey.Ranked[:min(len(survey.Ranked), MaxSurveyed)]
 	}
-	err := c.store.WalkFeeds(c.claiming, survey.At, c.cfg.ListAll, func(f FeedTally) {
+	err := c.store.WalkFeeds(c.claiming, survey.At, c.cfg.ListAll, func(f FeedSummary) {
 		survey.Feeds++
 		survey.Subscribed += min(f.Subscribers, 1)
 		if survey.At.Sub(f.Changed) < SurveyWindow {

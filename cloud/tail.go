@@ -96,7 +96,7 @@ func (c *Cloud) advanceTail(ctx context.Context) error {
 		return nil
 	}
 	for {
-		events, err := c.store.Events(ctx, Scan{After: t.head, Through: math.MaxInt64, Limit: MaxBatch, Leaps: true})
+		events, err := c.store.Events(ctx, Scan{After: t.head, Through: math.MaxInt64, Limit: MaxBatch, IDJumps: true})
 		if err = cmp.Or(err, c.heedNotices(ctx)); err != nil {
 			return err
 		}

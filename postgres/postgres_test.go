@@ -116,7 +116,7 @@ func TestNodeWhoseClaimHasLapsedOverwritesNothing(t *testing.T) {
 		t.Fatalf("got the tasks %+v (%v)", tasks, err)
 	}
 	await(t, "the stalled node to write again", func() bool {
-		_, err := stalled.Settle(ctx, cloud.Settlement{
+		_, err := stalled.SaveResults(ctx, cloud.ResultBatch{
 			Now: now, Progress: []cloud.Progress{{FanOut: *lost, Finished: true}},
 			Results: []cloud.Result{{FeedID: lost.FeedID, FeedURL: feedURL, Key: sub.Key(), Claim: lost.Claim, Due: now}},
 		})

@@ -19,14 +19,14 @@ func TestSharedOpenLeavesTheServerItsLockAndClaims(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.db")
 	server := open(t, path)
 	defer server.Close()
-	must(t, server.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: "claimed", Due: time.Now(), Claimed: true}))
+	must(t, server.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskRecheck, Key: "claimed", Due: time.Now(), Claimed: true}))
 
 	shared, err := sqlite.OpenShared(t.Context(), path)
 	must(t, err)
-	must(t, shared.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: "new", Due: time.Now()}))
+	must(t, shared.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskRecheck, Key: "new", Due: time.Now()}))
 	must(t, shared.Close())
 
-	if tasks, _, err := server.ClaimTasks(t.Context(), cloud.TaskLook, time.Now(), 10); len(tasks) != 1 || tasks[0].Key != "new" {
+	if tasks, _, err := server.ClaimTasks(t.Context(), cloud.TaskRecheck, time.Now(), 10); len(tasks) != 1 || tasks[0].Key != "new" {
 		t.Errorf("claimed %v (%v), want only the task that the command put", tasks, err)
 	}
 	wantRefusal(t, path, "in use by another rsscloud")

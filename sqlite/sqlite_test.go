@@ -52,7 +52,7 @@ func TestFileOfAnyNameKeepsItsDataAndIsPrivate(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "my café?#%41.db")
 	db := open(t, path)
-	must(t, db.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: "a", Due: time.Now(), Claimed: true}))
+	must(t, db.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskRecheck, Key: "a", Due: time.Now(), Claimed: true}))
 	files, err := os.ReadDir(dir)
 	must(t, err)
 	for _, file := range files {
@@ -66,7 +66,7 @@ func TestFileOfAnyNameKeepsItsDataAndIsPrivate(t *testing.T) {
 
 	db = open(t, path)
 	defer db.Close()
-	if tasks, _, err := db.ClaimTasks(t.Context(), cloud.TaskLook, time.Now(), 10); len(tasks) != 1 {
+	if tasks, _, err := db.ClaimTasks(t.Context(), cloud.TaskRecheck, time.Now(), 10); len(tasks) != 1 {
 		t.Errorf("claimed %v (%v), want the task that the last run held", tasks, err)
 	}
 }

@@ -96,7 +96,7 @@ func (s *Store) FreeClaims(first, last cloud.Claim) error {
 		return tx.execEach(args{int64(first), int64(last)},
 			`UPDATE fanouts SET claimed = 0 WHERE claimed BETWEEN ? AND ?`,
 			`UPDATE subscriptions SET claimed = 0 WHERE claimed BETWEEN ? AND ? AND due IS NOT NULL`,
-			// Naming every kind that there could be lets the index pass over the tasks that are waiting.
+			// FollowRequest every kind that there could be lets the index pass over the tasks that are waiting.
 			`UPDATE tasks SET claimed = 0 WHERE kind IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16) AND claimed BETWEEN ? AND ?`)
 	})
 	if err != nil {

@@ -114,8 +114,8 @@ func (s *Store) claim(now time.Time, firstDue string, params args, steps func(*s
 	return next, err
 }
 
-// Settle saves what became of notifications.
-func (s *Store) Settle(_ context.Context, batch cloud.Settlement) (started []cloud.FanOut, err error) {
+// SaveResults saves what became of notifications.
+func (s *Store) SaveResults(_ context.Context, batch cloud.ResultBatch) (started []cloud.FanOut, err error) {
 	var feeds []string
 	for _, r := range batch.Results {
 		feeds = append(feeds, r.FeedURL)

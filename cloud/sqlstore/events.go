@@ -17,8 +17,8 @@ func (s *Store) LogBounds(context.Context) (horizon, head int64, err error) {
 	return horizon, head, err
 }
 
-// Leap appends an event of no feed, whose version is the id before it.
-func (s *Store) Leap(_ context.Context, id int64, now time.Time) error {
+// AdvanceEventID appends an event of no feed, whose version is the id before it.
+func (s *Store) AdvanceEventID(_ context.Context, id int64, now time.Time) error {
 	return s.write(func(tx *session) error {
 		var head int64
 		if _, err := tx.row(`SELECT coalesce(max(id), 0) FROM events`, nil, &head); err != nil || head >= id {
@@ -42,7 +42,7 @@ func (s *Store) Step(_ context.Context, cursor int64, events int) (id int64, kno
 // Events walks a range of ids. An index by feed would shorten the walk, and cost every change a write to a random page.
 func (s *Store) Events(_ context.Context, scan cloud.Scan) ([]cloud.Event, error) {
 	from := `JOIN feeds f ON f.id = feed_id WHERE`
-	if scan.Leaps {
+	if scan.IDJumps {
 		from = `LEFT JOIN feeds f ON f.id = feed_id WHERE (f.id IS NOT NULL OR feed_id = 0) AND`
 	}
 	query := `SELECT e.id, feed_id, coalesce(url, ''), coalesce(title, ''), e.version, at, e.listed > 0 AND f.listed = 1,
@@ -51,8 +51,8 @@ func (s *Store) Events(_ context.Context, scan cloud.Scan) ([]cloud.Event, error
 	if scan.ListedOnly {
 		query += ` AND e.listed > 0`
 	}
-	if scan.Sieve != nil {
-		query, params = query+` AND substr(?4, CAST(feed_id % ?5 + 1 AS INTEGER), 1) = ?6`, append(params, scan.Sieve, len(scan.Sieve), []byte{1})
+	if scan.FeedMask != nil {
+		query, params = query+` AND substr(?4, CAST(feed_id % ?5 + 1 AS INTEGER), 1) = ?6`, append(params, scan.FeedMask, len(scan.FeedMask), []byte{1})
 	}
 	if query += ` ORDER BY e.id`; scan.Backward {
 		query += ` DESC`

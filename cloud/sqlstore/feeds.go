@@ -160,8 +160,8 @@ func announce(tx *session, id int64, c *cloud.Check) (*cloud.FanOut, error) {
 }
 
 func saveCheckTasks(tx *session, c *cloud.Check) error {
-	if c.DropLook != "" {
-		if err := dropTask(tx, cloud.TaskLook, c.DropLook); err != nil {
+	if c.DropRecheck != "" {
+		if err := dropTask(tx, cloud.TaskRecheck, c.DropRecheck); err != nil {
 			return err
 		}
 	}

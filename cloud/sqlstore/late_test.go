@@ -15,7 +15,7 @@ func TestAnAttemptUnderWayDoesNotMakeUpForALateNotification(t *testing.T) {
 	}
 	settle := func(r cloud.Result) []cloud.Owed {
 		r.FeedID, r.FeedURL, r.Key, r.Due = s.feed().ID, feedURL, sub.Key, s.now
-		_, err := s.Settle(t.Context(), cloud.Settlement{Now: s.now, Results: []cloud.Result{r}})
+		_, err := s.SaveResults(t.Context(), cloud.ResultBatch{Now: s.now, Results: []cloud.Result{r}})
 		s.must(err)
 		owed, _, err := s.ClaimOwed(t.Context(), s.now, 1)
 		s.must(err)

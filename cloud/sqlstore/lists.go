@@ -51,8 +51,8 @@ func (s *Store) UseList(_ context.Context, id string, now time.Time) (info cloud
 }
 
 // ListFeeds reads a list in pages, so as not to hold a connection for long.
-func (s *Store) ListFeeds(_ context.Context, id string) (feeds []cloud.NamedFeed, err error) {
-	for f := (cloud.NamedFeed{}); ; {
+func (s *Store) ListFeeds(_ context.Context, id string) (feeds []cloud.FollowedFeed, err error) {
+	for f := (cloud.FollowedFeed{}); ; {
 		before := len(feeds)
 		err = s.read.rows(`SELECT l.url, spelled, coalesce(f.id, 0), named_until, entries_until
 			FROM list_feeds l LEFT JOIN feeds f ON f.url = l.url
@@ -65,16 +65,16 @@ func (s *Store) ListFeeds(_ context.Context, id string) (feeds []cloud.NamedFeed
 }
 
 // EditList drops feeds from a list and adds others.
-func (s *Store) EditList(_ context.Context, id string, add, drop []cloud.NamedFeed) error {
-	keys := func(cloud.NamedFeed) []string { return []string{id} }
-	err := writeGroups(s, drop, keys, func(tx *session, group []cloud.NamedFeed) error {
+func (s *Store) EditList(_ context.Context, id string, add, drop []cloud.FollowedFeed) error {
+	keys := func(cloud.FollowedFeed) []string { return []string{id} }
+	err := writeGroups(s, drop, keys, func(tx *session, group []cloud.FollowedFeed) error {
 		urls, params := listOf(args{id}, group, urlOf)
 		return tx.exec(`DELETE FROM list_feeds WHERE list_id = (SELECT id FROM lists WHERE key = ?) AND url IN `+urls, params...)
 	})
 	if err != nil {
 		return err
 	}
-	err = writeGroups(s, add, keys, func(tx *session, group []cloud.NamedFeed) error {
+	err = writeGroups(s, add, keys, func(tx *session, group []cloud.FollowedFeed) error {
 		var params args
 		for _, f := range group {
 			params = append(params, f.URL, f.Spelled)

@@ -10,23 +10,23 @@ import (
 )
 
 // LookUp fills in what is known of feeds.
-func (s *Store) LookUp(_ context.Context, feeds []cloud.NamedFeed) error {
-	return inGroups(feeds, func(group []cloud.NamedFeed) error {
-		var f cloud.NamedFeed
+func (s *Store) LookUp(_ context.Context, feeds []cloud.FollowedFeed) error {
+	return inGroups(feeds, func(group []cloud.FollowedFeed) error {
+		var f cloud.FollowedFeed
 		urls, params := listOf(nil, group, urlOf)
 		return s.read.rows(`SELECT url, id, named_until, entries_until FROM feeds WHERE url IN `+urls, params, func() {
-			asked := &group[slices.IndexFunc(group, func(asked cloud.NamedFeed) bool { return asked.URL == f.URL })]
+			asked := &group[slices.IndexFunc(group, func(asked cloud.FollowedFeed) bool { return asked.URL == f.URL })]
 			asked.ID, asked.Until, asked.EntriesUntil = f.ID, f.Until, f.EntriesUntil
 		}, &f.URL, &f.ID, when(&f.Until), when(&f.EntriesUntil))
 	})
 }
 
-func urlOf(f cloud.NamedFeed) string { return f.URL }
+func urlOf(f cloud.FollowedFeed) string { return f.URL }
 
-// Name makes distinct feeds wanted.
-func (s *Store) Name(_ context.Context, n cloud.Naming) error {
-	keys := func(f *cloud.NamedFeed) []string { return []string{n.Caller, f.URL} }
-	return writeGroups(s, n.Feeds, keys, func(tx *session, group []*cloud.NamedFeed) error {
+// FollowFeeds makes distinct feeds wanted.
+func (s *Store) FollowFeeds(_ context.Context, n cloud.FollowRequest) error {
+	keys := func(f *cloud.FollowedFeed) []string { return []string{n.Caller, f.URL} }
+	return writeGroups(s, n.Feeds, keys, func(tx *session, group []*cloud.FollowedFeed) error {
 		if err := name(tx, n, group); err != nil {
 			return fmt.Errorf("name feeds: %w", err)
 		}
@@ -34,7 +34,7 @@ func (s *Store) Name(_ context.Context, n cloud.Naming) error {
 	})
 }
 
-func name(tx *session, n cloud.Naming, feeds []*cloud.NamedFeed) error {
+func name(tx *session, n cloud.FollowRequest, feeds []*cloud.FollowedFeed) error {
 	type state struct {
 		id           int64
 		wanted, read bool
@@ -42,7 +42,7 @@ func name(tx *session, n cloud.Naming, feeds []*cloud.NamedFeed) error {
 	var url string
 	var row state
 	known := map[string]state{}
-	urls, params := listOf(nil, feeds, func(f *cloud.NamedFeed) string { return f.URL })
+	urls, params := listOf(nil, feeds, func(f *cloud.FollowedFeed) string { return f.URL })
 	err := tx.rows(`SELECT url, id, subscribers > 0 OR named_until > 0, named_until > 0 OR coalesce(length(digest), 0) > 0
 		FROM feeds WHERE url IN `+urls, params, func() { known[url] = row }, &url, &row.id, &row.wanted, &row.read)
 	for i := 0; err == nil && i < len(feeds); i++ {
@@ -57,15 +57,15 @@ func name(tx *session, n cloud.Naming, feeds []*cloud.NamedFeed) error {
 	if err != nil {
 		return err
 	}
-	ids, params := listOf(args{ms(n.Until), ms(n.EntriesUntil)}, feeds, func(f *cloud.NamedFeed) int64 { return f.ID })
+	ids, params := listOf(args{ms(n.Until), ms(n.EntriesUntil)}, feeds, func(f *cloud.FollowedFeed) int64 { return f.ID })
 	return tx.exec(raiseNamed+ids, params...)
 }
 
 const raiseNamed = `UPDATE feeds SET named_until = CASE WHEN ?1 > named_until THEN ?1 ELSE named_until END,
 	entries_until = CASE WHEN ?2 > entries_until THEN ?2 ELSE entries_until END WHERE id IN `
 
-// KeepNamed raises the times of feeds that are still named.
-func (s *Store) KeepNamed(_ context.Context, feedIDs []int64, until, entriesUntil time.Time) error {
+// KeepFollowed raises the times of feeds that are still named.
+func (s *Store) KeepFollowed(_ context.Context, feedIDs []int64, until, entriesUntil time.Time) error {
 	return writeGroups(s, feedIDs, func(int64) []string { return []string{"namings"} }, func(tx *session, group []int64) error {
 		ids, params := listOf(args{ms(until), ms(entriesUntil)}, group, func(id int64) int64 { return id })
 		return tx.exec(raiseNamed+ids+` AND named_until > 0`, params...)

@@ -12,7 +12,7 @@ import (
 func (s *Store) FeedReport(_ context.Context, feedID int64, now time.Time) (r cloud.FeedReport, err error) {
 	var stored int
 	if _, err := s.read.row(`SELECT title, changed_at, named_until > 0, subscribers, (SELECT min(due) FROM tasks WHERE kind = ?2 AND key BETWEEN url AND url || ' ~')
-		FROM feeds WHERE id = ?1`, args{feedID, int64(cloud.TaskLook)}, &r.Title, when(&r.Changed), &r.Followed, &stored, when(&r.NextLook)); err != nil {
+		FROM feeds WHERE id = ?1`, args{feedID, int64(cloud.TaskRecheck)}, &r.Title, when(&r.Changed), &r.Followed, &stored, when(&r.NextLook)); err != nil {
 		return r, err
 	}
 	var live [cloud.XMPP + 1]int
@@ -54,9 +54,9 @@ func (s *Store) Activity(_ context.Context, after int64, all bool, limit int) (r
 	return records, cursor, err
 }
 
-// Standing returns a subscription.
-func (s *Store) Standing(_ context.Context, feedID, key int64) (*cloud.Standing, error) {
-	var st cloud.Standing
+// SubscriptionState returns a subscription.
+func (s *Store) SubscriptionState(_ context.Context, feedID, key int64) (*cloud.SubscriptionState, error) {
+	var st cloud.SubscriptionState
 	found, err := s.read.row(`SELECT protocol, secret IS NOT NULL, expires, has, due IS NOT NULL, due IS NOT NULL AND claimed > 0, due
 		FROM subscriptions WHERE feed_id = ? AND key = ?`, args{feedID, key},
 		&st.Protocol, &st.Signed, when(&st.Expires), &st.Has, &st.Owed, &st.Sending, when(&st.Due))
@@ -95,11 +95,11 @@ func (s *Store) LastTask(_ context.Context, kind cloud.TaskKind, first, last str
 }
 
 // WalkFeeds reads the feeds and their subscriptions range by range.
-func (s *Store) WalkFeeds(ctx context.Context, now time.Time, all bool, feed func(cloud.FeedTally), subscription func(cloud.Protocol, string)) error {
+func (s *Store) WalkFeeds(ctx context.Context, now time.Time, all bool, feed func(cloud.FeedSummary), subscription func(cloud.Protocol, string)) error {
 	return s.eachRange(ctx, "feeds", rowsAtOnce, func(first, last int64) error {
 		var id, protocol int64
 		var callback string
-		var f cloud.FeedTally
+		var f cloud.FeedSummary
 		live := map[int64]int{}
 		return cmp.Or(
 			s.read.rows(`SELECT feed_id, protocol, callback FROM subscriptions WHERE feed_id BETWEEN ? AND ? AND expires > ?`,
@@ -109,13 +109,13 @@ func (s *Store) WalkFeeds(ctx context.Context, now time.Time, all bool, feed fun
 	})
 }
 
-// NameFeeds reads the feeds' names.
-func (s *Store) NameFeeds(_ context.Context, feeds []cloud.FeedTally, all bool) ([]cloud.FeedTally, error) {
-	named := make([]cloud.FeedTally, 0, len(feeds))
-	err := inGroups(feeds, func(some []cloud.FeedTally) error {
-		var f cloud.FeedTally
-		found := make(map[int64]cloud.FeedTally, len(some))
-		ids, params := listOf(args{leastListed(all)}, some, func(f cloud.FeedTally) int64 { return f.ID })
+// DescribeFeeds reads the feeds' names.
+func (s *Store) DescribeFeeds(_ context.Context, feeds []cloud.FeedSummary, all bool) ([]cloud.FeedSummary, error) {
+	named := make([]cloud.FeedSummary, 0, len(feeds))
+	err := inGroups(feeds, func(some []cloud.FeedSummary) error {
+		var f cloud.FeedSummary
+		found := make(map[int64]cloud.FeedSummary, len(some))
+		ids, params := listOf(args{leastListed(all)}, some, func(f cloud.FeedSummary) int64 { return f.ID })
 		err := s.read.rows(`SELECT id, url, title, changed_at FROM feeds WHERE listed >= ? AND id IN `+ids, params,
 			func() { found[f.ID] = f }, &f.ID, &f.URL, &f.Title, when(&f.Changed))
 		for _, asked := range some {

@@ -83,9 +83,9 @@ func (s *store) change(body []byte) *cloud.FanOut {
 	return fanOut
 }
 
-func (s *store) settle(batch cloud.Settlement) []cloud.FanOut {
+func (s *store) settle(batch cloud.ResultBatch) []cloud.FanOut {
 	batch.Now = s.now
-	next, err := s.Settle(s.t.Context(), batch)
+	next, err := s.SaveResults(s.t.Context(), batch)
 	s.must(err)
 	return next
 }
@@ -115,7 +115,7 @@ func TestOnlyOneOfRacingChecksCommitsAndItFailsNoOtherWrite(t *testing.T) {
 			}
 		})
 		all.Go(func() {
-			if err := s.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: strconv.Itoa(i), Due: s.now}); err != nil {
+			if err := s.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskRecheck, Key: strconv.Itoa(i), Due: s.now}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -123,7 +123,7 @@ func TestOnlyOneOfRacingChecksCommitsAndItFailsNoOtherWrite(t *testing.T) {
 	all.Wait()
 	history, err := s.History(t.Context(), f.ID, 100)
 	s.must(err)
-	tasks, _, err := s.ClaimTasks(t.Context(), cloud.TaskLook, s.now, 100)
+	tasks, _, err := s.ClaimTasks(t.Context(), cloud.TaskRecheck, s.now, 100)
 	s.must(err)
 	if won.Load() != 1 || s.feed().Version != 1 || len(history) != 1 || len(tasks) != 20 {
 		t.Errorf("%d checks won, leaving version %d, %d records and %d tasks", won.Load(), s.feed().Version, len(history), len(tasks))
@@ -153,11 +153,11 @@ func TestChangesDuringAFanOutMergeIntoOneThatFollowsIt(t *testing.T) {
 	if first == nil || s.change([]byte("2")) != nil || s.change([]byte("3")) != nil {
 		t.Fatal("want only the first change to start a fan-out")
 	}
-	next := s.settle(cloud.Settlement{Progress: []cloud.Progress{{FanOut: *first, Finished: true}}})
+	next := s.settle(cloud.ResultBatch{Progress: []cloud.Progress{{FanOut: *first, Finished: true}}})
 	if len(next) != 1 || next[0].From != 1 || next[0].To != 3 || next[0].After != 0 {
 		t.Fatalf("next = %+v, want one from version 1 to 3", next)
 	}
-	s.settle(cloud.Settlement{Progress: []cloud.Progress{{FanOut: next[0], Finished: true}}})
+	s.settle(cloud.ResultBatch{Progress: []cloud.Progress{{FanOut: next[0], Finished: true}}})
 	if idle, err := s.Idle(t.Context(), s.now); !idle {
 		t.Errorf("work is left (%v)", err)
 	}
@@ -168,7 +168,7 @@ func TestClaimsHoldUntilTheNextStartAndProgressOutlastsIt(t *testing.T) {
 	subs := s.subscribe(10)
 	f := *s.change([]byte("1"))
 	f.After = subs[4].Key
-	s.settle(cloud.Settlement{
+	s.settle(cloud.ResultBatch{
 		Results:  []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: subs[2].Key, Due: s.now, Open: true}},
 		Progress: []cloud.Progress{{FanOut: f}},
 	})
@@ -191,7 +191,7 @@ func TestNotificationStaysOwedUntilWhatWasSentIsWhatIsNeeded(t *testing.T) {
 	key := s.subscribe(1)[0].Key
 	f := s.change([]byte("1"))
 	result := func(has int64) {
-		s.settle(cloud.Settlement{Results: []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: key, Has: has, Due: s.now}}})
+		s.settle(cloud.ResultBatch{Results: []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: key, Has: has, Due: s.now}}})
 	}
 	result(0)
 	s.claimOwed()

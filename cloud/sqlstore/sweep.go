@@ -97,7 +97,7 @@ func (s *Store) sweepSubscriptions(ctx context.Context, r cloud.Retention) error
 			return err
 		}
 		return tx.exec(`UPDATE tasks SET due = ?1 WHERE kind IN (?3, ?4) AND claimed = 0 AND due > ?2`,
-			ms(r.Now), ms(r.Now.Add(r.LongestWait)), int64(cloud.TaskLook), int64(cloud.TaskBaseline))
+			ms(r.Now), ms(r.Now.Add(r.LongestWait)), int64(cloud.TaskRecheck), int64(cloud.TaskBaseline))
 	})
 }
 

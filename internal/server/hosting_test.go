@@ -93,7 +93,7 @@ func TestUploadNotifiesEveryProtocolWithNoFetch(t *testing.T) {
 	ct.Contains(t, c.Get(annPath).Body, "<lastBuildDate>today") // no change, and yet the publisher's latest bytes
 	equal(t, "the copy", c.Get("/copy", "url", url).WantOK().Body, c.Get(annPath).Body)
 	equal(t, "connections to the public URL", public.Connections(), 0)
-	equal(t, "uplinks and second looks", len(c.History(url, cloud.RecordUpstream))+len(c.History(url, cloud.RecordLook)), 0)
+	equal(t, "uplinks and second looks", len(c.History(url, cloud.RecordUpstream))+len(c.History(url, cloud.RecordRecheck)), 0)
 }
 
 func TestHostedFeedIsServedWhereTheGuardRefusesTheCloudsOwnAddress(t *testing.T) {

@@ -192,9 +192,9 @@ func BenchmarkClusterCosts(b *testing.B) {
 	w.cost("failed notification, with its retry", n, func() { w.announceAll(failing, 1); w.awaitSettled() })
 	// Second looks would otherwise begin before the pings end.
 	pgtest.Exec(b, w.data, fmt.Sprintf(`CREATE FUNCTION put_off() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.due = NEW.due + 3600000; RETURN NEW; END';
-		CREATE TRIGGER put_off BEFORE INSERT ON tasks FOR EACH ROW WHEN (NEW.kind = %d) EXECUTE FUNCTION put_off()`, cloud.TaskLook))
+		CREATE TRIGGER put_off BEFORE INSERT ON tasks FOR EACH ROW WHEN (NEW.kind = %d) EXECUTE FUNCTION put_off()`, cloud.TaskRecheck))
 	w.cost("unchanged ping", n, all(func(i int) error { return w.ping(feeds[i]) }))
-	w.cost("  and each of its four second looks", n, hurry(cloud.TaskLook))
+	w.cost("  and each of its four second looks", n, hurry(cloud.TaskRecheck))
 }
 
 // The stores of three nodes commit changes with nothing to fetch and nobody to tell.

@@ -30,11 +30,11 @@ func (w *world) seedPast(feedURL string) {
 	f, err := db.Feed(ctx, feedURL)
 	must(w.tb, err)
 	must(w.tb, each(31*24, 64, func(i int) error {
-		var records cloud.Settlement
+		var records cloud.ResultBatch
 		records.Records = []cloud.FeedRecord{{FeedID: f.ID, Record: cloud.Record{
 			At: time.Now(), Kind: cloud.RecordFanOut, Outcome: cloud.Delivered, Version: int64(i), Told: crowd, Took: time.Second,
 		}}}
-		_, err := db.Settle(ctx, records)
+		_, err := db.SaveResults(ctx, records)
 		for _, period := range []time.Duration{time.Minute, time.Hour} {
 			if err == nil {
 				err = db.AddCounts(ctx, []cloud.Grain{{Period: period, Life: 800 * period}}, time.Now().Add(-time.Duration(i)*period), counts)

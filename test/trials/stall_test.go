@@ -89,7 +89,7 @@ func openOnLine(t *testing.T, params string) (*world, *line, *postgres.DB) {
 func TestClusterGivesUpOnOneSilentConnection(t *testing.T) {
 	t.Parallel()
 	_, l, db := openOnLine(t, "&connect_timeout=1")
-	put := func() error { return db.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: "a"}) }
+	put := func() error { return db.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskRecheck, Key: "a"}) }
 	l.mutes.Store(1)
 	var failed atomic.Bool
 	go func() { failed.Store(put() != nil) }()
@@ -117,7 +117,7 @@ func TestClusterWaitsOnlyOnceForAStalledNodesLock(t *testing.T) {
 		return err
 	})
 	defer l.silence.Unlock()
-	eventually(t, "another node can write", func() bool { return other.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskLook, Key: "a"}) == nil })
+	eventually(t, "another node can write", func() bool { return other.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskRecheck, Key: "a"}) == nil })
 	if n := strings.Count(w.postgres.Log(), "idle-in-transaction timeout"); n > 1 {
 		t.Errorf("the stalled node kept the lock until its timeout %d times over, want once", n)
 	}

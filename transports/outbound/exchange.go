@@ -36,7 +36,7 @@ type exchange struct {
 	to          endpoint
 	header      []Header
 	body        []byte
-	shelved     *cloud.Shelved
+	shelved     *cloud.Spilled
 	background  bool
 	needsHeader bool
 	poll        bool
@@ -77,7 +77,7 @@ func (c *Client) exchange(ctx context.Context, chain *redirect.Chain, r *Request
 	x := exchanges.Get().(*exchange)
 	x.pool = c.pool
 	x.method, x.url, x.to = r.Method, chain.URL, to
-	x.body, x.shelved = r.Body, r.Shelved
+	x.body, x.shelved = r.Body, r.Spilled
 	x.background, x.needsHeader, x.poll = r.Background, r.needsHeader, r.poll
 	x.header = append(x.header, Header{"User-Agent", cmp.Or(r.userAgent, c.userAgent)})
 	if login := chain.Login(); login != nil {

@@ -79,8 +79,8 @@ func (p packer) serve(w http.ResponseWriter, r *http.Request, url string, c clou
 }
 
 func contentOf(c cloud.Copy) (body io.Reader, size int) {
-	if c.Shelved != nil {
-		return c.Shelved.Reader(), c.Shelved.Len()
+	if c.Spilled != nil {
+		return c.Spilled.Reader(), c.Spilled.Len()
 	}
 	return bytes.NewReader(c.Body), len(c.Body)
 }

@@ -103,7 +103,7 @@ func (f feedState) Timeline() (moments []moment) {
 			return m.Kind == r.Kind && m.Outcome == r.Outcome && m.Version == r.Version && m.Detail == r.Detail
 		})
 		if i < 0 {
-			if moments = append(moments, moment{record: r}); r.Kind != cloud.RecordNotification && r.Kind != cloud.RecordLook {
+			if moments = append(moments, moment{record: r}); r.Kind != cloud.RecordNotification && r.Kind != cloud.RecordRecheck {
 				run = len(moments)
 			}
 			continue

@@ -51,6 +51,6 @@ func (h *Handler) mostSubscribed(call inbound.Call, form inbound.Form) (cloud.Su
 		return cloud.Survey{}, cloud.Errorf(cloud.Invalid, "limit must be a number from 1 to %d", cloud.MaxSurveyed)
 	}
 	s, err := h.cloud.Survey(call.Request.Context(), limit, true)
-	s.Ranked = slices.DeleteFunc(s.Ranked, func(f cloud.FeedTally) bool { return f.Subscribers == 0 })
+	s.Ranked = slices.DeleteFunc(s.Ranked, func(f cloud.FeedSummary) bool { return f.Subscribers == 0 })
 	return s, err
 }

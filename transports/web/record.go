@@ -46,7 +46,7 @@ func inMillis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000
 
 var (
 	checkNames = map[cloud.RecordKind]string{
-		cloud.RecordPing: "Pinged", cloud.RecordLook: "Looked again", cloud.RecordFetch: "Fetched", cloud.RecordPoll: "Polled",
+		cloud.RecordPing: "Pinged", cloud.RecordRecheck: "Looked again", cloud.RecordFetch: "Fetched", cloud.RecordPoll: "Polled",
 		cloud.RecordUpload: "Uploaded", cloud.RecordFatPing: "Pinged with content",
 	}
 	outcomes = map[cloud.Outcome]struct{ words, tone string }{

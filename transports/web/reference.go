@@ -72,7 +72,7 @@ func (h *Handler) serveOPML(w http.ResponseWriter, call inbound.Call) error {
 	for _, f := range c.Ranked {
 		order[f.ID] = strings.ToLower(cmp.Or(f.Title, f.URL))
 	}
-	slices.SortFunc(c.Ranked, func(a, b cloud.FeedTally) int { return strings.Compare(order[a.ID], order[b.ID]) })
+	slices.SortFunc(c.Ranked, func(a, b cloud.FeedSummary) int { return strings.Compare(order[a.ID], order[b.ID]) })
 	replyOPML(w, "Feeds at "+h.config.PublicURL, c)
 	return nil
 }

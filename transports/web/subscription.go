@@ -60,7 +60,7 @@ func (h *Handler) subscriptionState(r request) (subscriptionState, error) {
 	if refusal := report.Refusal; refusal != nil {
 		s.Refusal = &refusedTest{refusal.At.UTC(), refusal.Why}
 	}
-	if standing := report.Standing; standing != nil {
+	if standing := report.SubscriptionState; standing != nil {
 		s.Protocol, s.Signed, s.Expires = standing.Protocol.String(), standing.Signed, standing.Expires.UTC()
 		if !standing.Sending {
 			s.NextTry = standing.Due.UTC()
@@ -77,11 +77,11 @@ func (h *Handler) subscriptionState(r request) (subscriptionState, error) {
 
 func stateOf(r cloud.SubscriptionReport, now time.Time) string {
 	switch {
-	case r.Standing != nil && r.Standing.Expires.After(now) && r.Standing.Owed:
+	case r.SubscriptionState != nil && r.SubscriptionState.Expires.After(now) && r.SubscriptionState.Owed:
 		return "owed"
-	case r.Standing != nil && r.Standing.Expires.After(now):
+	case r.SubscriptionState != nil && r.SubscriptionState.Expires.After(now):
 		return "current"
-	case r.Standing != nil:
+	case r.SubscriptionState != nil:
 		return "expired"
 	case r.Pending != nil:
 		return "pending"

@@ -66,7 +66,7 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: signature})
 	}
 	reply, err := s.client.Call(ctx, outbound.Request{
-		Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body, Shelved: n.Shelved, Background: n.Background,
+		Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body, Spilled: n.Spilled, Background: n.Background,
 	})
 	if reply.Status/100 == 2 {
 		return nil // even if the body broke off
@@ -86,8 +86,8 @@ func sign(n cloud.Notification) (_ string, err error) {
 		method, hash = "sha1=", sha1.New
 	}
 	mac := hmac.New(hash, []byte(n.Secret))
-	if mac.Write(n.Body); n.Shelved != nil {
-		_, err = io.Copy(mac, n.Shelved.Reader())
+	if mac.Write(n.Body); n.Spilled != nil {
+		_, err = io.Copy(mac, n.Spilled.Reader())
 	}
 	return method + hex.EncodeToString(mac.Sum(nil)), err
 }
