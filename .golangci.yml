@@ -39,6 +39,8 @@ linters:
             - rsscloud/track
             - rsscloud/internal/memo
             - rsscloud/internal/rates
+            - rsscloud/internal/uri
+            - rsscloud/internal/wait
             - github.com/maypok86/otter/v2
             - github.com/zeebo/xxh3
             - golang.org/x/net/idna

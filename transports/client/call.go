@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"strings"
 
+	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/internal/uri"
 	"rsscloud/transports/internal/xmltree"
 	"rsscloud/transports/rest"
 	"rsscloud/transports/rsscloud"

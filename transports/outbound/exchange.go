@@ -17,8 +17,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"rsscloud/cloud"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/redirect"
-	"rsscloud/transports/internal/uri"
 )
 
 // http2Memory is how long a server that refused HTTP/1.1 is offered HTTP/2 from the start.

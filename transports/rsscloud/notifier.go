@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"rsscloud/cloud"
-	"rsscloud/transports/internal/uri"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/outbound"
 )
 

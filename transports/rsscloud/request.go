@@ -13,8 +13,8 @@ import (
 	"unicode"
 
 	"rsscloud/cloud"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/internal/uri"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/internal/uri"
 	"rsscloud/transports/outbound"
 	"rsscloud/transports/rsscloud"
 )

@@ -11,8 +11,8 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/discovery/entry"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/internal/uri"
 )
 
 const (

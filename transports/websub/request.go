@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/internal/uri"
 )
 
 const (

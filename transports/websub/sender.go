@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/transports/internal/uri"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/outbound"
 )
 

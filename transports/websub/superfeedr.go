@@ -9,8 +9,8 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/discovery/entry"
+	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/internal/uri"
 )
 
 // Superfeedr's modes, which take GET as well as POST.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
-	"rsscloud/transports/internal/uri"
+	"rsscloud/internal/uri"
 )
 
 // Max is the most redirects that one request follows.
