@@ -5,127 +5,156 @@ import (
 	"slices"
 )
 
-// refileAfter is how often, on average, the queries are tried in vain before they are all filed afresh. That takes
-// about as long as trying each twice. A new Index knows of no common key, and does it sooner.
-const refileAfter = 32
+// maxMissesPerQuery is how often the average query may be tried without matching before the Index chooses new triggers
+// for all queries. Choosing them takes about as long as trying each query twice. A new Index starts with a lower limit,
+// because it does not know yet which keys are common.
+const maxMissesPerQuery = 32
 
-// An Index finds the queries that an entry matches, and tries few of the others. Its zero value is empty. It is for
-// one goroutine at a time.
+// An Index finds the queries that an entry matches, and tries few of the other queries. The zero Index is empty and
+// ready to use. An Index is not safe for concurrent use.
 //
-// An entry that has none of a query's keys gets a result that is known beforehand: usually no match, but a match for
-// one such as -ferry. Each query is filed under a few keys of which an entry must have one to get the other result,
-// and is tried only then. Where there is a choice, the Index learns from the entries which keys are rare.
+// Each query has a default result, which it gives for an entry that has none of its keys. The default is usually no
+// match, but for a query such as -ferry it is a match. The Index lists each query under a few keys, its triggers, of
+// which an entry must have at least one to get the other result, and it tries the query only for such entries. Where
+// there is a choice of triggers, the Index prefers the keys that it has seen in the fewest entries.
 type Index[ID comparable] struct {
-	terms   terms
-	byID    map[ID]int32
-	queries []filed[ID]
-	free    []int32
-	usual   []int32 // the queries that match unless one of their keys says otherwise
+	keys           keyTable
+	slotOf         map[ID]querySlot
+	queries        []indexedQuery[ID]
+	freeSlots      []querySlot
+	matchByDefault []querySlot // the queries whose default result is a match
 
-	round       uint64 // counts the entries
-	tried, vain int
-	patience    int // doubles up to refileAfter
-	scratch     []int32
+	entryNumber    uint64    // counts the calls of Match
+	tried          int       // how often a query has been tried
+	misses         int       // how many tries have not matched since the triggers were last chosen
+	missesPerQuery int       // the current limit, which doubles up to maxMissesPerQuery; 0 stands for 1
+	scratch        []keySlot // reused by setTriggers
 }
 
-type filed[ID comparable] struct {
+// A querySlot is a position in Index.queries.
+type querySlot = int32
+
+// An indexedQuery is a query in an Index. The zero value is a free slot.
+type indexedQuery[ID comparable] struct {
 	program
-	id    ID
-	round uint64 // in which it was last tried
+	id        ID
+	lastTried uint64 // the number of the last entry that the query was tried against
 }
 
-// Len is the number of queries.
-func (x *Index[ID]) Len() int { return len(x.byID) }
+// Len returns the number of queries.
+func (x *Index[ID]) Len() int { return len(x.slotOf) }
 
-// Tried is how often a query has been tried against an entry.
+// Tried returns how often a query has been tried against an entry.
 func (x *Index[ID]) Tried() int { return x.tried }
 
-// Add files a query, in place of any with the same id.
+// Add adds a query. It replaces any query with the same id.
 func (x *Index[ID]) Add(id ID, q *Query) {
-	if x.Remove(id); x.byID == nil {
-		x.byID = map[ID]int32{}
+	x.Remove(id)
+	if x.slotOf == nil {
+		x.slotOf = map[ID]querySlot{}
 	}
-	n := takeSlot(&x.queries, &x.free)
-	x.byID[id], x.queries[n] = n, filed[ID]{program: compile(q, &x.terms), id: id}
-	x.file(n)
+	slot := takeSlot(&x.queries, &x.freeSlots)
+	x.slotOf[id] = slot
+	x.queries[slot] = indexedQuery[ID]{program: compile(q, &x.keys), id: id}
+	x.setTriggers(slot)
 }
 
-func (x *Index[ID]) file(n int32) {
-	q := &x.queries[n]
-	var cost float64
-	if x.scratch, cost = q.cover(x.scratch[:0], 0, true, &x.terms); math.IsInf(cost, 1) {
-		x.scratch, _ = q.cover(x.scratch[:0], 0, false, &x.terms)
-		x.usual = append(x.usual, n)
+// setTriggers chooses the triggers of a query that has none, and lists the query under them.
+func (x *Index[ID]) setTriggers(slot querySlot) {
+	q := &x.queries[slot]
+	triggers, cost := q.appendTriggers(x.scratch[:0], rootStep, true, &x.keys)
+	if math.IsInf(cost, 1) {
+		// The query can match an entry that has none of its keys. Its triggers are the keys that can prevent a match.
+		triggers, _ = q.appendTriggers(triggers[:0], rootStep, false, &x.keys)
+		x.matchByDefault = append(x.matchByDefault, slot)
 	}
-	for _, t := range x.scratch {
-		x.terms.all[t].queries = append(x.terms.all[t].queries, n)
+	for _, trigger := range triggers {
+		info := &x.keys.slots[trigger]
+		info.queries = append(info.queries, slot)
 	}
+	x.scratch = triggers
 }
 
-// Remove forgets a query, if it is there.
+// Remove removes the query with this id, if there is one.
 func (x *Index[ID]) Remove(id ID) {
-	n, ok := x.byID[id]
+	slot, ok := x.slotOf[id]
 	if !ok {
 		return
 	}
-	if delete(x.byID, id); len(x.byID) == 0 {
-		*x = Index[ID]{tried: x.tried}
+	delete(x.slotOf, id)
+	if len(x.slotOf) == 0 {
+		*x = Index[ID]{tried: x.tried} // This frees all the memory.
 		return
 	}
-	isIt := func(other int32) bool { return other == n }
-	x.usual = slices.DeleteFunc(x.usual, isIt)
-	for _, s := range x.queries[n].steps {
-		if s.kind == fact {
-			t := &x.terms.all[s.arg]
-			t.queries = slices.DeleteFunc(t.queries, isIt)
-			x.terms.release(s.arg)
+
+	isRemoved := func(other querySlot) bool { return other == slot }
+	x.matchByDefault = slices.DeleteFunc(x.matchByDefault, isRemoved)
+	for _, s := range x.queries[slot].steps {
+		if s.kind == hasKey {
+			info := &x.keys.slots[s.arg]
+			info.queries = slices.DeleteFunc(info.queries, isRemoved)
+			x.keys.release(s.arg)
 		}
 	}
-	x.queries[n], x.free = filed[ID]{}, append(x.free, n)
+	x.queries[slot] = indexedQuery[ID]{}
+	x.freeSlots = append(x.freeSlots, slot)
 }
 
-// Match appends the ids of the queries that an entry matches, in no order.
+// Match appends the ids of the queries that an entry matches, in no particular order.
 func (x *Index[ID]) Match(ids []ID, t *Text) []ID {
-	x.round++
-	x.terms.markAll(t)
-	for _, present := range x.terms.present {
-		term := &x.terms.all[present]
-		term.seen = min(term.seen+1, math.MaxInt32)
-		for _, n := range term.queries {
-			q := &x.queries[n]
-			if q.round == x.round {
+	x.entryNumber++
+	x.keys.setEntry(t)
+
+	// Try each query that one of the entry's keys triggers, once.
+	for _, present := range x.keys.present {
+		info := &x.keys.slots[present]
+		info.seen = min(info.seen+1, math.MaxInt32)
+		for _, slot := range info.queries {
+			q := &x.queries[slot]
+			if q.lastTried == x.entryNumber {
 				continue
 			}
-			if q.round, x.tried = x.round, x.tried+1; q.holds(0, &x.terms, t) {
+			q.lastTried = x.entryNumber
+			x.tried++
+			if q.matches(rootStep, &x.keys, t) {
 				ids = append(ids, q.id)
 			} else {
-				x.vain++
+				x.misses++
 			}
 		}
 	}
-	for _, n := range x.usual {
-		if q := &x.queries[n]; q.round != x.round {
+
+	// Every other query gives its default result.
+	for _, slot := range x.matchByDefault {
+		if q := &x.queries[slot]; q.lastTried != x.entryNumber {
 			ids = append(ids, q.id)
 		}
 	}
-	if x.vain > max(1, x.patience)*len(x.queries) {
-		x.patience = min(refileAfter, 2*max(1, x.patience))
-		x.refile()
+
+	limit := max(1, x.missesPerQuery)
+	if x.misses > limit*len(x.queries) {
+		x.missesPerQuery = min(2*limit, maxMissesPerQuery)
+		x.resetTriggers()
 	}
 	return ids
 }
 
-func (x *Index[ID]) refile() {
-	x.usual, x.vain = x.usual[:0], 0
-	for i := range x.terms.all {
-		x.terms.all[i].queries = x.terms.all[i].queries[:0]
+// resetTriggers chooses every query's triggers again, according to how often each key has been seen by now.
+func (x *Index[ID]) resetTriggers() {
+	x.misses = 0
+	x.matchByDefault = x.matchByDefault[:0]
+	for i := range x.keys.slots {
+		info := &x.keys.slots[i]
+		info.queries = info.queries[:0]
 	}
-	for n := range x.queries {
-		if x.queries[n].steps != nil {
-			x.file(int32(n))
+	for slot := range x.queries {
+		if x.queries[slot].steps != nil {
+			x.setTriggers(querySlot(slot))
 		}
 	}
-	for i := range x.terms.all {
-		x.terms.all[i].seen -= x.terms.all[i].seen / 4
+	// Let the counts decay, so that recent entries weigh more next time.
+	for i := range x.keys.slots {
+		info := &x.keys.slots[i]
+		info.seen -= info.seen / 4
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"rsscloud/track"
 )
 
-func read(e entry.Entry) *track.Text {
+func textOf(e entry.Entry) *track.Text {
 	return track.Read(&entry.Feed{URL: "https://feeds.example/rss"}, &e)
 }
 
@@ -22,16 +22,18 @@ func TestIndexEqualsTryingEveryQuery(t *testing.T) {
 		queries := make([]*track.Query, 300)
 		found := 0
 		for round := range 400 {
-			for i := range 5 {
+			for i := range 5 { // Add, replace or remove a few queries.
 				id := (round*5 + i) * 7 % len(queries)
-				if queries[id] = query(t, c.Tangle(i%4)); (round+i)%7 == 0 {
+				q := newQuery(t, c.Tangle(i%4))
+				if (round+i)%7 == 0 {
 					x.Remove(id)
 					queries[id] = nil
 				} else {
-					x.Add(id, queries[id])
+					x.Add(id, q)
+					queries[id] = q
 				}
 			}
-			text := read(c.Entry(20))
+			text := textOf(c.Entry(20))
 			var want []int
 			for id, q := range queries {
 				if q != nil && q.Matches(text) {
@@ -44,16 +46,16 @@ func TestIndexEqualsTryingEveryQuery(t *testing.T) {
 			found += len(want)
 		}
 		if found < 1000 {
-			t.Errorf("seed %d: only %d matches, which shows little", seed, found)
+			t.Errorf("seed %d: only %d matches, which is too few to prove anything", seed, found)
 		}
 	}
 }
 
 func TestIndexTriesFewQueriesOfAnyShape(t *testing.T) {
 	const queries = 1000
-	text := read(entry.Entry{Title: "a w7", Link: "https://s7.example/", Point: &entry.Point{Lat: 0.7, Lon: 1}})
+	text := textOf(entry.Entry{Title: "a w7", Link: "https://s7.example/", Point: &entry.Point{Lat: 0.7, Lon: 1}})
 	for name, c := range map[string]struct {
-		make    func(i int) track.Parameters
+		query   func(i int) track.Parameters
 		matches int
 	}{
 		"site":     {func(i int) track.Parameters { return track.Parameters{Terms: fmt.Sprintf("site:s%d.example", i)} }, 1},
@@ -65,26 +67,29 @@ func TestIndexTriesFewQueriesOfAnyShape(t *testing.T) {
 	} {
 		var x track.Index[int]
 		for i := range queries {
-			x.Add(i, query(t, c.make(i)))
+			x.Add(i, newQuery(t, c.query(i)))
 		}
-		for range 50 { // in which it learns that "a" is common
+		for range 50 { // The index learns from these that "a" is common.
 			x.Match(nil, text)
 		}
 		before := x.Tried()
-		if got := len(x.Match(nil, text)); got != c.matches || x.Tried()-before > 5 {
-			t.Errorf("%s: %d matches from %d tries, want %d from 5 at most", name, got, x.Tried()-before, c.matches)
+		got := len(x.Match(nil, text))
+		tried := x.Tried() - before
+		if got != c.matches || tried > 5 {
+			t.Errorf("%s: %d matches from %d tries, want %d from 5 at most", name, got, tried, c.matches)
 		}
 	}
 }
 
-func heap() float64 {
+// heapBytes returns the size of the live heap.
+func heapBytes() float64 {
 	var m runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&m)
 	return float64(m.HeapAlloc)
 }
 
-// BenchmarkMatch takes entries of about 300 words from their HTML to the ids of the distinct queries that they match.
+// BenchmarkMatch reads entries of about 300 words of HTML, and finds which of many distinct queries each one matches.
 func BenchmarkMatch(b *testing.B) {
 	for _, queries := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint("queries=", queries), func(b *testing.B) {
@@ -93,10 +98,11 @@ func BenchmarkMatch(b *testing.B) {
 			for i := range entries {
 				entries[i] = c.Entry(300)
 			}
-			before := heap()
+			before := heapBytes()
 			var x track.Index[int64]
-			for known := map[string]bool{}; x.Len() < queries; {
-				if q := query(b, c.Query()); !known[q.Encode()] {
+			known := map[string]bool{}
+			for x.Len() < queries {
+				if q := newQuery(b, c.Query()); !known[q.Encode()] {
 					known[q.Encode()] = true
 					x.Add(int64(x.Len()), q)
 				}
@@ -104,12 +110,12 @@ func BenchmarkMatch(b *testing.B) {
 			var ids []int64
 			found := 0
 			for i := 0; b.Loop(); i++ {
-				ids = x.Match(ids[:0], read(entries[i%len(entries)]))
+				ids = x.Match(ids[:0], textOf(entries[i%len(entries)]))
 				found += len(ids)
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "entries/s")
 			b.ReportMetric(float64(found)/float64(b.N), "matches/entry")
-			b.ReportMetric((heap()-before)/1e6, "index-MB")
+			b.ReportMetric((heapBytes()-before)/1e6, "index-MB")
 			b.ReportMetric(float64(x.Tried())/float64(b.N), "tried/entry")
 			runtime.KeepAlive(entries)
 		})

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,11 +18,12 @@ type SyntaxError struct {
 	Problem string
 }
 
-// Error is one line, with a mark before the place.
+// Error returns one line, which ends in an excerpt of the terms with a ▶ before the fault.
 func (e *SyntaxError) Error() string {
-	const shown = 24
-	before, after := []rune(e.Terms[:e.Offset]), []rune(e.Terms[e.Offset:])
-	excerpt := string(before[max(0, len(before)-shown):]) + "▶" + string(after[:min(len(after), shown)])
+	const context = 24 // characters on each side of the fault
+	before := []rune(e.Terms[:e.Offset])
+	after := []rune(e.Terms[e.Offset:])
+	excerpt := string(before[max(0, len(before)-context):]) + "▶" + string(after[:min(len(after), context)])
 	excerpt = strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) {
 			return r
@@ -31,8 +33,8 @@ func (e *SyntaxError) Error() string {
 	return fmt.Sprintf("the track query is wrong at character %d, where %s: %s", len(before)+1, e.Problem, excerpt)
 }
 
-// quotes are those that keyboards and word processors put around a phrase.
-const quotes = `"“”„`
+// quoteMarks are the characters that keyboards and word processors put around a phrase.
+const quoteMarks = `"“”„`
 
 // A parser reads this grammar, in which a space binds tighter than a bar:
 //
@@ -40,71 +42,91 @@ const quotes = `"“”„`
 //	sequence     = operand { operand }
 //	operand      = [ "+" | "-" ] ( "(" alternatives ")" | quotation | term )
 type parser struct {
-	text             string
-	at, depth, terms int
+	text  string
+	pos   int // the offset of the next character
+	depth int // how many brackets are open
+	terms int // how many terms have been read
 }
 
-func parse(text string) (node, error) {
+// parseTerms parses the terms of a query. Its errors are of type *SyntaxError.
+func parseTerms(text string) (node, error) {
 	p := parser{text: text}
-	for i, r := range text {
-		if i+utf8.RuneLen(r) > MaxLength {
-			return p.fail(i, "it passes the limit of %d bytes", MaxLength)
-		} else if r == utf8.RuneError {
-			return p.fail(i, "it is not UTF-8")
-		} else if unicode.IsControl(r) && !unicode.IsSpace(r) {
-			return p.fail(i, "it has a control character")
-		}
+	if err := p.checkCharacters(); err != nil {
+		return node{}, err
 	}
-	if p.skipSpace(); p.rest() == "" {
+	p.skipSpace()
+	if p.rest() == "" {
 		return node{}, nil
 	}
 	root, err := p.alternatives()
-	switch {
-	case err != nil:
-		return root, err
-	case p.rest() != "":
-		return p.fail(p.at, "a bracket closes that was never opened")
-	case len(root.text) > MaxLength:
-		return p.fail(p.at, "its canonical form passes the limit of %d bytes", MaxLength)
+	if err != nil {
+		return node{}, err
+	}
+	if p.rest() != "" {
+		return node{}, p.errorAt(p.pos, "a bracket closes that was never opened")
+	}
+	if len(root.text) > MaxLength {
+		return node{}, p.errorAt(p.pos, "its canonical form passes the limit of %d bytes", MaxLength)
 	}
 	return root, nil
 }
 
-func (p *parser) fail(at int, format string, args ...any) (node, error) {
-	return node{}, &SyntaxError{Terms: p.text, Offset: at, Problem: fmt.Sprintf(format, args...)}
+// checkCharacters refuses a text that is too long, is not UTF-8 or has a control character.
+func (p *parser) checkCharacters() error {
+	for i, r := range p.text {
+		switch {
+		case i+utf8.RuneLen(r) > MaxLength:
+			return p.errorAt(i, "it passes the limit of %d bytes", MaxLength)
+		case r == utf8.RuneError:
+			return p.errorAt(i, "it is not UTF-8")
+		case unicode.IsControl(r) && !unicode.IsSpace(r):
+			return p.errorAt(i, "it has a control character")
+		}
+	}
+	return nil
 }
 
-func (p *parser) rest() string { return p.text[p.at:] }
+func (p *parser) errorAt(offset int, format string, args ...any) error {
+	return &SyntaxError{Terms: p.text, Offset: offset, Problem: fmt.Sprintf(format, args...)}
+}
 
+// rest returns the text that has not been read yet.
+func (p *parser) rest() string { return p.text[p.pos:] }
+
+// skipSpace skips white space and byte order marks.
 func (p *parser) skipSpace() {
-	p.at = len(p.text) - len(strings.TrimLeftFunc(p.rest(), func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }))
+	rest := strings.TrimLeftFunc(p.rest(), func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
+	p.pos = len(p.text) - len(rest)
 }
 
-// take passes the next character if it is one of these.
-func (p *parser) take(oneOf string) bool {
+// accept consumes the next character if it is one of chars, and reports whether it did.
+func (p *parser) accept(chars string) bool {
 	r, size := utf8.DecodeRuneInString(p.rest())
-	if !strings.ContainsRune(oneOf, r) {
+	if !strings.ContainsRune(chars, r) {
 		return false
 	}
-	p.at += size
+	p.pos += size
 	return true
 }
 
 func (p *parser) alternatives() (node, error) {
 	var parts []node
-	for more := true; more; more = p.take("|") {
+	for {
 		p.skipSpace()
-		start := p.at
+		start := p.pos
 		n, err := p.sequence()
 		if err != nil {
-			return n, err
-		}
-		if n.text == "" && (len(parts) > 0 || strings.HasPrefix(p.rest(), "|")) {
-			return p.fail(start, "a term that does nothing is an alternative; leave it out")
+			return node{}, err
 		}
 		parts = append(parts, n)
+		more := p.accept("|")
+		if n.text == "" && (more || len(parts) > 1) {
+			return node{}, p.errorAt(start, "a term that does nothing is an alternative; leave it out")
+		}
+		if !more {
+			return newGroup(anyOf, parts), nil
+		}
 	}
-	return group(anyOf, parts), nil
 }
 
 func (p *parser) sequence() (node, error) {
@@ -112,118 +134,158 @@ func (p *parser) sequence() (node, error) {
 	for {
 		n, err := p.operand()
 		if err != nil {
-			return n, err
+			return node{}, err
 		}
 		parts = append(parts, n)
-		if p.skipSpace(); p.rest() == "" || p.rest()[0] == '|' || p.rest()[0] == ')' {
-			return group(allOf, parts), nil
+		p.skipSpace()
+		rest := p.rest()
+		if rest == "" || rest[0] == '|' || rest[0] == ')' {
+			return newGroup(allOf, parts), nil
 		}
 	}
 }
 
-func (p *parser) operand() (n node, err error) {
-	not := !p.take("+") && p.take("-")
-	start := p.at
-	switch {
-	case p.take("("):
-		if p.depth++; p.depth > MaxDepth {
-			return p.fail(start, "brackets pass the limit of %d inside each other", MaxDepth)
-		}
-		if n, err = p.alternatives(); err == nil && !p.take(")") {
-			return p.fail(start, "a bracket opens that is never closed")
-		}
-		p.depth--
-	case p.terms == MaxTerms:
-		return p.fail(start, "it passes the limit of %d terms", MaxTerms)
-	case p.take(quotes):
-		n, err = p.quotation(start)
-	default:
-		n, err = p.term()
+func (p *parser) operand() (node, error) {
+	if p.accept("-") {
+		return p.negatedOperand()
 	}
+	p.accept("+") // A plus sign changes nothing.
+	return p.unsignedOperand()
+}
+
+// negatedOperand reads an operand after its minus sign.
+func (p *parser) negatedOperand() (node, error) {
+	start := p.pos
+	n, err := p.unsignedOperand()
 	if err != nil {
-		return n, err
+		return node{}, err
 	}
-	if n.text == "" && not {
-		return p.fail(start, "a term that does nothing is negated; leave it out")
+	if n.text == "" {
+		return node{}, p.errorAt(start, "a term that does nothing is negated; leave it out")
 	}
-	if not {
-		n = n.negated()
+	return n.negate(), nil
+}
+
+func (p *parser) unsignedOperand() (node, error) {
+	start := p.pos
+	if p.accept("(") {
+		return p.bracketed(start)
 	}
+	if p.terms == MaxTerms {
+		return node{}, p.errorAt(start, "it passes the limit of %d terms", MaxTerms)
+	}
+	p.terms++
+	if p.accept(quoteMarks) {
+		return p.quotation(start)
+	}
+	return p.term()
+}
+
+// bracketed reads what follows the opening bracket at the offset start.
+func (p *parser) bracketed(start int) (node, error) {
+	p.depth++
+	if p.depth > MaxDepth {
+		return node{}, p.errorAt(start, "brackets pass the limit of %d inside each other", MaxDepth)
+	}
+	n, err := p.alternatives()
+	if err != nil {
+		return node{}, err
+	}
+	if !p.accept(")") {
+		return node{}, p.errorAt(start, "a bracket opens that is never closed")
+	}
+	p.depth--
 	return n, nil
 }
 
+// quotation reads what follows the opening quotation mark at the offset start.
 func (p *parser) quotation(start int) (node, error) {
-	length := strings.IndexAny(p.rest(), quotes)
+	length := strings.IndexAny(p.rest(), quoteMarks)
 	if length < 0 {
-		return p.fail(start, "a quotation opens that is never closed")
+		return node{}, p.errorAt(start, "a quotation opens that is never closed")
 	}
-	text := norm.NFC.String(strings.Join(strings.Fields(p.rest()[:length]), " "))
-	p.at, p.terms = p.at+length, p.terms+1
-	p.take(quotes)
+	text := p.rest()[:length]
+	p.pos += length
+	p.accept(quoteMarks)
+
+	text = norm.NFC.String(strings.Join(strings.Fields(text), " "))
 	n := node{kind: quotation, text: `"` + text + `"`, words: wordsOf(text)}
 	if len(n.words.folded) == 0 {
-		return p.fail(start, "a quotation has no word")
+		return node{}, p.errorAt(start, "a quotation has no word")
 	}
 	return n, nil
 }
 
+// term reads an unquoted term: an operator with its value, or else a phrase.
 func (p *parser) term() (node, error) {
-	start, text := p.at, p.rest()
-	if end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("()|"+quotes, r) }); end >= 0 {
+	start := p.pos
+	text := p.rest()
+	if end := strings.IndexFunc(text, endsTerm); end >= 0 {
 		text = text[:end]
 	}
-	if text == "" {
-		return p.fail(start, "a term is missing")
+	p.pos += len(text)
+	switch text {
+	case "":
+		return node{}, p.errorAt(start, "a term is missing")
+	case "OR", "AND", "NOT":
+		return node{}, p.errorAt(start, "%s is no operator; write a | b for either, a b for both and -a for not, or quote the word", text)
 	}
-	p.at, p.terms = p.at+len(text), p.terms+1
-	if text == "OR" || text == "AND" || text == "NOT" {
-		return p.fail(start, "%s is no operator; write a | b for either, a b for both and -a for not, or quote the word", text)
-	}
-	// Signs within a word, as in e-mail, only part its pieces. At its start they would be read as operators again.
+	// A sign inside a term, as in e-mail, only separates its words. Signs at its start are dropped, because in the
+	// canonical form they would be read as operators.
 	text = strings.TrimLeft(text, "+-\uFEFF")
-	if name, value, ok := strings.Cut(text, ":"); ok {
-		if n, problem, known := operator(strings.ToLower(name), value); problem != "" {
-			return p.fail(p.at-len(value), "%s", problem)
-		} else if known {
+
+	if name, value, hasColon := strings.Cut(text, ":"); hasColon {
+		n, isOperator, err := parseOperator(strings.ToLower(name), value)
+		if err != nil {
+			return node{}, p.errorAt(p.pos-len(value), "%v", err)
+		}
+		if isOperator {
 			return n, nil
 		}
 	}
+
 	n := node{kind: phrase, text: text, words: wordsOf(text)}
 	if len(n.words.folded) == 0 {
-		return p.fail(start, "a term has no letter or digit")
+		return node{}, p.errorAt(start, "a term has no letter or digit")
 	}
-	if lower := norm.NFC.String(strings.ToLower(text)); slices.Equal(wordsOf(lower).folded, n.words.folded) {
+	// The canonical form is in lower case, unless that would change which words the term matches.
+	lower := norm.NFC.String(strings.ToLower(text))
+	if slices.Equal(wordsOf(lower).folded, n.words.folded) {
 		n.text = lower
 	}
 	return n, nil
 }
 
-// operator reads name:value. Any other name is part of a phrase, as in 12:30.
-func operator(name, value string) (n node, problem string, known bool) {
+func endsTerm(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("()|"+quoteMarks, r) }
+
+// parseOperator reads a term of the form name:value. If isOperator is false, the term is an ordinary phrase, as 12:30
+// is.
+func parseOperator(name, value string) (n node, isOperator bool, err error) {
 	switch name {
 	case "site":
-		host, rest := readAddress(value)
-		if host == "" || rest != "" {
-			return n, "site: needs a host name, such as example.org", true
+		host, path := parseAddress(value)
+		if host == "" || path != "" {
+			return node{}, true, errors.New("site: needs a host name, such as example.org")
 		}
-		return node{kind: fact, text: "site:" + host, key: factKey(siteFact, host)}, "", true
+		return node{kind: hasKey, text: "site:" + host, key: attributeKey(siteAttribute, host)}, true, nil
 	case "link":
-		host, rest := readAddress(value)
+		host, path := parseAddress(value)
 		if host == "" {
-			return n, "link: needs a host name or a URL", true
+			return node{}, true, errors.New("link: needs a host name or a URL")
 		}
-		return node{kind: fact, text: "link:" + host + rest, key: factKey(linkFact, host+rest)}, "", true
+		return node{kind: hasKey, text: "link:" + host + path, key: attributeKey(linkAttribute, host+path)}, true, nil
 	case "language":
 		code := languageCode(value)
 		if code == "" {
-			return n, "language: needs an ISO 639 code, such as fr", true
+			return node{}, true, errors.New("language: needs an ISO 639 code, such as fr")
 		}
-		return node{kind: language, text: "language:" + code, key: factKey(languageFact, code)}, "", true
+		return node{kind: language, text: "language:" + code, key: attributeKey(languageAttribute, code)}, true, nil
 	case "porn", "bozo":
-		// These lift filters of Superfeedr's that this cloud does not have.
-		return n, "", strings.EqualFold(value, "ok")
+		// At Superfeedr, porn:ok and bozo:ok turn filters off. This cloud has no such filters, so they do nothing.
+		return node{}, strings.EqualFold(value, "ok"), nil
 	case "popularity":
-		return n, "popularity: is asked for, but this cloud does not rank feeds", true
+		return node{}, true, errors.New("popularity: is asked for, but this cloud does not rank feeds")
+	default:
+		return node{}, false, nil
 	}
-	return n, "", false
 }

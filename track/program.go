@@ -2,153 +2,110 @@ package track
 
 import "math"
 
-// maxPairs is how many of a phrase's pairs of words an entry must have before it is searched for the phrase.
-const maxPairs = 4
-
-// A program is a query as an Index holds it: its tree in one slice, each group before its parts.
+// A program is the compact form in which an Index holds a query. Its steps are the query's tree in one slice, with each
+// group before its parts.
 type program struct {
-	steps  []step
-	checks *checks // nil for most
+	steps    []step
+	operands *operands // nil for most queries
 }
+
+// rootStep is the position of the step that stands for the whole query.
+const rootStep = 0
 
 type step struct {
-	kind kind // allOf, anyOf, fact for any key, or the kind of a check
-	not  bool
-	size uint16 // in steps, with its parts
-	arg  int32  // a term, or one of checks.runs
+	kind    kind
+	negated bool   // set only for a group or hasKey
+	size    uint16 // how many steps this one spans, counting itself and all its parts
+	arg     int32  // for hasKey, a keySlot; for a phrase or a quotation, a position in operands.phrases
 }
 
-// checks are what an entry's keys alone do not settle.
-type checks struct {
-	runs   [][]key
-	circle *circle
+// operands holds the data of the steps that cannot be decided from which keys an entry has.
+type operands struct {
+	phrases [][]key // the words of each phrase and quotation
+	circle  *circle
 }
 
-type compiler struct {
-	program
-	terms *terms
-}
+// skip returns the position after the step at i and all its parts.
+func (p *program) skip(i int) int { return i + int(p.steps[i].size) }
 
-func compile(q *Query, ts *terms) program {
-	c := compiler{terms: ts}
-	if q.circle == nil {
-		c.node(&q.root)
-	} else {
-		c.checks = &checks{circle: q.circle}
-		c.group(allOf, false, func() {
-			c.group(anyOf, false, func() {
-				for _, cell := range q.circle.cells() {
-					c.key(cell, false)
-				}
-			})
-			c.node(&q.root)
-			c.steps = append(c.steps, step{kind: area, size: 1})
-		})
-	}
-	return program{append(make([]step, 0, len(c.steps)), c.steps...), c.checks}
-}
-
-func (c *compiler) node(n *node) {
-	switch {
-	case n.kind == allOf || n.kind == anyOf:
-		c.group(n.kind, false, func() {
-			for i := range n.parts {
-				c.node(&n.parts[i])
-			}
-		})
-	case n.kind == language && n.not:
-		c.group(allOf, false, func() {
-			c.key(someLanguage, false)
-			c.key(n.key, true)
-		})
-	case n.kind == language || n.kind == fact:
-		c.key(n.key, n.not)
-	case n.kind == phrase && len(n.words.folded) == 1:
-		c.key(n.words.folded[0], n.not)
-	default:
-		c.group(allOf, n.not, func() { c.run(n) })
-	}
-}
-
-func (c *compiler) run(n *node) {
-	run := n.words.folded
-	if len(run) == 1 {
-		c.key(run[0], false)
-	}
-	for i := range min(len(run)-1, maxPairs) {
-		c.key(pair(run[i], run[i+1]), false)
-	}
-	if n.kind == quotation {
-		run = n.words.exact
-	}
-	if c.checks == nil {
-		c.checks = new(checks)
-	}
-	c.steps = append(c.steps, step{kind: n.kind, size: 1, arg: int32(len(c.checks.runs))})
-	c.checks.runs = append(c.checks.runs, run)
-}
-
-func (c *compiler) group(k kind, not bool, parts func()) {
-	start := len(c.steps)
-	c.steps = append(c.steps, step{kind: k, not: not})
-	parts()
-	c.steps[start].size = uint16(len(c.steps) - start)
-}
-
-func (c *compiler) key(k key, not bool) {
-	c.steps = append(c.steps, step{kind: fact, not: not, size: 1, arg: c.terms.use(k)})
-}
-
-// holds evaluates the step at i for the entry whose keys ts has just marked.
-func (p *program) holds(i int, ts *terms, t *Text) bool {
-	switch s := p.steps[i]; s.kind {
-	case fact:
-		return ts.marked(s.arg) != s.not
-	case allOf, anyOf:
-		decisive := s.kind == anyOf
-		for part := i + 1; part < i+int(s.size); part += int(p.steps[part].size) {
-			if p.holds(part, ts, t) == decisive {
-				return decisive != s.not
+// matches evaluates the step at i for the entry t, which must be the current entry of keys.
+func (p *program) matches(i int, keys *keyTable, t *Text) bool {
+	s := p.steps[i]
+	switch s.kind {
+	case hasKey:
+		return keys.isPresent(s.arg) != s.negated
+	case allOf:
+		end := p.skip(i)
+		for part := i + 1; part < end; part = p.skip(part) {
+			if !p.matches(part, keys, t) {
+				return s.negated
 			}
 		}
-		return decisive == s.not
+		return !s.negated
+	case anyOf:
+		end := p.skip(i)
+		for part := i + 1; part < end; part = p.skip(part) {
+			if p.matches(part, keys, t) {
+				return !s.negated
+			}
+		}
+		return s.negated
 	case phrase:
-		return hasRun(t.folded, p.checks.runs[s.arg])
+		return containsSequence(t.folded, p.operands.phrases[s.arg])
 	case quotation:
-		return hasRun(t.exact, p.checks.runs[s.arg])
+		return containsSequence(t.exact, p.operands.phrases[s.arg])
 	default:
-		return p.checks.circle.holds(t)
+		return p.operands.circle.contains(t)
 	}
 }
 
-// cover appends terms of which an entry must have one for the step at i to give the wanted result. It picks those
-// that were seen least, and returns how often that was: infinity if the result needs no term.
-func (p *program) cover(chosen []int32, i int, want bool, ts *terms) ([]int32, float64) {
-	s, start := p.steps[i], len(chosen)
-	want = want != s.not
-	switch {
-	case s.kind == fact && want:
-		return append(chosen, s.arg), float64(ts.all[s.arg].seen) + 1
-	case s.kind != allOf && s.kind != anyOf:
-		return chosen, math.Inf(1)
+// appendTriggers appends keys of which an entry must have at least one for the step at i to give the wanted result.
+// Where it has a choice, it picks the keys that have been seen least. It also returns their cost, which is about how
+// often they have been seen. The cost is infinite if an entry can give the wanted result without having any key.
+func (p *program) appendTriggers(triggers []keySlot, i int, want bool, keys *keyTable) (_ []keySlot, cost float64) {
+	s := p.steps[i]
+	if s.negated {
+		want = !want
 	}
-	least, sum := math.Inf(1), 0.0
-	needsEvery := want == (s.kind == allOf) // so that one part's terms will do
-	for part := i + 1; part < i+int(s.size); part += int(p.steps[part].size) {
-		before := len(chosen)
+	switch {
+	case s.kind == hasKey && want:
+		return append(triggers, s.arg), float64(keys.slots[s.arg].seen) + 1
+	case s.kind == allOf && want, s.kind == anyOf && !want:
+		// Every part must give the wanted result, so the triggers of any one part are enough.
+		return p.appendCheapestPart(triggers, i, want, keys)
+	case s.kind.isGroup():
+		// Any one part can give the wanted result, so the triggers of every part are needed.
+		return p.appendEveryPart(triggers, i, want, keys)
+	default:
+		return triggers, math.Inf(1)
+	}
+}
+
+// appendCheapestPart appends the triggers of the cheapest part of the group at i, and returns their cost.
+func (p *program) appendCheapestPart(triggers []keySlot, i int, want bool, keys *keyTable) ([]keySlot, float64) {
+	start := len(triggers)
+	lowest := math.Inf(1)
+	for part := i + 1; part < p.skip(i); part = p.skip(part) {
+		partStart := len(triggers)
 		var cost float64
-		chosen, cost = p.cover(chosen, part, want, ts)
-		switch {
-		case !needsEvery:
-			sum += cost
-		case cost < least:
-			chosen, least = append(chosen[:start], chosen[before:]...), cost
-		default:
-			chosen = chosen[:before]
+		triggers, cost = p.appendTriggers(triggers, part, want, keys)
+		if cost < lowest {
+			triggers = append(triggers[:start], triggers[partStart:]...) // Replace the triggers of the earlier part.
+			lowest = cost
+		} else {
+			triggers = triggers[:partStart]
 		}
 	}
-	if needsEvery {
-		return chosen, least
+	return triggers, lowest
+}
+
+// appendEveryPart appends the triggers of every part of the group at i, and returns their total cost.
+func (p *program) appendEveryPart(triggers []keySlot, i int, want bool, keys *keyTable) ([]keySlot, float64) {
+	total := 0.0
+	for part := i + 1; part < p.skip(i); part = p.skip(part) {
+		var cost float64
+		triggers, cost = p.appendTriggers(triggers, part, want, keys)
+		total += cost
 	}
-	return chosen, sum
+	return triggers, total
 }

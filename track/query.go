@@ -1,5 +1,9 @@
-// Package track reads queries in the syntax of Superfeedr's Track, and finds those that an entry matches. It opens no
-// connection.
+// Package track parses queries in the syntax of Superfeedr's Track, and finds the queries that an entry matches. It
+// opens no connection.
+//
+// New and Decode parse a Query into a tree (parse.go, node.go). Read reduces an entry to a Text, which holds hashes,
+// called keys, of its words and attributes (text.go, words.go). Query.Matches tries one query against a Text, and an
+// Index finds the matches among many queries without trying them all (index.go).
 package track
 
 import (
@@ -13,35 +17,37 @@ import (
 
 // The limits of a query.
 const (
-	MaxLength = 1024 // bytes
+	MaxLength = 1024 // in bytes
 	MaxTerms  = 32
-	MaxDepth  = 8 // of brackets
+	MaxDepth  = 8 // of nested brackets
 )
 
-// A Query selects entries. One with neither terms nor a circle selects them all. It never changes.
+// A Query selects entries by their terms, by a circle on the map, or by both. A Query with neither selects every entry.
+// A Query is immutable.
 type Query struct {
 	root   node
-	circle *circle
+	circle *circle // nil if the query has none
 }
 
-// Parameters are the parts of a query as they were written. Any may be empty, but the last three go together.
+// Parameters are the parts of a query as they were written. Any may be empty, but Lat, Lon and Within must be given
+// together.
 type Parameters struct{ Terms, Lat, Lon, Within string }
 
-// New reads a query. A fault in its terms is a *SyntaxError.
+// New parses a query. If the fault is in its terms, the error is a *SyntaxError.
 func New(p Parameters) (*Query, error) {
-	root, err := parse(p.Terms)
+	root, err := parseTerms(p.Terms)
 	if err != nil {
 		return nil, err
 	}
-	c, err := readCircle(p)
+	c, err := parseCircle(p)
 	if err != nil {
 		return nil, err
 	}
 	return &Query{root: root, circle: c}, nil
 }
 
-// Decode reads the query string of a topic. It refuses what it does not know, since a misspelled name would select
-// every entry.
+// Decode parses the query string of a topic's URL. It refuses an unknown parameter, because a query whose parameter is
+// misspelled would otherwise select every entry.
 func Decode(rawQuery string) (*Query, error) {
 	values, err := url.ParseQuery(strings.ReplaceAll(rawQuery, ";", "%3B"))
 	if err != nil {
@@ -49,16 +55,16 @@ func Decode(rawQuery string) (*Query, error) {
 	}
 	var p Parameters
 	var format string
-	places := map[string]*string{"query": &p.Terms, "lat": &p.Lat, "lon": &p.Lon, "within": &p.Within, "format": &format}
+	fields := map[string]*string{"query": &p.Terms, "lat": &p.Lat, "lon": &p.Lon, "within": &p.Within, "format": &format}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		switch place := places[strings.ToLower(name)]; {
-		case place == nil:
+		field := fields[strings.ToLower(name)]
+		if field == nil {
 			return nil, fmt.Errorf("%.40q is not a parameter; they are query, lat, lon and within", name)
-		case len(values[name]) > 1 || *place != "":
-			return nil, fmt.Errorf("%s is given twice", name)
-		default:
-			*place = values[name][0]
 		}
+		if len(values[name]) > 1 || *field != "" {
+			return nil, fmt.Errorf("%s is given twice", name)
+		}
+		*field = values[name][0]
 	}
 	if format != "" && !strings.EqualFold(format, "atom") {
 		return nil, fmt.Errorf("a query's feed is Atom, and not %.40q; for JSON, subscribe with format=json beside hub.topic", format)
@@ -66,17 +72,19 @@ func Decode(rawQuery string) (*Query, error) {
 	return New(p)
 }
 
-// Parameters returns the canonical form. Queries that differ only in spacing, order, repeats, needless brackets or
-// the case of unquoted words have the same.
+// Parameters returns the query's canonical form. Queries have the same canonical form if they differ only in spacing,
+// order, repeats, needless brackets or the case of unquoted words.
 func (q *Query) Parameters() Parameters {
 	p := Parameters{Terms: q.root.text}
-	if c := q.circle; c != nil {
-		p.Lat, p.Lon, p.Within = decimal(c.lat), decimal(c.lon), decimal(c.km)
+	if q.circle != nil {
+		p.Lat = formatNumber(q.circle.lat)
+		p.Lon = formatNumber(q.circle.lon)
+		p.Within = formatNumber(q.circle.radius)
 	}
 	return p
 }
 
-// Encode returns the canonical form as the query string of a topic.
+// Encode returns the canonical form as the query string of a topic's URL.
 func (q *Query) Encode() string {
 	p := q.Parameters()
 	encoded := "query=" + url.QueryEscape(p.Terms)
@@ -86,111 +94,20 @@ func (q *Query) Encode() string {
 	return encoded
 }
 
-// String describes the query to people.
+// String describes the query for people to read.
 func (q *Query) String() string {
 	p := q.Parameters()
+	terms := cmp.Or(p.Terms, "every entry")
 	if q.circle == nil {
-		return cmp.Or(p.Terms, "every entry")
+		return terms
 	}
-	return fmt.Sprintf("%s, within %s km of %s, %s", cmp.Or(p.Terms, "every entry"), p.Within, p.Lat, p.Lon)
+	return fmt.Sprintf("%s, within %s km of %s, %s", terms, p.Within, p.Lat, p.Lon)
 }
 
-// Matches tries one query. For many there is Index.
+// Matches reports whether the query selects an entry. To try many queries, use an Index.
 func (q *Query) Matches(t *Text) bool {
-	return (q.circle == nil || q.circle.holds(t)) && q.root.matches(t)
-}
-
-type kind uint8
-
-const (
-	allOf     kind = iota
-	anyOf          // of two or more
-	phrase         // one word, or several in a row, in any case
-	quotation      // likewise, in just this case
-	fact           // a site or a link
-	language
-	area // only in an Index
-)
-
-// A node is a term or a group. Only terms are negated.
-type node struct {
-	kind  kind
-	not   bool
-	text  string // canonical
-	parts []node // of a group
-	words words  // of a phrase or quotation
-	key   key    // of a fact or language
-}
-
-func (n *node) matches(t *Text) bool {
-	switch n.kind {
-	case allOf, anyOf:
-		for i := range n.parts {
-			if n.parts[i].matches(t) == (n.kind == anyOf) {
-				return n.kind == anyOf
-			}
-		}
-		return n.kind == allOf
-	case phrase:
-		return hasRun(t.folded, n.words.folded) != n.not
-	case quotation:
-		return hasRun(t.exact, n.words.exact) != n.not
-	case language:
-		// As at Superfeedr, an entry of unknown language fails the negation too.
-		return slices.Contains(t.facts, someLanguage) && slices.Contains(t.facts, n.key) != n.not
-	default:
-		return slices.Contains(t.facts, n.key) != n.not
+	if q.circle != nil && !q.circle.contains(t) {
+		return false
 	}
-}
-
-// negated takes a negation down to the terms, by De Morgan's laws.
-func (n node) negated() node {
-	if n.kind != allOf && n.kind != anyOf {
-		if n.not = !n.not; n.not {
-			n.text = "-" + n.text
-		} else {
-			n.text = n.text[len("-"):]
-		}
-		return n
-	}
-	parts := make([]node, len(n.parts))
-	for i, part := range n.parts {
-		parts[i] = part.negated()
-	}
-	if n.kind == allOf {
-		return group(anyOf, parts)
-	}
-	return group(allOf, parts)
-}
-
-// group joins nodes in canonical form.
-func group(k kind, nodes []node) node {
-	g := node{kind: k}
-	for _, n := range nodes {
-		if n.kind == k {
-			g.parts = append(g.parts, n.parts...)
-		} else {
-			g.parts = append(g.parts, n)
-		}
-	}
-	rank := func(n node) int {
-		if n.not {
-			return 1
-		}
-		return 0
-	}
-	slices.SortFunc(g.parts, func(a, b node) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.text, b.text)) })
-	if g.parts = slices.CompactFunc(g.parts, func(a, b node) bool { return a.text == b.text }); len(g.parts) == 1 {
-		return g.parts[0]
-	}
-	texts := make([]string, len(g.parts))
-	for i, part := range g.parts {
-		if texts[i] = part.text; part.kind == anyOf {
-			texts[i] = "(" + part.text + ")"
-		}
-	}
-	if g.text = strings.Join(texts, " "); k == anyOf {
-		g.text = strings.Join(texts, " | ")
-	}
-	return g
+	return q.root.matches(t)
 }

@@ -9,7 +9,7 @@ import (
 	"rsscloud/track"
 )
 
-func query(t testing.TB, p track.Parameters) *track.Query {
+func newQuery(t testing.TB, p track.Parameters) *track.Query {
 	t.Helper()
 	q, err := track.New(p)
 	if err != nil {
@@ -18,7 +18,7 @@ func query(t testing.TB, p track.Parameters) *track.Query {
 	return q
 }
 
-// matches asks both the query and an index of it, which must agree.
+// matches reports whether q matches text. It fails the test if an Index that holds q gives another answer.
 func matches(t *testing.T, q *track.Query, text *track.Text) bool {
 	t.Helper()
 	var x track.Index[int]
@@ -30,7 +30,7 @@ func matches(t *testing.T, q *track.Query, text *track.Text) bool {
 	return direct
 }
 
-func sample() *track.Text {
+func sampleText() *track.Text {
 	return track.Read(&entry.Feed{URL: "https://feeds.example.net/harbour", Language: "en-GB"}, &entry.Entry{
 		Title: "Spring tide stops the Ferry", Link: "https://www.news.example.org/2027/tide", Categories: []string{"Shipping"},
 		Summary: "Harbour notes",
@@ -41,7 +41,7 @@ func sample() *track.Text {
 }
 
 func TestQueriesMatchWhatTheSyntaxSays(t *testing.T) {
-	text := sample()
+	text := sampleText()
 	for want, all := range map[bool][]string{
 		true: {
 			"", "tide ferry", "tide +ferry", "TIDE -barge", "tide (ferry | barge)", "barge canal | tide", "-barge", "-(tide barge)",
@@ -59,7 +59,7 @@ func TestQueriesMatchWhatTheSyntaxSays(t *testing.T) {
 		},
 	} {
 		for _, terms := range all {
-			if got := matches(t, query(t, track.Parameters{Terms: terms}), text); got != want {
+			if got := matches(t, newQuery(t, track.Parameters{Terms: terms}), text); got != want {
 				t.Errorf("%s: got %t, want %t", terms, got, want)
 			}
 		}
@@ -69,7 +69,7 @@ func TestQueriesMatchWhatTheSyntaxSays(t *testing.T) {
 func TestUnknownLanguageFailsBothForms(t *testing.T) {
 	text := track.Read(&entry.Feed{}, &entry.Entry{Title: "tide"})
 	for _, terms := range []string{"language:fr", "-language:fr", "-(language:fr | barge)"} {
-		if matches(t, query(t, track.Parameters{Terms: terms}), text) {
+		if matches(t, newQuery(t, track.Parameters{Terms: terms}), text) {
 			t.Errorf("%s matched", terms)
 		}
 	}
@@ -77,8 +77,9 @@ func TestUnknownLanguageFailsBothForms(t *testing.T) {
 
 func TestRadiusIsMeasuredAlongTheSurface(t *testing.T) {
 	for _, c := range []struct {
-		lat, lon, short, long string
-		point                 entry.Point
+		lat, lon    string
+		short, long string // a radius that just misses the point, and one that just reaches it
+		point       entry.Point
 	}{
 		{"53.55", "9.99", "254", "257", entry.Point{Lat: 52.52, Lon: 13.405}}, // Hamburg to Berlin
 		{"0", "179.9", "22", "23", entry.Point{Lon: -179.9}},
@@ -86,9 +87,16 @@ func TestRadiusIsMeasuredAlongTheSurface(t *testing.T) {
 		{"0", "0", "20000", "20016", entry.Point{Lon: 180}},
 	} {
 		text := track.Read(&entry.Feed{}, &entry.Entry{Point: &c.point})
-		short, long := query(t, track.Parameters{Lat: c.lat, Lon: c.lon, Within: c.short}), query(t, track.Parameters{Lat: c.lat, Lon: c.lon, Within: c.long})
-		if matches(t, short, text) || !matches(t, long, text) || matches(t, long, sample()) {
-			t.Errorf("%+v is not between the two distances, or an entry with no point is", c)
+		short := newQuery(t, track.Parameters{Lat: c.lat, Lon: c.lon, Within: c.short})
+		long := newQuery(t, track.Parameters{Lat: c.lat, Lon: c.lon, Within: c.long})
+		if matches(t, short, text) {
+			t.Errorf("%+v: the short radius reaches the point", c)
+		}
+		if !matches(t, long, text) {
+			t.Errorf("%+v: the long radius misses the point", c)
+		}
+		if matches(t, long, sampleText()) {
+			t.Errorf("%+v: an entry without a point matches", c)
 		}
 	}
 }
@@ -133,14 +141,23 @@ func TestErrorsPointAtThePlace(t *testing.T) {
 		strings.Repeat("é", 1000): "character 513, where it passes the limit of 1024 bytes",
 	} {
 		_, err := track.New(track.Parameters{Terms: terms})
-		if _, ok := errors.AsType[*track.SyntaxError](err); !ok || !strings.Contains(err.Error(), want) {
+		_, isSyntaxError := errors.AsType[*track.SyntaxError](err)
+		if !isSyntaxError || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", terms, err, want)
 		}
 	}
+}
+
+func TestBadParametersAreRefused(t *testing.T) {
 	for raw, want := range map[string]string{
-		"q=tide": `"q" is not a parameter`, "query=a&query=b": "twice", "query=%zz": "not URL-encoded", "format=json": "beside hub.topic",
-		"lat=1&lon=2": "within is missing", "lat=91&lon=0&within=1": "lat must be", "lat=0&lon=NaN&within=1": "lon must be",
-		"lat=0&lon=0&within=0": "within must be",
+		"q=tide":                 `"q" is not a parameter`,
+		"query=a&query=b":        "twice",
+		"query=%zz":              "not URL-encoded",
+		"format=json":            "beside hub.topic",
+		"lat=1&lon=2":            "within is missing",
+		"lat=91&lon=0&within=1":  "lat must be",
+		"lat=0&lon=NaN&within=1": "lon must be",
+		"lat=0&lon=0&within=0":   "within must be",
 	} {
 		if _, err := track.Decode(raw); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", raw, err, want)

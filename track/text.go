@@ -5,71 +5,69 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-	"golang.org/x/net/idna"
-
 	"rsscloud/discovery/entry"
 )
 
-// maxFacts bounds the keys that an entry's links make.
-const maxFacts = 4096
+// maxAttributes is the number of attribute keys above which an entry's further hyperlinks are ignored.
+const maxAttributes = 4096
 
-// A Text is all that queries can ask about an entry. It never changes.
+// A Text is everything about an entry that a query can ask for. A Text is immutable.
 type Text struct {
 	words
-	facts []key
-	place *vector
+	attributes []key   // its sites, hyperlinks, language and cells
+	position   *vector // nil if the entry has no point
 }
 
-// Read takes the words of an entry's title, categories, summary and content; the hosts of its link and its feed; its
-// hyperlinks, its language and its point.
+// Read returns the Text of an entry of f. That holds the words of the entry's title, categories, summary and content;
+// the hosts of its link and of its feed; and its hyperlinks, its language and its point.
 func Read(f *entry.Feed, e *entry.Entry) *Text {
-	room := min(MaxWords, 16+(len(e.Title)+len(e.Summary)+len(e.Content))/6)
-	t := &Text{words: words{make([]key, 0, room), make([]key, 0, room)}, facts: make([]key, 0, 32)}
-	buffer := make([]byte, 0, max(len(e.Title), len(e.Summary), len(e.Content)))
-	for _, plain := range append([]string{e.Title}, e.Categories...) {
-		t.readField(append(buffer, plain...))
+	const bytesPerWord = 6
+	expectedWords := min(MaxWords, 16+(len(e.Title)+len(e.Summary)+len(e.Content))/bytesPerWord)
+	t := &Text{
+		words:      words{folded: make([]key, 0, expectedWords), exact: make([]key, 0, expectedWords)},
+		attributes: make([]key, 0, 32),
 	}
-	base, _ := url.Parse(cmp.Or(e.Base, e.Link, f.URL)) // without one, only absolute links count
+
+	buffer := make([]byte, 0, max(len(e.Title), len(e.Summary), len(e.Content))) // reused for each field
+	t.addField(append(buffer, e.Title...))
+	for _, category := range e.Categories {
+		t.addField(append(buffer, category...))
+	}
+	base, _ := url.Parse(cmp.Or(e.Base, e.Link, f.URL)) // If base is nil, only absolute hyperlinks count.
+	addLink := func(href string) { t.addAddress(linkAttribute, base, href) }
 	for _, markup := range [...]string{e.Summary, e.Content} {
 		if markup != "" {
-			t.readField(entry.AppendText(buffer, markup, func(href string) { t.addAddress(linkFact, base, href) }))
+			t.addField(entry.AppendText(buffer, markup, addLink))
 		}
 	}
-	t.addAddress(siteFact, nil, f.URL)
-	t.addAddress(siteFact, nil, e.Link)
+
+	t.addAddress(siteAttribute, nil, f.URL)
+	t.addAddress(siteAttribute, nil, e.Link)
 	if code := languageCode(cmp.Or(e.Language, f.Language)); code != "" {
-		t.facts = append(t.facts, someLanguage, factKey(languageFact, code))
+		t.attributes = append(t.attributes, knownLanguageKey, attributeKey(languageAttribute, code))
 	}
 	if e.Point != nil {
-		t.place = new(vectorAt(e.Point.Lat, e.Point.Lon))
-		t.facts = appendCells(t.facts, *t.place)
+		t.position = new(vectorAt(e.Point.Lat, e.Point.Lon))
+		t.attributes = appendCellKeys(t.attributes, *t.position)
 	}
 	return t
 }
 
-// Size is about the bytes that the Text takes.
-func (t *Text) Size() int { return 128 + 8*(cap(t.folded)+cap(t.exact)+cap(t.facts)) }
+// Size estimates how many bytes of memory the Text takes.
+func (t *Text) Size() int { return 128 + 8*(cap(t.folded)+cap(t.exact)+cap(t.attributes)) }
 
-func (t *Text) readField(text []byte) {
-	if t.read(text); len(t.folded) < MaxWords {
-		t.add(gap, gap)
+// addField adds the words of one of the entry's fields.
+func (t *Text) addField(text []byte) {
+	t.addText(text)
+	if len(t.folded) < MaxWords {
+		t.addKeys(fieldBreakKey, fieldBreakKey)
 	}
 }
 
-// The kinds of fact, as seeds of their keys.
-const (
-	siteFact = iota + 1
-	linkFact
-	languageFact
-	cellFact
-)
-
-func factKey(kind uint64, value string) key { return key(xxh3.HashStringSeed(value, kind)) }
-
-// addAddress adds a URL's host and each domain above it, and for a link the URL itself.
-func (t *Text) addAddress(kind uint64, base *url.URL, address string) {
-	if kind == linkFact && len(t.facts) > maxFacts {
+// addAddress adds the keys of a site or a hyperlink: one for its host, one for each domain above that and, for a
+// hyperlink, one for the whole URL. base may be nil.
+func (t *Text) addAddress(a attribute, base *url.URL, address string) {
+	if a == linkAttribute && len(t.attributes) > maxAttributes {
 		return
 	}
 	u, err := url.Parse(strings.TrimSpace(address))
@@ -79,67 +77,30 @@ func (t *Text) addAddress(kind uint64, base *url.URL, address string) {
 	if u.Scheme == "" && base != nil {
 		u = base.ResolveReference(u)
 	}
-	host, rest := splitAddress(u)
-	if kind == linkFact && rest != "" {
-		t.facts = append(t.facts, factKey(kind, host+rest))
+	host, path := splitAddress(u)
+	if a == linkAttribute && path != "" {
+		t.attributes = append(t.attributes, attributeKey(a, host+path))
 	}
-	for ; host != ""; _, host, _ = strings.Cut(host, ".") {
-		t.facts = append(t.facts, factKey(kind, host))
+	domain := host
+	for domain != "" {
+		t.attributes = append(t.attributes, attributeKey(a, domain))
+		_, domain, _ = strings.Cut(domain, ".")
 	}
 }
 
-// readAddress is splitAddress for a URL that may lack its scheme.
-func readAddress(address string) (host, rest string) {
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" {
-		if u, err = url.Parse("http://" + address); err != nil {
-			return "", ""
-		}
-	}
-	if host, rest = splitAddress(u); strings.HasPrefix(host, ".") {
-		return "", ""
-	}
-	return host, rest
-}
-
-// splitAddress leaves out what seldom tells pages apart: the scheme, "www.", the port, a final slash and the fragment.
-// The host is empty unless it is a web address.
-func splitAddress(u *url.URL) (host, rest string) {
-	const longestHost = 253
-	host = strings.ToLower(u.Hostname())
-	if !isPlain(host) {
-		var err error
-		if host, err = idna.Lookup.ToASCII(host); err != nil || !isPlain(host) {
-			return "", ""
-		}
-	}
-	for host = strings.TrimRight(host, "."); strings.HasPrefix(host, "www."); {
-		host = host[len("www."):]
-	}
-	if host == "" || len(host) > longestHost || u.Scheme != "http" && u.Scheme != "https" {
-		return "", ""
-	}
-	if rest = strings.TrimRight(u.EscapedPath(), "/"); u.RawQuery != "" {
-		rest += "?" + u.RawQuery
-	}
-	// A query can hold these only as escapes.
-	if strings.ContainsAny(rest, `()|"`) {
-		rest = strings.NewReplacer("(", "%28", ")", "%29", "|", "%7C", `"`, "%22").Replace(rest)
-	}
-	return host, rest
-}
-
-func isPlain(host string) bool {
-	return !strings.ContainsFunc(host, func(r rune) bool { return r > 'z' || !isAlphanumeric(byte(r)) && r != '.' && r != '-' && r != '_' })
-}
-
-// languageCode returns the language of a tag such as en-GB, or "".
+// languageCode returns the language of a tag, such as "en" for en-GB. It returns "" if the tag names no language.
 func languageCode(tag string) string {
 	if end := strings.IndexAny(tag, "-_"); end >= 0 {
 		tag = tag[:end]
 	}
 	code := strings.ToLower(strings.TrimSpace(tag))
-	if len(code) < 2 || len(code) > 3 || code == "und" || strings.ContainsFunc(code, func(r rune) bool { return r < 'a' || r > 'z' }) {
+	if len(code) < 2 || len(code) > 3 {
+		return ""
+	}
+	if strings.ContainsFunc(code, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return ""
+	}
+	if code == "und" { // This is ISO 639's code for "undetermined".
 		return ""
 	}
 	return code

@@ -10,165 +10,200 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// MaxWords is how many of an entry's words are read, which bounds the time that it takes to match.
+// MaxWords is how many of an entry's words are read. It limits the time that matching an entry takes.
 const MaxWords = 50_000
 
-// A key is a hash of something that an entry can have: a word, two words in a row, or a fact about it. With 64 bits,
-// what it stands for need not be kept.
-type key uint64
+// words holds the keys of a text's words, in order.
+type words struct {
+	folded []key // with their letter case folded
+	exact  []key // in the letter case in which they were written
+}
 
-const (
-	gap          key = iota // between fields, so that no phrase spans two
-	pause                   // punctuation in a script without spaces
-	someLanguage            // the entry's language is known
-)
-
-func pair(first, second key) key { return (first<<23|first>>41)*0x9E3779B97F4A7C15 + second }
-
-// words are a text's words in order, with their case folded and as they stand.
-type words struct{ folded, exact []key }
-
-func wordsOf(text string) (w words) {
-	w.read([]byte(text))
+func wordsOf(text string) words {
+	var w words
+	w.addText([]byte(text))
 	return w
 }
 
-func hasRun(all, run []key) bool {
-	for i := 0; i+len(run) <= len(all); i++ {
-		if all[i] == run[0] && slices.Equal(all[i:i+len(run)], run) {
-			return true
-		}
-	}
-	return false
-}
-
-type class uint8
+// A charClass says what part a character plays when a text is split into words.
+type charClass uint8
 
 const (
-	punctuation class = iota
+	punctuation charClass = iota
 	space
-	letter // or digit
-	single // a word by itself
-	mark   // part of the character before it
-	unseen // as a soft hyphen is
+	letter        // a letter or a digit
+	wholeWord     // a character that is a word by itself
+	combiningMark // part of the character before it
+	invisible     // ignored within a word, as a soft hyphen is
 )
 
-// classOf makes each character of a script without spaces a word. A term in such a script is then a phrase, and is
-// found wherever its characters stand in a row, with no dictionary. Korean has spaces, but joins particles to its words.
-func classOf(r rune) class {
+// unspacedScripts are written without spaces between words. Korean does have spaces, but it joins particles to its
+// words.
+var unspacedScripts = []*unicode.RangeTable{
+	unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Han,
+	unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan,
+}
+
+// classOf returns the class of r. Each character of an unspaced script is a word by itself. A term in such a script is
+// therefore a phrase, which is found wherever its characters stand in a row, and no dictionary is needed.
+func classOf(r rune) charClass {
 	switch {
 	case r < utf8.RuneSelf && isAlphanumeric(byte(r)):
 		return letter
-	case unicode.IsSpace(r), r == '\u200B':
+	case unicode.IsSpace(r), r == '\u200B': // U+200B is the zero-width space.
 		return space
 	case r < utf8.RuneSelf, r == utf8.RuneError:
 		return punctuation
-	case r >= 0x4E00 && r <= 0x9FFF, r == 'ー', r == 'ｰ':
-		return single
-	case r == 'ﾞ', r == 'ﾟ':
-		return mark
+	case r >= 0x4E00 && r <= 0x9FFF: // the common Chinese characters
+		return wholeWord
+	case r == 'ー', r == 'ｰ': // Japanese long-vowel signs, which Unicode assigns to no one script
+		return wholeWord
+	case r == 'ﾞ', r == 'ﾟ': // Japanese half-width voicing signs, which Unicode counts as letters
+		return combiningMark
 	case unicode.IsLetter(r), unicode.IsDigit(r):
-		if r >= 0x0E00 && unicode.In(r, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Han,
-			unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan) {
-			return single
+		if r >= 0x0E00 && unicode.In(r, unspacedScripts...) { // No unspaced script starts below U+0E00.
+			return wholeWord
 		}
 		return letter
 	case unicode.In(r, unicode.Cf, unicode.Variation_Selector):
-		return unseen
+		return invisible
 	case unicode.IsMark(r):
-		return mark
+		return combiningMark
 	case r >= 0x2600 && unicode.Is(unicode.So, r): // emoji
-		return single
+		return wholeWord
+	default:
+		return punctuation
 	}
-	return punctuation
 }
 
-func isAlphanumeric(c byte) bool { return (c|0x20)-'a' < 26 || c-'0' < 10 }
+// These two tests run for nearly every byte of an entry. They rely on a byte's wrapping around below zero, and on the
+// one bit in which the cases of an ASCII letter differ.
+func isAlphanumeric(c byte) bool { return (c|lowerCaseBit)-'a' < 26 || c-'0' < 10 }
+func isUpperCase(c byte) bool    { return c-'A' < 26 }
 
-// read appends the words of a text.
-func (w *words) read(text []byte) {
+const lowerCaseBit = 0x20
+
+// addText splits text into words, and adds their keys.
+func (w *words) addText(text []byte) {
 	text = norm.NFC.Bytes(text)
-	word := make([]byte, 0, 64)
-	last, punctuated := letter, false
-	for i := 0; i < len(text) && len(w.folded) < MaxWords; {
+	scratch := make([]byte, 0, 64)
+	previous := letter      // the class of the previous word's first character
+	sawPunctuation := false // since the previous word that was not ASCII
+	i := 0
+	for i < len(text) && len(w.folded) < MaxWords {
 		if text[i] == ' ' {
 			i++
 			continue
 		}
-		// Most words are ASCII, and are not worth decoding.
-		end := i
-		for end < len(text) && isAlphanumeric(text[end]) {
-			end++
-		}
-		if end > i && (end == len(text) || text[end] < utf8.RuneSelf) {
+
+		// Most words are ASCII, and need no decoding.
+		if end := asciiWordEnd(text, i); end > i {
 			if end == i+1 {
-				end += signs(text[i:])
+				end += signSuffixLength(text[i:])
 			}
-			w.addASCII(text[i:end], word)
-			i, last = end, letter
+			w.addASCIIWord(text[i:end], scratch)
+			previous = letter
+			i = end
 			continue
 		}
+
 		r, size := utf8.DecodeRune(text[i:])
-		first := classOf(r)
-		if first != letter && first != single {
-			i, punctuated = i+size, punctuated || first == punctuation
+		class := classOf(r)
+		if class != letter && class != wholeWord {
+			if class == punctuation {
+				sawPunctuation = true
+			}
+			i += size
 			continue
 		}
-		if first == single && last == single && punctuated {
-			w.add(pause, pause)
+		// In an unspaced script, only punctuation keeps a phrase from matching across two sentences.
+		if class == wholeWord && previous == wholeWord && sawPunctuation {
+			w.addKeys(punctuationKey, punctuationKey)
 		}
-		word = append(word[:0], text[i:i+size]...)
-		for i += size; i < len(text); i += size {
-			r, size = utf8.DecodeRune(text[i:])
-			if next := classOf(r); next == mark || next == letter && first == letter {
-				word = append(word, text[i:i+size]...)
-			} else if next != unseen {
-				break
-			}
-		}
-		w.addUnicode(word)
-		last, punctuated = first, false
+		scratch = append(scratch[:0], text[i:i+size]...)
+		scratch, i = appendRestOfWord(scratch, class, text, i+size)
+		w.addUnicodeWord(scratch)
+		previous = class
+		sawPunctuation = false
 	}
 }
 
-// signs is how many of the bytes after a lone letter belong to it, as in C++ and F#.
-func signs(text []byte) int {
-	end := 1
-	for text[0] > '9' && end < min(len(text), 3) && (text[end] == '+' || text[end] == '#') {
+// asciiWordEnd returns the end of the ASCII word at the offset start. It returns start if there is no such word, or if a
+// character that is not ASCII follows, because that may be part of the word.
+func asciiWordEnd(text []byte, start int) int {
+	end := start
+	for end < len(text) && isAlphanumeric(text[end]) {
 		end++
 	}
-	if end == 2 && end < len(text) && isAlphanumeric(text[end]) { // as in a+b
+	if end < len(text) && text[end] >= utf8.RuneSelf {
+		return start
+	}
+	return end
+}
+
+// signSuffixLength returns how many signs belong to the one-character word that text starts with, as in C++ and F#.
+func signSuffixLength(text []byte) int {
+	if text[0] <= '9' { // A digit takes no signs.
+		return 0
+	}
+	end := 1
+	for end < min(len(text), len("C++")) && (text[end] == '+' || text[end] == '#') {
+		end++
+	}
+	if end == 2 && end < len(text) && isAlphanumeric(text[end]) { // The sign is between two words, as in a+b.
 		return 0
 	}
 	return end - 1
 }
 
-func (w *words) add(folded, exact key) {
-	w.folded, w.exact = append(w.folded, folded), append(w.exact, exact)
+// appendRestOfWord appends the characters from the offset i on that continue a word whose first character has the class
+// first. It also returns the offset at which the word ends.
+func appendRestOfWord(word []byte, first charClass, text []byte, i int) ([]byte, int) {
+	for i < len(text) {
+		r, size := utf8.DecodeRune(text[i:])
+		class := classOf(r)
+		continuesWord := class == combiningMark || (class == letter && first == letter)
+		if continuesWord {
+			word = append(word, text[i:i+size]...)
+		} else if class != invisible {
+			break
+		}
+		i += size
+	}
+	return word, i
 }
 
-func (w *words) addASCII(word, scratch []byte) {
+func (w *words) addKeys(folded, exact key) {
+	w.folded = append(w.folded, folded)
+	w.exact = append(w.exact, exact)
+}
+
+// addASCIIWord adds the keys of a word in ASCII. It may overwrite scratch.
+func (w *words) addASCIIWord(word, scratch []byte) {
 	exact := key(xxh3.Hash(word))
-	if !slices.ContainsFunc(word, func(c byte) bool { return c-'A' < 26 }) {
-		w.add(exact, exact)
+	if !slices.ContainsFunc(word, isUpperCase) {
+		w.addKeys(exact, exact)
 		return
 	}
-	scratch = append(scratch[:0], word...)
-	for i, c := range scratch {
-		if c-'A' < 26 {
-			scratch[i] = c | 0x20
+	lower := scratch[:0]
+	lower = append(lower, word...)
+	for i, c := range lower {
+		if isUpperCase(c) {
+			lower[i] = c | lowerCaseBit
 		}
 	}
-	w.add(key(xxh3.Hash(scratch)), exact)
+	w.addKeys(key(xxh3.Hash(lower)), exact)
 }
 
-// addUnicode makes ligatures and full-width letters the same as plain ones, and keeps accents.
-func (w *words) addUnicode(word []byte) {
+// addUnicodeWord adds the keys of any word. Ligatures and full-width letters get the same keys as ordinary letters, but
+// accents still tell words apart.
+func (w *words) addUnicodeWord(word []byte) {
 	word = norm.NFKC.Bytes(word)
 	exact := key(xxh3.Hash(word))
-	if n, _ := cases.Fold().Span(word, true); n == len(word) {
-		w.add(exact, exact)
+	if unchanged, _ := cases.Fold().Span(word, true); unchanged == len(word) {
+		w.addKeys(exact, exact)
 		return
 	}
-	w.add(key(xxh3.Hash(norm.NFKC.Bytes(cases.Fold().Bytes(word)))), exact)
+	folded := norm.NFKC.Bytes(cases.Fold().Bytes(word))
+	w.addKeys(key(xxh3.Hash(folded)), exact)
 }

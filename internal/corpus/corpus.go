@@ -1,4 +1,4 @@
-// Package corpus makes up entries and track queries for tests and benchmarks, the same for the same seed.
+// Package corpus generates entries and track queries for tests and benchmarks. The same seed gives the same ones.
 package corpus
 
 import (
@@ -11,61 +11,83 @@ import (
 	"rsscloud/track"
 )
 
-// A Corpus draws words, sites and towns by Zipf's law.
+// A Corpus draws words, sites and towns by Zipf's law, as they occur in real text.
 type Corpus struct {
-	random       *rand.Rand
-	words, sites int
-	common       int
+	random    *rand.Rand
+	words     int // the size of the vocabulary
+	stopWords int // how many of the commonest words are never a keyword
+	sites     int // the number of sites, and also of towns
 }
 
-// New returns a Corpus with a vocabulary of so many words. Nobody tracks the commonest two in a thousand by themselves,
-// as nobody tracks "the", but queries hold them in phrases and beside other terms.
+// New returns a Corpus whose vocabulary has this many words. The commonest two in a thousand are stop words, like "the":
+// no query asks for one of them as its keyword, but queries hold them in phrases and beside other terms.
 func New(seed uint64, words int) *Corpus {
-	return &Corpus{random: rand.New(rand.NewPCG(seed, 0)), words: words, sites: max(4, words/10), common: words / 500}
+	return &Corpus{
+		random:    rand.New(rand.NewPCG(seed, 0)),
+		words:     words,
+		stopWords: words / 500,
+		sites:     max(4, words/10),
+	}
 }
 
-// rank returns a number from least up to limit, each as likely as the inverse of its size.
-func (c *Corpus) rank(least, limit int) int {
-	return int(float64(least+1)*math.Pow(float64(limit+1)/float64(least+1), c.random.Float64())) - 1
+// zipf returns a number that is at least low and less than high. The chance of each is inversely proportional to it.
+func (c *Corpus) zipf(low, high int) int {
+	ratio := float64(high+1) / float64(low+1)
+	return int(float64(low+1)*math.Pow(ratio, c.random.Float64())) - 1
 }
 
-// spell makes the rarer words longer, and gives one in twelve an accent.
-func spell(rank int) string {
-	const consonants, vowels = "tnsrhldcmfpgwbvk", "eaoi"
+// wordOfRank returns the word with this rank in the vocabulary. Rarer words are longer, and one in twelve has an accent.
+func wordOfRank(rank int) string {
+	const (
+		consonants = "tnsrhldcmfpgwbvk"
+		vowels     = "eaoi"
+		syllables  = len(consonants) * len(vowels)
+	)
+	// Write the rank as a number whose digits are syllables.
 	var word []byte
-	for n := rank; ; n /= 64 {
-		if word = append(word, consonants[n%16], vowels[n/16%4]); n < 64 {
+	for n := rank; ; n /= syllables {
+		syllable := n % syllables
+		word = append(word, consonants[syllable%len(consonants)], vowels[syllable/len(consonants)])
+		if n < syllables {
 			break
 		}
 	}
 	if rank%12 == 11 {
 		return string(word) + "é"
 	}
-	return string(word) + "ns"[:rank%3]
+	endings := [...]string{"", "n", "ns"}
+	return string(word) + endings[rank%len(endings)]
 }
 
-func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
+func capitalise(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 
-func (c *Corpus) word() string    { return spell(c.rank(0, c.words)) }
-func (c *Corpus) subject() string { return spell(c.rank(c.common, c.words)) }
-func (c *Corpus) site() string    { return spell(c.rank(c.sites/500, c.sites)) + ".example" }
+// word returns any word of the vocabulary.
+func (c *Corpus) word() string { return wordOfRank(c.zipf(0, c.words)) }
+
+// keyword returns a word that is not a stop word.
+func (c *Corpus) keyword() string { return wordOfRank(c.zipf(c.stopWords, c.words)) }
+
+func (c *Corpus) site() string { return wordOfRank(c.zipf(c.sites/500, c.sites)) + ".example" }
 
 func (c *Corpus) language() string {
-	return [...]string{"en", "de", "fr", "es", "it", "pt"}[c.rank(0, 6)]
+	languages := [...]string{"en", "de", "fr", "es", "it", "pt"}
+	return languages[c.zipf(0, len(languages))]
 }
 
-// point is near one of the towns, which are spread over the whole earth.
+// point returns a point near one of the towns, which are spread over the whole earth.
 func (c *Corpus) point() entry.Point {
-	town := float64(c.rank(0, c.sites))
-	lat, lon := math.Mod(town*37.7, 179)-89.5, math.Mod(town*137.5, 359)-179.5
+	town := float64(c.zipf(0, c.sites))
+	lat := math.Mod(town*37.7, 179) - 89.5
+	lon := math.Mod(town*137.5, 359) - 179.5
 	return entry.Point{Lat: lat + c.random.Float64() - 0.5, Lon: lon + c.random.Float64() - 0.5}
 }
 
-// Entry returns an entry with about so many words of HTML.
+// Entry returns an entry whose content is HTML with about this many words.
 func (c *Corpus) Entry(words int) entry.Entry {
 	e := entry.Entry{
-		Title: capital(c.word()) + " " + c.word() + " " + c.word() + " " + c.subject(), Categories: []string{c.subject()},
-		Link: fmt.Sprintf("https://www.%s/%d", c.site(), c.random.Uint32()),
+		Title:      capitalise(c.word()) + " " + c.word() + " " + c.word() + " " + c.keyword(),
+		Categories: []string{c.keyword()},
+		Link:       fmt.Sprintf("https://www.%s/%d", c.site(), c.random.Uint32()),
 	}
 	if c.random.IntN(5) > 0 {
 		e.Language = c.language()
@@ -73,49 +95,58 @@ func (c *Corpus) Entry(words int) entry.Entry {
 	if c.random.IntN(5) == 0 {
 		e.Point = new(c.point())
 	}
+	e.Content = c.html(words/2 + c.random.IntN(words))
+	return e
+}
+
+// html returns this many words, with the links, markup and punctuation of an ordinary post.
+func (c *Corpus) html(words int) string {
 	var html strings.Builder
 	html.WriteString("<p>")
-	for range words/2 + c.random.IntN(words) {
-		switch word := c.word(); c.random.IntN(100) {
-		case 0:
+	for range words {
+		word := c.word()
+		percentile := c.random.IntN(100)
+		switch {
+		case percentile < 1:
 			fmt.Fprintf(&html, `<a href="https://%s/%s" rel="noopener">%s</a> `, c.site(), c.word(), word)
-		case 1:
+		case percentile < 2:
 			fmt.Fprintf(&html, "<em>%s</em> ", word)
-		case 2, 3:
+		case percentile < 4:
 			fmt.Fprintf(&html, "%s.</p>\n<p class=\"text\">", word)
-		case 4:
+		case percentile < 5:
 			html.WriteString(word + "&#8217;s ")
-		case 5, 6, 7, 8, 9, 10, 11, 12:
-			html.WriteString(capital(word) + ", ")
+		case percentile < 13:
+			html.WriteString(capitalise(word) + ", ")
 		default:
 			html.WriteString(word + " ")
 		}
 	}
-	e.Content = html.String() + "</p>"
-	return e
+	html.WriteString("</p>")
+	return html.String()
 }
 
-// Query returns one of the shapes that people write. One in a thousand is only a negation.
+// Query returns a query in one of the shapes that people write. One query in a thousand is only a negation.
 func (c *Corpus) Query() (p track.Parameters) {
-	switch n := c.random.IntN(1000); {
+	n := c.random.IntN(1000)
+	switch {
 	case n < 200:
-		p.Terms = c.subject()
+		p.Terms = c.keyword()
 	case n < 450:
-		p.Terms = c.word() + " " + c.subject()
+		p.Terms = c.word() + " " + c.keyword()
 	case n < 550:
-		p.Terms = fmt.Sprintf(`"%s %s"`, c.word(), c.subject())
+		p.Terms = fmt.Sprintf(`"%s %s"`, c.word(), c.keyword())
 	case n < 650:
-		p.Terms = fmt.Sprintf("%s (%s | %s)", c.subject(), c.word(), c.subject())
+		p.Terms = fmt.Sprintf("%s (%s | %s)", c.keyword(), c.word(), c.keyword())
 	case n < 720:
-		p.Terms = fmt.Sprintf("%s -%s -site:%s", c.subject(), c.word(), c.site())
+		p.Terms = fmt.Sprintf("%s -%s -site:%s", c.keyword(), c.word(), c.site())
 	case n < 770:
-		p.Terms = fmt.Sprintf(`"%s" | %s-%s`, capital(c.subject()), c.word(), c.subject())
+		p.Terms = fmt.Sprintf(`"%s" | %s-%s`, capitalise(c.keyword()), c.word(), c.keyword())
 	case n < 830:
 		p.Terms = "site:" + c.site()
 	case n < 880:
 		p.Terms = "link:" + c.site() + " -language:" + c.language()
 	case n < 939:
-		p.Terms = c.subject() + " language:" + c.language()
+		p.Terms = c.keyword() + " language:" + c.language()
 	case n < 969:
 		p = c.circle()
 	case n < 999:
@@ -127,20 +158,24 @@ func (c *Corpus) Query() (p track.Parameters) {
 	return p
 }
 
+// circle returns a query for the entries within up to 500 km of a point.
 func (c *Corpus) circle() track.Parameters {
-	at := c.point()
-	return track.Parameters{Lat: fmt.Sprint(at.Lat), Lon: fmt.Sprint(at.Lon), Within: fmt.Sprint(1 + c.rank(0, 500))}
+	centre := c.point()
+	radius := 1 + c.zipf(0, 500)
+	return track.Parameters{Lat: fmt.Sprint(centre.Lat), Lon: fmt.Sprint(centre.Lon), Within: fmt.Sprint(radius)}
 }
 
-// Tangle returns a query of any shape, which joins several of Query's.
+// Tangle returns a query of any shape. It joins queries from Query with operators, nested up to depth deep.
 func (c *Corpus) Tangle(depth int) track.Parameters {
 	if depth == 0 {
 		return c.Query()
 	}
-	p, other := c.Tangle(depth-1), c.Tangle(c.random.IntN(depth))
-	if p.Terms != "" && other.Terms != "" {
+	left := c.Tangle(depth - 1)
+	right := c.Tangle(c.random.IntN(depth))
+	if left.Terms != "" && right.Terms != "" {
 		shapes := [...]string{"(%s) (%s)", "%s | %s", "-(%s) (%s)", "-(%s) | %s", "-(%s | %s)"}
-		p.Terms = fmt.Sprintf(shapes[c.random.IntN(len(shapes))], p.Terms, other.Terms)
+		shape := shapes[c.random.IntN(len(shapes))]
+		left.Terms = fmt.Sprintf(shape, left.Terms, right.Terms)
 	}
-	return p
+	return left
 }
