@@ -1,4 +1,5 @@
-// Package formats tells whether a database is in the format of this version, and upgrades one that is older.
+// Package formats checks that a database is in this version's data format, and migrates one that is older. A format's
+// number is that of the last migration applied.
 package formats
 
 import (
@@ -11,63 +12,83 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// A Ladder is the formats of one kind of database.
+// A Ladder runs the migrations of one kind of database.
 type Ladder struct {
 	Dialect goose.Dialect
-	Files   fs.FS  // with a step to each format in the folder migrations
-	Table   string // where a database notes the steps that it has taken
-	// IsBlank reports whether no cloud has been set up in a database.
+	Files   fs.FS  // has a folder named migrations, with one file for each format
+	Table   string // the table in which a database records the migrations that have been applied
+	// IsBlank reports whether no cloud has been set up in a database yet.
 	IsBlank func(context.Context, *sql.DB) (bool, error)
-	Advice  string // how to upgrade a database
+	Advice  string // tells the operator how to upgrade an older database
 }
 
-// Check refuses a database in any format but the latest, and changes nothing.
+// Check returns an error unless a database is in the latest format. It changes nothing.
 func (l Ladder) Check(ctx context.Context, db *sql.DB) error {
-	if blank, err := l.IsBlank(ctx, db); err != nil {
+	blank, err := l.IsBlank(ctx, db)
+	if err != nil {
 		return err
-	} else if blank {
+	}
+	if blank {
 		return errors.New("it holds no data; `rsscloud serve` sets it up")
 	}
-	_, current, latest, err := l.open(ctx, db)
-	if err == nil && current < latest {
-		err = errors.New("an older rsscloud wrote it; " + l.Advice)
+	state, err := l.readState(ctx, db)
+	if err != nil {
+		return err
 	}
-	return err
+	if state.current < state.latest {
+		return errors.New("an older rsscloud wrote it; " + l.Advice)
+	}
+	return nil
 }
 
-// Up brings a database to the latest format.
+// Up migrates a database to the latest format.
 func (l Ladder) Up(ctx context.Context, db *sql.DB) error {
-	provider, _, _, err := l.open(ctx, db)
-	if err == nil {
-		_, err = provider.Up(ctx)
+	state, err := l.readState(ctx, db)
+	if err != nil {
+		return err
 	}
+	_, err = state.provider.Up(ctx)
 	return err
 }
 
-// UpTo brings a blank database to the format of an export.
+// UpTo migrates a blank database to the given format, so that an export in that format can be restored into it.
 func (l Ladder) UpTo(ctx context.Context, db *sql.DB, format int64) error {
-	provider, _, latest, err := l.open(ctx, db)
-	if err == nil {
-		err = refuseNewer(format, latest)
+	state, err := l.readState(ctx, db)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = provider.UpTo(ctx, format)
+	if err := refuseNewer(format, state.latest); err != nil {
+		return err
 	}
+	_, err = state.provider.UpTo(ctx, format)
 	return err
 }
 
-func (l Ladder) open(ctx context.Context, db *sql.DB) (provider *goose.Provider, current, latest int64, err error) {
+// A migrationState says how far a database has been migrated.
+type migrationState struct {
+	provider *goose.Provider // applies migrations to the database
+	current  int64           // the database's format
+	latest   int64           // the latest format that this version knows
+}
+
+// readState returns the state of a database. It refuses a database that a newer version has written.
+func (l Ladder) readState(ctx context.Context, db *sql.DB) (migrationState, error) {
 	files, err := fs.Sub(l.Files, "migrations")
-	if err == nil {
-		provider, err = goose.NewProvider(l.Dialect, db, files, goose.WithDisableGlobalRegistry(true), goose.WithTableName(l.Table))
+	if err != nil {
+		return migrationState{}, err
 	}
-	if err == nil {
-		current, latest, err = provider.GetVersions(ctx)
+	provider, err := goose.NewProvider(l.Dialect, db, files, goose.WithDisableGlobalRegistry(true), goose.WithTableName(l.Table))
+	if err != nil {
+		return migrationState{}, err
 	}
-	if err == nil {
-		err = refuseNewer(current, latest)
+	current, latest, err := provider.GetVersions(ctx)
+	if err != nil {
+		return migrationState{}, err
 	}
-	return provider, current, latest, err
+	if err := refuseNewer(current, latest); err != nil {
+		return migrationState{}, err
+	}
+	return migrationState{provider: provider, current: current, latest: latest}, nil
 }
 
 func refuseNewer(format, latest int64) error {
