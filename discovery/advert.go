@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"cmp"
-	"slices"
 
 	"rsscloud/discovery/feed"
 )
@@ -10,64 +9,47 @@ import (
 // An Advert is what a page or a feed advertises. Its URLs are absolute, and http or https.
 type Advert struct {
 	Kind   feed.Kind
-	Clouds []Cloud  // the preferred first: source:cloud, then <cloud>
-	Hubs   []string // in order, not repeated
-	Self   string   // "" if it names none
+	Clouds []Cloud  // in order of preference: source:cloud, then <cloud>
+	Hubs   []string // in the source's order, without repeats
+	Self   string   // the rel=self link, or "" if there is none
 	Topic  string   // what to subscribe to at a hub: Self, or else the source's URL
-	Feeds  []string // a page's feeds, in order
+	Feeds  []string // the feeds that a page advertises, in order
 }
 
-// Discover returns what s advertises. As WebSub section 4 orders, hubs and self in Link headers hide those in the body.
-func Discover(s Source) Advert { return AdvertOf(s, feed.Scan(s.Body, s.ContentType)) }
+// Discover returns what s advertises. Hub and self links in the Link headers take precedence over those in the body,
+// as WebSub section 4 requires.
+func Discover(s Source) Advert {
+	return AdvertOf(s, feed.Scan(s.Body, s.ContentType))
+}
 
-// AdvertOf is Discover for a source that has been scanned already. Only a page needs its Body.
+// AdvertOf is Discover for a source that has already been scanned into doc. It reads s.Body only if doc is not a feed.
 func AdvertOf(s Source, doc feed.Document) Advert {
-	a, from := Advert{Kind: doc.Kind}, baseOf(s)
-	var hubs, selves []string
+	advert := Advert{Kind: doc.Kind}
+	base := baseOf(s)
+
+	var selves []string
 	switch {
 	case doc.Kind != feed.None:
 		tags := doc.Tags()
-		hubs, selves = from.resolveRefs(tags.Hubs), from.resolveRefs(tags.Selves)
-		for _, url := range from.resolveRefs(tags.SourceClouds) {
-			a.Clouds = append(a.Clouds, Cloud{URL: url, Protocol: REST})
-		}
-		for _, tag := range tags.Clouds {
-			a.Clouds = append(a.Clouds, cloudOf(tag))
-		}
+		advert.Clouds = cloudsOf(tags, base)
+		advert.Hubs = base.resolveRefs(tags.Hubs)
+		selves = base.resolveRefs(tags.Selves)
 	case isHTML(s):
 		page := readHTML(s)
-		hubs, selves = page.headTargets("hub"), page.headTargets("self")
-		a.Feeds = page.targets(link.isFeed)
+		advert.Feeds = page.linkURLs(link.isFeed)
+		advert.Hubs = page.headLinkURLs("hub")
+		selves = page.headLinkURLs("self")
 	}
-	if a.Hubs = from.headerTargets(s.Links, "hub"); a.Hubs == nil {
-		a.Hubs = hubs
-	}
-	a.Self = cmp.Or(slices.Concat(from.headerTargets(s.Links, "self"), selves)...)
-	a.Topic = cmp.Or(a.Self, s.URL)
-	return a
-}
 
-func (b base) resolveRefs(refs []feed.Ref) []string {
-	var urls []string
-	for _, ref := range refs {
-		inner := b
-		for _, xmlBase := range ref.Bases {
-			inner = inner.under(xmlBase)
-		}
-		urls = append(urls, inner.resolve(ref.URL))
+	if inHeaders := headerLinkURLs(s.Links, "hub", base); inHeaders != nil {
+		advert.Hubs = inHeaders
 	}
-	return distinct(urls)
-}
-
-func (b base) headerTargets(headers []string, rel string) []string {
-	var urls []string
-	for target := range headerLinks(headers, rel) {
-		urls = append(urls, b.resolve(target))
+	if inHeaders := headerLinkURLs(s.Links, "self", base); inHeaders != nil {
+		selves = inHeaders
 	}
-	return distinct(urls)
-}
-
-// headTargets ignores the body, where a visitor's comment could name a hub of its own (WebSub section 8.1).
-func (d *htmlDocument) headTargets(rel string) []string {
-	return d.targets(func(l link) bool { return l.inHead && feed.HasRel(l.rel, rel) })
+	if len(selves) > 0 {
+		advert.Self = selves[0]
+	}
+	advert.Topic = cmp.Or(advert.Self, s.URL)
+	return advert
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	fetched = "https://ann.example/blog/page"
+	fetched = "https://ann.example/blog/page" // the URL of every source
 	hub     = "https://hub.example/"
 	self    = "https://ann.example/self"
 	tags    = `<link rel="hub" href="` + hub + `"/><link rel="self" href="` + self + `"/>`
@@ -34,31 +34,32 @@ func rss(channel string, links ...string) discovery.Source {
 func TestHubsAndTopic(t *testing.T) {
 	headers := []string{`<` + self + `>; rel="self"`, `<` + hub + `>; rel="hub"`}
 	atomTags := strings.ReplaceAll(tags, "<link", "<atom:link")
-	others := strings.ReplaceAll(tags, ".example", ".example.net")
+	otherTags := strings.ReplaceAll(tags, ".example", ".example.net")
 	for name, c := range map[string]struct {
-		source      discovery.Source
-		hubs, topic string
+		source discovery.Source
+		hubs   string // separated by spaces
+		topic  string
 	}{
 		"websub.rocks 100, headers":      {page("", "", headers...), hub, self},
 		"websub.rocks 101, HTML":         {page(tags, ""), hub, self},
 		"websub.rocks 102, Atom":         {source("text/xml", `<feed xmlns="http://www.w3.org/2005/Atom">`+tags+`</feed>`), hub, self},
 		"websub.rocks 103, RSS":          {rss(atomTags), hub, self},
-		"websub.rocks 104, headers win":  {page(others, "", headers...), hub, self},
+		"websub.rocks 104, headers win":  {page(otherTags, "", headers...), hub, self},
 		"websub.rocks 200, self differs": {page("", "", `<`+fetched+`?self=other>; rel="self"`, headers[1]), hub, fetched + "?self=other"},
 
-		"headers win over a feed": {rss(others, headers...), hub, self},
-		"self in the body alone":  {page(others, "", headers[1]), hub, "https://ann.example.net/self"},
+		"headers win over a feed": {rss(otherTags, headers...), hub, self},
+		"self in the body alone":  {page(otherTags, "", headers[1]), hub, "https://ann.example.net/self"},
 		"unrelated header":        {rss(atomTags, `</wp-json/>; rel="https://api.w.org/"`), hub, self},
-		"headers on plain text":   {source("text/plain", others, headers...), hub, self},
+		"headers on plain text":   {source("text/plain", otherTags, headers...), hub, self},
 		"tags in plain text":      {source("text/plain", tags), "", fetched},
 		"several hubs":            {rss(atomTags + `<atom10:link rel="HUB" href="/h"/>` + atomTags), hub + " https://ann.example/h", self},
-		"tags after the items":    {rss(`<item>` + others + `</item>` + atomTags), hub, self},
+		"tags after the items":    {rss(`<item>` + otherTags + `</item>` + atomTags), hub, self},
 		"feed served as HTML":     {source("text/html", `<feed>`+tags+`</feed>`), hub, self},
 		"self keeps its spelling": {rss(`<atom:link rel="self" href="HTTP://Ann.example/é?a&amp;b"/>`), "", "HTTP://Ann.example/é?a&b"},
 		"other schemes":           {rss(`<atom:link rel="hub" href="file:///hub"/><atom:link rel="hub" href=""/>`), "", fetched},
 		"tags in the page's body": {page("", tags), "", fetched},
 		"a head in the body":      {page("", "<head>"+tags), "", fetched},
-		"implied head and body":   {source("text/html", tags+`<p>`+others), hub, self},
+		"implied head and body":   {source("text/html", tags+`<p>`+otherTags), hub, self},
 		"tags that are text":      {page(`<!--`+tags+`--><script>'`+tags+`'</script>`, ""), "", fetched},
 		"warning before the page": {source("text/html", `<br><b>Warning</b><html><head>`+tags), hub, self},
 		"XHTML":                   {source("application/xhtml+xml", `<html><head><script src="s"/>`+tags), hub, self},
@@ -72,9 +73,13 @@ func TestHubsAndTopic(t *testing.T) {
 			hub, self,
 		},
 	} {
-		a := discovery.Discover(c.source)
-		if strings.Join(a.Hubs, " ") != c.hubs || a.Topic != c.topic || (a.Self == "") != (c.topic == fetched) {
-			t.Errorf("%s: got %+v, want hubs %q and topic %q", name, a, c.hubs, c.topic)
+		advert := discovery.Discover(c.source)
+		if strings.Join(advert.Hubs, " ") != c.hubs || advert.Topic != c.topic {
+			t.Errorf("%s: got %+v, want hubs %q and topic %q", name, advert, c.hubs, c.topic)
+		}
+		namesSelf := c.topic != fetched
+		if (advert.Self != "") != namesSelf {
+			t.Errorf("%s: Self is %q, but the topic should be %q", name, advert.Self, c.topic)
 		}
 	}
 }
@@ -214,16 +219,17 @@ func FuzzDiscover(f *testing.F) {
 	f.Add([]byte(`{"version":"https://jsonfeed.org/version/1","hubs":[{"type":"WebSub","url":"h"}]}`), "")
 	f.Fuzz(func(t *testing.T, body []byte, header string) {
 		s := source("text/html", string(body), header)
-		a := discovery.Discover(s)
-		urls := slices.Concat(a.Hubs, a.Feeds, discovery.ReadPage(s).Links, []string{a.Topic})
-		for _, c := range a.Clouds {
+		advert := discovery.Discover(s)
+		urls := slices.Concat(advert.Hubs, advert.Feeds, discovery.ReadPage(s).Links, []string{advert.Topic})
+		for _, c := range advert.Clouds {
 			if c.Err == nil {
 				urls = append(urls, c.URL)
 			}
 		}
 		for _, raw := range urls {
-			if u, err := url.Parse(raw); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-				t.Errorf("%q is no absolute http URL", raw)
+			u, err := url.Parse(raw)
+			if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+				t.Errorf("%q is not an absolute http or https URL", raw)
 			}
 		}
 	})

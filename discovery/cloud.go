@@ -27,46 +27,68 @@ type Cloud struct {
 	Protocol  Protocol
 	Procedure string      // the method to call, with XMLRPC and SOAP
 	Tag       *feed.Cloud // the <cloud> element as written; nil for source:cloud
-	Err       error       // why Tag is unusable; only Tag is set then
+	Err       error       // why Tag is unusable; if Err is set, Tag is the only other field that is
 }
 
-// cloudOf builds the registration URL as FreshRSS does: with TLS on port 443 or for https-post, and with the slash
-// that a path may lack. River5 and FeedLand differ: they never use TLS.
+// cloudsOf returns the clouds that a feed's tags name, in order of preference.
+func cloudsOf(tags feed.Tags, base baseURL) []Cloud {
+	var clouds []Cloud
+	for _, address := range base.resolveRefs(tags.SourceClouds) {
+		clouds = append(clouds, Cloud{URL: address, Protocol: REST})
+	}
+	for _, tag := range tags.Clouds {
+		clouds = append(clouds, cloudOf(tag))
+	}
+	return clouds
+}
+
+// cloudOf reads a <cloud> element. It builds the registration URL as FreshRSS does: it uses TLS on port 443 and for
+// https-post, and adds the path's first slash if that is missing. River5 and FeedLand differ: they never use TLS.
 func cloudOf(tag feed.Cloud) Cloud {
 	unusable := func(attribute, value, want string) Cloud {
 		return Cloud{Tag: &tag, Err: fmt.Errorf("the <cloud> tag's %s is %q, and must be %s", attribute, value, want)}
 	}
-	c := Cloud{Protocol: Protocol(strings.ToLower(tag.Protocol)), Procedure: tag.RegisterProcedure, Tag: &tag}
-	scheme, usualPort := "http", "80"
-	switch c.Protocol {
+
+	protocol := Protocol(strings.ToLower(tag.Protocol))
+	scheme := "http"
+	switch protocol {
 	case REST, XMLRPC, SOAP:
 	case "https-post":
-		c.Protocol, scheme, usualPort = REST, "https", "443"
+		protocol = REST
+		scheme = "https"
 	case "":
-		c.Protocol = REST
+		protocol = REST
 	default:
 		return unusable("protocol", tag.Protocol, "http-post, https-post, xml-rpc or soap")
 	}
 
-	number, err := strconv.ParseUint(cmp.Or(tag.Port, usualPort), 10, 16)
-	if err != nil || number == 0 {
+	portNumber, err := strconv.ParseUint(cmp.Or(tag.Port, defaultPort(scheme)), 10, 16)
+	if err != nil || portNumber == 0 {
 		return unusable("port", tag.Port, "a number from 1 to 65535")
 	}
-	port := strconv.FormatUint(number, 10)
+	port := strconv.FormatUint(portNumber, 10)
 	if port == "443" {
-		scheme, usualPort = "https", port
+		scheme = "https"
 	}
 
-	name := strings.Trim(tag.Domain, "[]")
-	host := net.JoinHostPort(name, port)
-	origin, err := url.Parse(scheme + "://" + host)
-	if err != nil || name == "" || origin.Hostname() != name {
+	hostname := strings.Trim(tag.Domain, "[]")
+	origin := scheme + "://" + net.JoinHostPort(hostname, port)
+	parsed, err := url.Parse(origin)
+	if err != nil || hostname == "" || parsed.Hostname() != hostname {
 		return unusable("domain", tag.Domain, "a host name or an IP address alone")
 	}
 
-	c.URL = scheme + "://" + strings.TrimSuffix(host, ":"+usualPort) + "/" + strings.TrimPrefix(tag.Path, "/")
-	if _, err := url.Parse(c.URL); err != nil {
+	origin = strings.TrimSuffix(origin, ":"+defaultPort(scheme))
+	address := origin + "/" + strings.TrimPrefix(tag.Path, "/")
+	if _, err := url.Parse(address); err != nil {
 		return unusable("path", tag.Path, "a URL's path, with its query if it has one")
 	}
-	return c
+	return Cloud{URL: address, Protocol: protocol, Procedure: tag.RegisterProcedure, Tag: &tag}
+}
+
+func defaultPort(scheme string) string {
+	if scheme == "https" {
+		return "443"
+	}
+	return "80"
 }

@@ -24,31 +24,31 @@ const export = `<?xml version="1.0" encoding="UTF-8"?>
 
 func TestListsAsReadersExportThem(t *testing.T) {
 	want := []string{"https://a.example/café.xml", "http://b.example/?feed=rss&copy=1"}
-	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(export) }
-	latin1, _ := charmap.ISO8859_1.NewEncoder().String(with("UTF-8", "ISO-8859-1"))
+	edited := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(export) }
+	latin1, _ := charmap.ISO8859_1.NewEncoder().String(edited("UTF-8", "ISO-8859-1"))
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
-	wide, _ := utf16.String(with("UTF-8", "UTF-16"))
-	wideLines, _ := utf16.String(strings.Join(want, "\r\n"))
+	utf16OPML, _ := utf16.String(edited("UTF-8", "UTF-16"))
+	utf16Lines, _ := utf16.String(strings.Join(want, "\r\n"))
 	for name, text := range map[string]string{
 		"clean":                  export,
 		"Latin-1":                latin1,
-		"UTF-16":                 wide,
-		"UTF-16 in name alone":   with("UTF-8", "utf-16"),
-		"BOM and blank lines":    "\uFEFF\r\n" + with("\n", "\r\n\r\n"),
-		"letter case":            with("xmlUrl", "XMLURL", "outline", "Outline", "opml", "OPML"),
-		"bare ampersand":         with("&amp;", "&"),
-		"markup in an attribute": with(`text="B"`, `text="<b>B</b> > A"`),
-		"link in an attribute":   with(`text="B"`, `text="By <a href="https://b.example/">B</a>."`),
-		"empty title":            with("<title>My feeds</title>", "<title/>"),
-		"single quotes":          with(`"`, "'"),
-		"url for xmlUrl":         with("xmlUrl", "url"),
-		"feed scheme":            with("https://a", "feed:https://a", "http://b", " feed://b"),
+		"UTF-16":                 utf16OPML,
+		"UTF-16 in name alone":   edited("UTF-8", "utf-16"),
+		"BOM and blank lines":    "\uFEFF\r\n" + edited("\n", "\r\n\r\n"),
+		"letter case":            edited("xmlUrl", "XMLURL", "outline", "Outline", "opml", "OPML"),
+		"bare ampersand":         edited("&amp;", "&"),
+		"markup in an attribute": edited(`text="B"`, `text="<b>B</b> > A"`),
+		"link in an attribute":   edited(`text="B"`, `text="By <a href="https://b.example/">B</a>."`),
+		"empty title":            edited("<title>My feeds</title>", "<title/>"),
+		"single quotes":          edited(`"`, "'"),
+		"url for xmlUrl":         edited("xmlUrl", "url"),
+		"feed scheme":            edited("https://a", "feed:https://a", "http://b", " feed://b"),
 		"lines":                  "\uFEFF# mine\n\n  " + strings.Join(want, " \r") + "\n",
 		"two BOMs":               "\uFEFF\uFEFF" + export,
 		"joined files":           "\uFEFF" + strings.Join(want, "\n\uFEFF"),
 		"comments and columns":   want[0] + "  # café\n" + want[1] + "\tB",
 		"Newsboat's":             want[0] + ` "good food" news` + "\n" + want[1] + " ~B",
-		"lines in UTF-16":        wideLines,
+		"lines in UTF-16":        utf16Lines,
 	} {
 		list, err := discovery.ReadList([]byte(text), "")
 		var got []string
@@ -59,9 +59,15 @@ func TestListsAsReadersExportThem(t *testing.T) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
+}
+
+func TestListedFeedHasItsLineNumber(t *testing.T) {
 	if list, _ := discovery.ReadList([]byte(export), ""); list.Feeds[1].Line != 8 {
 		t.Errorf("got %+v, want the second on line 8", list.Feeds)
 	}
+}
+
+func TestBrokenListsAreRefused(t *testing.T) {
 	for _, text := range []string{export[:len(export)/2], "<html><body>Sign in</body></html>", "https://a.example/my feed.xml"} {
 		if list, err := discovery.ReadList([]byte(text), ""); err == nil {
 			t.Errorf("%q gave %+v", text, list)

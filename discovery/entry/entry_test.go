@@ -34,8 +34,9 @@ func rss(items string) string {
 	return `<rss version="2.0"><channel><title>Ann</title><link>https://ann.example/</link>` + items + `</channel></rss>`
 }
 
+// samples returns the feeds in testdata/entries, by their paths.
 func samples(tb testing.TB) map[string]string {
-	names, _ := filepath.Glob("testdata/*.feed")
+	names, _ := filepath.Glob("../../testdata/entries/*.feed")
 	if len(names) == 0 {
 		tb.Fatal("no samples")
 	}
@@ -100,14 +101,14 @@ func TestDatesAsPeopleSpellThem(t *testing.T) {
 		},
 	} {
 		for _, text := range spellings {
-			if got := dateOf(text).Format(time.RFC3339); got != want {
+			if got := parseDate(text).Format(time.RFC3339); got != want {
 				t.Errorf("%q is %s, want %s", text, got, want)
 			}
 		}
 	}
 }
 
-func TestMadeUpIDsSurviveEditsAndTellEntriesApart(t *testing.T) {
+func TestDerivedIDsSurviveEditsAndTellEntriesApart(t *testing.T) {
 	const date = "<pubDate>5 Mar 2024</pubDate>"
 	seenIDs := map[string]bool{}
 	for _, item := range []string{
@@ -117,14 +118,18 @@ func TestMadeUpIDsSurviveEditsAndTellEntriesApart(t *testing.T) {
 		id := func(text string) string {
 			return normalise(rss("<item>" + item + "<description>" + text + "</description></item>")).Entries[0].ID
 		}
-		if id("draft") != id("edited") || seenIDs[id("draft")] {
-			t.Errorf("%s has the ids %s and %s; others have %v", item, id("draft"), id("edited"), seenIDs)
+		draftID := id("draft")
+		if editedID := id("edited"); editedID != draftID {
+			t.Errorf("%s: an edit changed the id from %s to %s", item, draftID, editedID)
 		}
-		seenIDs[id("draft")] = true
+		if seenIDs[draftID] {
+			t.Errorf("%s: another item also has the id %s", item, draftID)
+		}
+		seenIDs[draftID] = true
 	}
 }
 
-func TestBrokenEntryLosesNoOther(t *testing.T) {
+func TestBrokenEntryDoesNotSpoilTheNext(t *testing.T) {
 	f := normalise(rss("<item><title>One\x00\xff<link>/1</link><description><p>a<br>b</description>" +
 		"<item><title>Two</title><link>javascript:alert(1)</link></item>"))
 	var got []string
@@ -145,6 +150,7 @@ func TestShellStaysSmall(t *testing.T) {
 	}
 }
 
+// An atomPart is an Atom feed or entry, as encoding/xml reads it.
 type atomPart struct {
 	Base    string      `xml:"base,attr"`
 	IDs     []string    `xml:"id"`
@@ -161,34 +167,58 @@ type atomPart struct {
 	Entries []atomPart `xml:"entry"`
 }
 
-// checkAtom holds our Atom to RFC 4287's requirements, with a strict parser.
+// checkAtom writes f as Atom, and checks with a strict parser that the result meets the requirements of RFC 4287. It
+// also checks that f can be written as JSON.
 func checkAtom(t *testing.T, f Feed) {
 	t.Helper()
 	text := AppendAtom(nil, f, f.Entries...)
 	var root atomPart
-	if err := xml.Unmarshal(text, &root); err != nil || len(root.Entries) != len(f.Entries) || len(root.Authors) == 0 {
-		t.Fatalf("%v, with %d of %d entries: %s", err, len(root.Entries), len(f.Entries), text)
+	if err := xml.Unmarshal(text, &root); err != nil {
+		t.Fatalf("%v: %s", err, text)
 	}
-	for i, part := range append(root.Entries, root) {
-		if len(part.IDs) != 1 || len(part.Titles) != 1 || len(part.Updated) != 1 {
-			t.Fatalf("want one id, title and date: %s", text)
-		}
-		iris, readable := part.IDs, len(part.Content) == 1 || i == len(root.Entries)
-		for _, l := range part.Links {
-			iris, readable = append(iris, l.Href), readable || l.Rel == "alternate"
-		}
-		for _, iri := range iris {
-			if u, err := url.Parse(iri); err != nil || !u.IsAbs() || strings.ContainsAny(iri, " <>\"\n\uFFFD") {
-				t.Fatalf("%q is no absolute IRI: %s", iri, text)
-			}
-		}
-		if !readable {
+	if len(root.Entries) != len(f.Entries) {
+		t.Fatalf("got %d entries, want %d: %s", len(root.Entries), len(f.Entries), text)
+	}
+	if len(root.Authors) == 0 {
+		t.Fatalf("the feed has no author: %s", text)
+	}
+	checkAtomPart(t, root, text)
+	for _, entry := range root.Entries {
+		checkAtomPart(t, entry, text)
+		if len(entry.Content) != 1 && !entry.hasAlternateLink() {
 			t.Fatalf("an entry has neither content nor a link: %s", text)
 		}
 	}
 	if _, err := json.Marshal(f); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// checkAtomPart checks what RFC 4287 requires of both feeds and entries. text is the whole document.
+func checkAtomPart(t *testing.T, part atomPart, text []byte) {
+	t.Helper()
+	if len(part.IDs) != 1 || len(part.Titles) != 1 || len(part.Updated) != 1 {
+		t.Fatalf("want one id, title and date: %s", text)
+	}
+	iris := []string{part.IDs[0]}
+	for _, link := range part.Links {
+		iris = append(iris, link.Href)
+	}
+	for _, iri := range iris {
+		u, err := url.Parse(iri)
+		if err != nil || !u.IsAbs() || strings.ContainsAny(iri, " <>\"\n\uFFFD") {
+			t.Fatalf("%q is not an absolute IRI: %s", iri, text)
+		}
+	}
+}
+
+func (p atomPart) hasAlternateLink() bool {
+	for _, link := range p.Links {
+		if link.Rel == "alternate" {
+			return true
+		}
+	}
+	return false
 }
 
 func FuzzAtomIsValid(f *testing.F) {
@@ -198,20 +228,23 @@ func FuzzAtomIsValid(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		checkAtom(t, normalise(body))
 		for _, kind := range []feed.Kind{feed.RSS, feed.Atom, feed.JSON} {
-			if f, ok := Normalise(feedURL, kind, []byte(body), [][]byte{[]byte(body)}, seen); ok {
-				checkAtom(t, f)
+			if normalised, ok := Normalise(feedURL, kind, []byte(body), [][]byte{[]byte(body)}, seen); ok {
+				checkAtom(t, normalised)
 			}
 		}
 	})
 }
 
-// BenchmarkEntry takes one entry of 1.5 kB, with its feed's shell, to Atom.
+// BenchmarkEntry converts one RSS entry of 1.5 kB, with its feed's shell, to Atom.
 func BenchmarkEntry(b *testing.B) {
-	doc := feed.Scan([]byte(rss(fmt.Sprintf(`<language>en-US</language><item><title>Tides &amp; ferries</title>
+	description := strings.Repeat("&lt;p&gt;The tide turned at noon, and the ferry left late.&lt;/p&gt;", 17)
+	body := rss(fmt.Sprintf(`<language>en-US</language><item><title>Tides &amp; ferries</title>
 <link>https://ann.example/2024/tides</link><guid isPermaLink="false">https://ann.example/?p=1</guid>
 <pubDate>Tue, 05 Mar 2024 14:07:00 GMT</pubDate><dc:creator><![CDATA[Ann]]></dc:creator><category>Sea</category>
-<description>%s</description></item>`, strings.Repeat("&lt;p&gt;The tide turned at noon, and the ferry left late.&lt;/p&gt;", 17)))), "")
-	shell, raw := Shell(doc), [][]byte{doc.Entries[0].Raw}
+<description>%s</description></item>`, description))
+	doc := feed.Scan([]byte(body), "")
+	shell := Shell(doc)
+	raw := [][]byte{doc.Entries[0].Raw}
 	b.SetBytes(int64(len(raw[0])))
 	b.ReportAllocs()
 	var out []byte
@@ -223,7 +256,8 @@ func BenchmarkEntry(b *testing.B) {
 
 func TestLengthsAsProgramsPrintThem(t *testing.T) {
 	for _, length := range []string{"1234", "1,234", "1234.0"} {
-		if got := normalise(rss(`<item><enclosure url="a.mp3" length="` + length + `"/></item>`)).Entries[0].Enclosures[0].Length; got != 1234 {
+		f := normalise(rss(`<item><enclosure url="a.mp3" length="` + length + `"/></item>`))
+		if got := f.Entries[0].Enclosures[0].Length; got != 1234 {
 			t.Errorf("%q is %d bytes", length, got)
 		}
 	}
@@ -232,10 +266,11 @@ func TestLengthsAsProgramsPrintThem(t *testing.T) {
 func TestLineEndsMakeNoDifference(t *testing.T) {
 	body := rss("<item><description>a\nb&#13;c</description></item><item><description><p>a\n<![CDATA[b\n]]></p></description></item>")
 	want := normalise(body).Entries
+	wantContent := []string{"a\nb\rc", "<p>a\nb\n</p>"}
 	for _, end := range []string{"\n", "\r\n", "\r"} {
 		for i, e := range normalise(strings.ReplaceAll(body, "\n", end)).Entries {
-			if content := []string{"a\nb\rc", "<p>a\nb\n</p>"}[i]; e.Content != content || e.ID != want[i].ID {
-				t.Errorf("with %q, got %q as %s, want %q as %s", end, e.Content, e.ID, content, want[i].ID)
+			if e.Content != wantContent[i] || e.ID != want[i].ID {
+				t.Errorf("with %q, got %q as %s, want %q as %s", end, e.Content, e.ID, wantContent[i], want[i].ID)
 			}
 		}
 	}

@@ -1,52 +1,67 @@
 package entry
 
 import (
+	"slices"
 	"strings"
 
 	"rsscloud/discovery/feed"
 )
 
-// maxBindings bounds the namespace declarations that are looked through for each element.
+// maxBindings limits the namespace declarations in a scope, because all of them are searched for each element.
 const maxBindings = 64
 
-// A binding ties a prefix to a vocabulary, which is named by its usual prefix.
-type binding struct{ prefix, vocabulary string }
+// A binding is a namespace declaration. It maps the prefix that a feed uses to the standard prefix of that namespace.
+type binding struct{ prefix, standardPrefix string }
 
-// A scope is what an element inherits.
+// A scope is what an XML element inherits from the elements around it.
 type scope struct {
-	base     base
+	base     baseURL
 	language string
 	bindings []binding // the innermost last
 }
 
 // enter returns the scope inside e.
 func (s scope) enter(e feed.Element) scope {
-	s.base = s.base.under(e.Attr("xml:base"))
+	s.base = s.base.rebase(e.Attr("xml:base"))
 	if tag := e.Attr("xml:lang"); tag != "" {
-		s.language = language(tag)
+		s.language = parseLanguage(tag)
 	}
-	s.bindings = s.bindings[:len(s.bindings):len(s.bindings)]
+	s.bindings = slices.Clip(s.bindings) // Appending must not write into the outer scope's array.
 	for prefix, namespace := range e.Namespaces() {
 		if len(s.bindings) < maxBindings {
-			s.bindings = append(s.bindings, binding{prefix, vocabularyOf(namespace)})
+			s.bindings = append(s.bindings, binding{prefix, standardPrefixOf(namespace)})
 		}
 	}
 	return s
 }
 
-// name returns e's name in lower case, under its vocabulary's usual prefix. An undeclared prefix stands for itself.
-func (s scope) name(e feed.Element) string {
-	vocabulary := string(e.Prefix)
-	for _, b := range s.bindings {
-		if strings.EqualFold(b.prefix, string(e.Prefix)) {
-			vocabulary = b.vocabulary
-		}
+// enterCore is enter for a root, a channel or an entry. It binds the prefix of e to the feed's own format, whatever
+// namespace the feed declares for that prefix, and even if it declares none.
+func (s scope) enterCore(e feed.Element, kind feed.Kind) scope {
+	standardPrefix := "rss"
+	if kind == feed.Atom {
+		standardPrefix = "atom"
 	}
-	return strings.ToLower(vocabulary + ":" + string(e.Local))
+	s = s.enter(e)
+	s.bindings = append(s.bindings, binding{string(e.Prefix), standardPrefix})
+	return s
 }
 
-// vocabularyOf forgives the usual slips in a namespace: https, letter case, and the final slash.
-func vocabularyOf(namespace string) string {
+// standardName returns the name of e in lower case, with the standard prefix of its namespace, such as "dc:creator". A
+// prefix that is not declared stays as it is.
+func (s scope) standardName(e feed.Element) string {
+	prefix := string(e.Prefix)
+	for _, b := range s.bindings {
+		if strings.EqualFold(b.prefix, string(e.Prefix)) {
+			prefix = b.standardPrefix
+		}
+	}
+	return strings.ToLower(prefix + ":" + string(e.Local))
+}
+
+// standardPrefixOf returns the prefix by which this package knows a namespace. It tolerates the usual mistakes in a
+// namespace's URL: the scheme, the letter case and the final slash.
+func standardPrefixOf(namespace string) string {
 	_, name, _ := strings.Cut(strings.ToLower(namespace), "://")
 	switch strings.TrimRight(name, "/# ") {
 	case "www.w3.org/2005/atom", "purl.org/atom/ns":
@@ -70,15 +85,4 @@ func vocabularyOf(namespace string) string {
 	default:
 		return "other"
 	}
-}
-
-// own makes the prefix of a root or a channel mean the feed's format, whatever namespace it declares, if any.
-func (s scope) own(e feed.Element, kind feed.Kind) scope {
-	vocabulary := "rss"
-	if kind == feed.Atom {
-		vocabulary = "atom"
-	}
-	s = s.enter(e)
-	s.bindings = append(s.bindings, binding{string(e.Prefix), vocabulary})
-	return s
 }

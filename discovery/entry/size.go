@@ -1,14 +1,17 @@
 package entry
 
 const (
-	// MaxSize bounds a Feed's Size. Every entry repeats its feed's description and every link its base, so the size of
-	// the source bounds nothing.
+	// MaxSize limits a Feed's Size. A limit on the source would not be enough, because every entry repeats its feed's
+	// description and every relative link repeats its base.
 	MaxSize = 8 << 20
-	// markupSize is about what an entry takes beyond its texts, in memory or written out; partSize, each of its parts.
-	markupSize, partSize = 384, 32
+
+	// entryOverhead is roughly how many bytes an entry takes beyond its texts, whether in memory or written out.
+	entryOverhead = 384
+	// partOverhead is the same for each author, category, enclosure and source.
+	partOverhead = 32
 )
 
-// Size is about the bytes that the entries take when each is written in a feed of its own, before any escaping.
+// Size estimates how many bytes the entries take, before any escaping, if each is written in a feed of its own.
 func (f *Feed) Size() (size int) {
 	for i := range f.Entries {
 		size += f.SizeOf(&f.Entries[i])
@@ -16,23 +19,28 @@ func (f *Feed) Size() (size int) {
 	return size
 }
 
-// SizeOf is one entry's share of Size.
+// SizeOf returns one entry's share of Size.
 func (f *Feed) SizeOf(e *Entry) int {
-	size := markupSize + len(f.URL) + len(f.ID) + len(f.Title) + len(f.Subtitle) + len(f.Link) +
-		len(e.ID) + len(e.GUID) + len(e.Title) + len(e.Link) + len(e.Summary) + len(e.Content) + len(e.Base)
-	for _, people := range [...][]Person{f.Authors, e.Authors} {
-		for _, p := range people {
-			size += partSize + len(p.Name) + len(p.Email) + len(p.URL)
-		}
-	}
+	size := entryOverhead
+	size += len(f.URL) + len(f.ID) + len(f.Title) + len(f.Subtitle) + len(f.Link)
+	size += len(e.ID) + len(e.GUID) + len(e.Title) + len(e.Link) + len(e.Summary) + len(e.Content) + len(e.Base)
+	size += sizeOfPeople(f.Authors) + sizeOfPeople(e.Authors)
 	if s := e.Source; s != nil {
-		size += partSize + len(s.URL) + len(s.ID) + len(s.Title) + len(s.Link)
+		size += partOverhead + len(s.URL) + len(s.ID) + len(s.Title) + len(s.Link)
 	}
-	for _, term := range e.Categories {
-		size += partSize + len(term)
+	for _, category := range e.Categories {
+		size += partOverhead + len(category)
 	}
 	for _, enclosure := range e.Enclosures {
-		size += partSize + len(enclosure.URL) + len(enclosure.Type)
+		size += partOverhead + len(enclosure.URL) + len(enclosure.Type)
+	}
+	return size
+}
+
+func sizeOfPeople(people []Person) int {
+	size := 0
+	for _, p := range people {
+		size += partOverhead + len(p.Name) + len(p.Email) + len(p.URL)
 	}
 	return size
 }

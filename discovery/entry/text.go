@@ -8,12 +8,15 @@ import (
 	"golang.org/x/net/html/atom"
 )
 
-var (
-	textToHTML = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\r\n", "<br>\n", "\r", "<br>\n", "\n", "<br>\n")
-	reference  = regexp.MustCompile(`&(#[0-9]+|#[xX][0-9a-fA-F]+|[a-zA-Z][a-zA-Z0-9]+);`)
+var htmlEscaper = strings.NewReplacer(
+	"&", "&amp;", "<", "&lt;", ">", "&gt;",
+	"\r\n", "<br>\n", "\r", "<br>\n", "\n", "<br>\n",
 )
 
-// oneLine collapses white space, as a title is shown.
+// textToHTML returns HTML that shows plain text, with its line breaks.
+func textToHTML(text string) string { return htmlEscaper.Replace(strings.TrimSpace(text)) }
+
+// oneLine trims text and collapses the white space in it, as a browser does with a title.
 func oneLine(text string) string {
 	if !strings.ContainsAny(text, "\n\r\t") && !strings.Contains(text, "  ") {
 		return strings.TrimSpace(text)
@@ -29,36 +32,49 @@ func PlainText(markup string) string {
 	return oneLine(string(AppendText(nil, markup, nil)))
 }
 
-// AppendText appends the text that a browser shows for HTML. It calls link, if not nil, with the target of each
-// hyperlink as it is written.
+// AppendText appends the text that a browser shows for HTML. If link is not nil, AppendText calls it with the
+// unresolved target of each hyperlink.
 func AppendText(text []byte, markup string, link func(href string)) []byte {
-	hidden := false
-	for z := html.NewTokenizer(strings.NewReader(markup)); ; {
-		switch kind := z.Next(); kind {
+	tokenizer := html.NewTokenizer(strings.NewReader(markup))
+	hidden := false // inside <script> or <style>
+	for {
+		kind := tokenizer.Next()
+		switch kind {
 		case html.ErrorToken:
 			return text
 		case html.TextToken:
 			if !hidden {
-				text = append(text, z.Text()...)
+				text = append(text, tokenizer.Text()...)
 			}
 		default:
-			name, more := z.TagName()
+			name, hasAttrs := tokenizer.TagName()
 			tag := atom.Lookup(name)
 			hidden = kind == html.StartTagToken && (tag == atom.Script || tag == atom.Style)
-			if breaksWords(tag) {
+			if separatesWords(tag) {
 				text = append(text, ' ')
 			}
-			for more && tag == atom.A && link != nil {
-				var value []byte
-				if name, value, more = z.TagAttr(); string(name) == "href" {
-					link(string(value))
-				}
+			if tag == atom.A && hasAttrs && link != nil {
+				eachHref(tokenizer, link)
 			}
 		}
 	}
 }
 
-func breaksWords(tag atom.Atom) bool {
+// eachHref calls link with each href attribute of the tokenizer's current tag.
+func eachHref(tokenizer *html.Tokenizer, link func(href string)) {
+	for {
+		name, value, more := tokenizer.TagAttr()
+		if string(name) == "href" {
+			link(string(value))
+		}
+		if !more {
+			return
+		}
+	}
+}
+
+// separatesWords reports whether a browser shows the text on the two sides of a tag apart.
+func separatesWords(tag atom.Atom) bool {
 	switch tag {
 	case atom.Br, atom.P, atom.Div, atom.Li, atom.Td, atom.Th, atom.Dt, atom.Dd, atom.Hr, atom.Pre, atom.Blockquote,
 		atom.Figcaption, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
@@ -68,14 +84,16 @@ func breaksWords(tag atom.Atom) bool {
 	}
 }
 
-// looseText reads an RSS title or name. RSS does not say whether these are text or HTML, and feeds hold both, so
-// only an end tag or a character reference is taken for HTML: "Vec<T> & co" stays as it is.
-func looseText(text string) string {
+var characterReference = regexp.MustCompile(`&(#[0-9]+|#[xX][0-9a-fA-F]+|[a-zA-Z][a-zA-Z0-9]+);`)
+
+// rssPlainText returns an RSS title or name as plain text. RSS does not say whether these are text or HTML, and feeds
+// hold both. So only an end tag or a character reference is taken as a sign of HTML, and "Vec<T> & co" stays as it is.
+func rssPlainText(text string) string {
 	if strings.Contains(text, "</") {
 		return PlainText(text)
 	}
 	if strings.Contains(text, "&") {
-		text = reference.ReplaceAllStringFunc(text, html.UnescapeString)
+		text = characterReference.ReplaceAllStringFunc(text, html.UnescapeString)
 	}
 	return oneLine(text)
 }

@@ -1,193 +1,96 @@
 package entry
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"mime"
-	"net/mail"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// maxList bounds the authors, categories and enclosures of one entry.
-const maxList = 100
+// maxListLength limits how many authors, categories and enclosures one entry has of each.
+const maxListLength = 100
 
-// maxURL bounds a URL, since every relative link repeats its base.
-const maxURL = 8 << 10
-
-var (
-	languageTag = regexp.MustCompile(`^[A-Za-z]{1,8}(-[A-Za-z0-9]{1,8})*$`) // RFC 3066 section 2.1
-	nameInNote  = regexp.MustCompile(`^(\S+@\S+)\s*\((.*)\)$`)              // RSS 2.0's "ann@example.com (Ann)"
-)
-
-// add appends a value that is neither empty nor a repeat.
-func add[T comparable](list []T, value T) []T {
+// appendDistinct appends value, unless it is the zero value, it is already in the list, or the list is full.
+func appendDistinct[T comparable](list []T, value T) []T {
 	var zero T
-	if value == zero || len(list) == maxList || slices.Contains(list, value) {
+	if value == zero || len(list) == maxListLength || slices.Contains(list, value) {
 		return list
 	}
 	return append(list, value)
 }
 
-// first keeps the first value that is not empty.
-func first[T comparable](field *T, value T) {
+// setOnce sets a field if it still has the zero value.
+func setOnce[T comparable](field *T, value T) {
 	var zero T
 	if *field == zero {
 		*field = value
 	}
 }
 
-// A base is what references are resolved against.
-type base struct{ url *url.URL }
+const maxLanguageLength = 35
 
-func baseOf(feedURL string) base { return base{&url.URL{}}.under(feedURL) }
+var languageTag = regexp.MustCompile(`^[A-Za-z]{1,8}(-[A-Za-z0-9]{1,8})*$`) // RFC 3066 section 2.1
 
-// under returns the base that ref sets within b. One that is unusable changes nothing.
-func (b base) under(ref string) base {
-	if u := b.parse(ref); u != nil {
-		return base{u}
-	}
-	return b
-}
-
-// resolve returns ref as an absolute URL, or "".
-func (b base) resolve(ref string) string {
-	if u := b.parse(ref); u != nil {
-		return u.String()
-	}
-	return ""
-}
-
-// parse refuses the schemes that run code in a reader that shows the link.
-func (b base) parse(ref string) *url.URL {
-	if ref = strings.TrimSpace(ref); ref == "" || len(ref) > maxURL {
-		return nil
-	}
-	u, err := b.url.Parse(escapeURL(ref))
-	if err != nil || !u.IsAbs() || u.Scheme == "javascript" || u.Scheme == "vbscript" || u.Scheme == "data" {
-		return nil
-	}
-	return u
-}
-
-func (b base) String() string { return b.url.String() }
-
-// escapeURL escapes what browsers forgive in a link, and RFC 3987 does not.
-func escapeURL(ref string) string {
-	var out []byte
-	copied := 0
-	for i, c := range ref {
-		size := len(string(c))
-		if c > ' ' && (c < 0x7F || c >= 0xA0 && c < 0xFFF0 || c > 0xFFFF) && !strings.ContainsRune("<>\"{}|\\^`", c) &&
-			(c != '%' || len(ref) > i+2 && isHex(ref[i+1]) && isHex(ref[i+2])) {
-			continue
-		}
-		if !strings.HasPrefix(ref[i:], string(c)) { // a byte that is no UTF-8
-			size = 1
-		}
-		out = append(out, ref[copied:i]...)
-		copied = i + size
-		if c != '\n' && c != '\r' && c != '\t' { // a link that an editor wrapped
-			for _, b := range []byte(ref[i:copied]) {
-				out = fmt.Appendf(out, "%%%02X", b)
-			}
-		}
-	}
-	if copied == 0 {
-		return ref
-	}
-	return string(out) + ref[copied:]
-}
-
-func isHex(c byte) bool { return c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'f' }
-
-// asIRI returns id if Atom can take it as it stands (RFC 4287 section 4.2.6), and otherwise "".
-func asIRI(id string) string {
-	if u, err := url.Parse(id); err != nil || !u.IsAbs() || escapeURL(id) != id {
-		return ""
-	}
-	return id
-}
-
-// madeUpID returns a name-based UUID (RFC 9562, appendix B.2).
-func madeUpID(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	sum[6], sum[8] = sum[6]&0x0F|0x80, sum[8]&0x3F|0x80
-	return fmt.Sprintf("urn:uuid:%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
-}
-
-// language returns a tag such as "en-us" in lower case, or "".
-func language(tag string) string {
-	if tag = strings.ReplaceAll(strings.TrimSpace(tag), "_", "-"); len(tag) > 35 || !languageTag.MatchString(tag) {
+// parseLanguage returns a language tag in lower case, such as "en-us", or "" if tag is not one.
+func parseLanguage(tag string) string {
+	tag = strings.ReplaceAll(strings.TrimSpace(tag), "_", "-")
+	if len(tag) > maxLanguageLength || !languageTag.MatchString(tag) {
 		return ""
 	}
 	return strings.ToLower(tag)
 }
 
-func (b base) addEnclosure(list []Enclosure, ref, mediaType, length string) []Enclosure {
-	e := Enclosure{URL: b.resolve(ref)}
-	if e.URL == "" || slices.ContainsFunc(list, func(other Enclosure) bool { return other.URL == e.URL }) {
-		return list
+// addEnclosure adds an enclosure to the entry, unless its URL is empty or the entry already has that URL.
+func (e *Entry) addEnclosure(url, contentType, length string) {
+	hasURL := func(other Enclosure) bool { return other.URL == url }
+	if url == "" || slices.ContainsFunc(e.Enclosures, hasURL) {
+		return
 	}
-	if media, _, _ := mime.ParseMediaType(mediaType); strings.Contains(media, "/") {
-		e.Type = media
+	enclosure := Enclosure{URL: url, Length: parseLength(length)}
+	if mediaType, _, _ := mime.ParseMediaType(contentType); strings.Contains(mediaType, "/") {
+		enclosure.Type = mediaType
 	}
-	if n, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(length, ",", ""), ".0"), 10, 64); err == nil {
-		e.Length = max(n, 0)
-	}
-	return add(list, e)
+	e.Enclosures = appendDistinct(e.Enclosures, enclosure)
 }
 
-// personOf reads a name, an address, or both in either of the usual orders.
-func personOf(text string) Person {
-	if text = looseText(text); !strings.Contains(text, "@") {
-		return Person{Name: text}
+// parseLength reads a number of bytes, which generators also print as "1,234" or "1234.0". It returns 0 for anything
+// else.
+func parseLength(text string) int64 {
+	digits := strings.TrimSuffix(strings.ReplaceAll(text, ",", ""), ".0")
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return 0
 	}
-	if m := nameInNote.FindStringSubmatch(text); m != nil {
-		return named(Person{Name: strings.TrimSpace(m[2]), Email: email(m[1])})
-	}
-	if address, err := mail.ParseAddress(text); err == nil && email(address.Address) != "" {
-		return named(Person{Name: address.Name, Email: address.Address})
-	}
-	return Person{Name: text}
+	return max(n, 0)
 }
 
-// named gives a person the name that Atom requires.
-func named(p Person) Person {
-	first(&p.Name, p.Email)
-	first(&p.Name, p.URL)
-	return p
-}
-
-func email(text string) string {
-	text = strings.TrimPrefix(text, "mailto:")
-	if address, err := mail.ParseAddress(text); err != nil || address.Address != text {
-		return ""
-	}
-	return text
-}
-
-// pointOf reads GeoRSS's list of latitudes and longitudes.
-func pointOf(text string) *Point {
+// parsePoint reads GeoRSS's list of latitudes and longitudes, and returns the middle of their bounds. It returns nil if
+// the list is malformed.
+func parsePoint(text string) *Point {
 	fields := strings.Fields(strings.ReplaceAll(text, ",", " "))
-	if len(fields) == 3 { // with an altitude
+	if len(fields) == 3 { // The third number is an altitude.
 		fields = fields[:2]
 	}
 	if len(fields) == 0 || len(fields)%2 != 0 {
 		return nil
 	}
-	limit := [2]float64{90, 180}
-	low, high := limit, [2]float64{-90, -180}
-	for i, field := range fields {
-		axis := i % 2
-		v, err := strconv.ParseFloat(field, 64)
-		if inRange := v >= -limit[axis] && v <= limit[axis]; err != nil || !inRange {
+	low := Point{Lat: 90, Lon: 180}
+	high := Point{Lat: -90, Lon: -180}
+	for i := 0; i < len(fields); i += 2 {
+		lat, latOK := parseDegrees(fields[i], 90)
+		lon, lonOK := parseDegrees(fields[i+1], 180)
+		if !latOK || !lonOK {
 			return nil
 		}
-		low[axis], high[axis] = min(low[axis], v), max(high[axis], v)
+		low = Point{Lat: min(low.Lat, lat), Lon: min(low.Lon, lon)}
+		high = Point{Lat: max(high.Lat, lat), Lon: max(high.Lon, lon)}
 	}
-	return &Point{Lat: (low[0] + high[0]) / 2, Lon: (low[1] + high[1]) / 2}
+	return &Point{Lat: (low.Lat + high.Lat) / 2, Lon: (low.Lon + high.Lon) / 2}
+}
+
+// parseDegrees reads a number, and reports whether it is one from -limit to limit.
+func parseDegrees(text string, limit float64) (degrees float64, ok bool) {
+	degrees, err := strconv.ParseFloat(text, 64)
+	return degrees, err == nil && degrees >= -limit && degrees <= limit
 }

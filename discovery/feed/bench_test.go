@@ -8,7 +8,7 @@ import (
 	"rsscloud/discovery/feed"
 )
 
-// blog is a typical feed: 1.5 kB an item.
+// blog returns a typical feed, with about 1.5 kB in each item.
 func blog(items int) []byte {
 	text := strings.Repeat(`&lt;p&gt;Some words from an everyday post, with a &lt;a href="https://example.org/"&gt;link&lt;/a&gt; and a naïve joke.&lt;/p&gt; `, 10)
 	body := []byte(`<?xml version="1.0" encoding="UTF-8"?><rss version="2.0"><channel><title>Ann</title><link>https://ann.example/</link>`)
@@ -36,9 +36,11 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
-// BenchmarkScanWorstCases shows that the rate holds, and memory does not follow, at ten times the size.
+// BenchmarkScanWorstCases scans the costliest inputs at two sizes. At ten times the size, the rate should be the same,
+// and the memory should not be ten times as much.
 func BenchmarkScanWorstCases(b *testing.B) {
-	const rss, json = "<rss><channel>", `{"version":"https://jsonfeed.org/version/1.1","items":[`
+	const rss = "<rss><channel>"
+	const json = `{"version":"https://jsonfeed.org/version/1.1","items":[`
 	for _, c := range []struct{ name, head, unit string }{
 		{"nesting", rss, "<a>"},
 		{"open items", rss, "<item>"},
@@ -55,7 +57,8 @@ func BenchmarkScanWorstCases(b *testing.B) {
 		{"JSON nesting", json, "["},
 	} {
 		for _, mb := range []int{1, 10} {
-			benchScan(b, fmt.Sprint(c.name, "/", mb, "MB"), []byte(c.head+strings.Repeat(c.unit, mb<<20/len(c.unit))))
+			body := c.head + strings.Repeat(c.unit, (mb<<20)/len(c.unit))
+			benchScan(b, fmt.Sprint(c.name, "/", mb, "MB"), []byte(body))
 		}
 	}
 }

@@ -1,6 +1,10 @@
 // Package feed scans RSS, Atom and JSON Feed documents into entries and digests. It opens no connection.
 //
-// It reads feeds as they are served and not as they should be: nothing is validated, and no input is an error.
+// Feeds are often malformed, so scanning validates nothing and never returns an error.
+//
+// Scan is the place to start. It converts the body to UTF-8 (decode.go) and finds where the feed begins (start.go).
+// For RSS and Atom, a lexer then finds the tags (lexer.go), a walker groups them into entries and feed-level elements
+// (walker.go), and scanXML hashes those (xml.go). JSON Feed is read in json.go.
 package feed
 
 import (
@@ -9,40 +13,59 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Kind is a document's format. The numbers are stored.
+// Kind is a document's format. The numbers are stored in the database, so they must not change.
 type Kind uint8
 
 // The kinds.
 const (
-	None Kind = 0 // no feed
+	None Kind = 0 // not a feed
 	RSS  Kind = 1 // 0.9x, 1.0 and 2.0
 	Atom Kind = 2
 	JSON Kind = 3 // JSON Feed
 )
 
-// MaxEntries bounds the memory that a scan takes. Any further entries still count in the document's Digest, and With
-// keeps them all.
+func (k Kind) isXML() bool { return k == RSS || k == Atom }
+
+// contentType returns the Content-Type of a feed of this kind in UTF-8.
+func (k Kind) contentType() string {
+	switch k {
+	case Atom:
+		return "application/atom+xml; charset=utf-8"
+	case JSON:
+		return "application/feed+json; charset=utf-8"
+	default:
+		return "application/rss+xml; charset=utf-8"
+	}
+}
+
+// MaxEntries limits the length of Document.Entries, and so the memory that a scan takes. Any further entries still
+// count in the document's Digest, and With keeps them all.
 const MaxEntries = 100_000
 
-// A Digest tells whether a document has changed. Of RSS and Atom it covers everything but XML comments, the
-// feed-level timestamps, and white space after the root element. Of anything else it covers every byte.
+// A Digest is a hash that tells whether a document has changed. For RSS and Atom it covers everything but XML comments,
+// the feed-level timestamps, and white space after the root element. For anything else it covers every byte.
 type Digest [16]byte
 
 // An Entry is an RSS item, an Atom entry or a JSON Feed item.
 type Entry struct {
-	ID     uint64 // hash of its guid, id or link; equal to Digest if it has none, or none that is unique in the document
-	Digest uint64 // hash of its whole text, without XML comments
-	Raw    []byte // its source text in UTF-8; a slice of the input where that was UTF-8
+	// ID is a hash of the entry's guid, id or link. It equals Digest if the entry has none of these, or shares it with
+	// another entry of the document.
+	ID uint64
+	// Digest is a hash of the entry's whole text, without XML comments.
+	Digest uint64
+	// Raw is the entry's source text in UTF-8. If the body was in UTF-8, Raw is a slice of it.
+	Raw []byte
 }
 
-// A Document is a scanned body. It refers to that body, and is valid as long as the body is.
+// A Document is a scanned body. It refers to that body, so the body must not change while the Document is in use.
 type Document struct {
 	Kind   Kind
 	Digest Digest
-	// The feed's title, home page and rel=self link: unescaped, but not resolved.
+	// Title, Site and Self are the feed's title, home page and rel=self link. They are unescaped, but not resolved.
 	Title, Site, Self string
 	Entries           []Entry
-	// AdvertSum is a hash of the tags that name clouds and hubs, to tell when Tags is worth calling. It is 0 with none.
+	// AdvertSum is a hash of the tags that name clouds and hubs, or 0 if there are none. While it stays the same, a
+	// caller need not call Tags again.
 	AdvertSum uint64
 
 	schedule schedule
@@ -53,40 +76,49 @@ type Document struct {
 // Scan reads body, which was served as contentType. It takes linear time, never fails and never changes body.
 func Scan(body []byte, contentType string) Document {
 	text, lossy := decode(body, contentType)
+	start := findStart(text)
+
 	var d Document
-	switch start := findStart(text); start.kind {
+	switch start.kind {
 	case RSS, Atom:
 		d = scanXML(text, start)
-		// Under a wrong charset, different bytes decode to the same replacement, which would hide an edit.
 		if lossy {
-			if raw := findStart(body); raw.kind == d.Kind {
-				d.Digest = scanXML(body, raw).Digest
-			}
+			d.digestUndecoded(body)
 		}
 	case JSON:
 		d = scanJSON(text[start.root:])
 	case None:
 	}
-	if d.Kind == None || d.Kind == JSON {
+	if !d.Kind.isXML() {
 		d.Digest = xxh3.Hash128(body).Bytes()
 	}
 	replaceSharedIDs(d.Entries)
 	return d
 }
 
-// add appends an entry whose guid, id or link is name.
-func (d *Document) add(raw, name []byte, digest uint64) {
+// digestUndecoded takes the digest from the bytes as they were served. If a feed names the wrong charset, different
+// bytes decode to the same replacement character, and a digest of the decoded text would miss an edit to them.
+func (d *Document) digestUndecoded(body []byte) {
+	start := findStart(body)
+	if start.kind == d.Kind {
+		d.Digest = scanXML(body, start).Digest
+	}
+}
+
+// addEntry appends an entry. id is its guid, id or link, and may be empty.
+func (d *Document) addEntry(raw, id []byte, digest uint64) {
 	e := Entry{ID: digest, Digest: digest, Raw: slices.Clip(raw)}
-	if len(name) > 0 {
-		e.ID = xxh3.Hash(name)
+	if len(id) > 0 {
+		e.ID = xxh3.Hash(id)
 	}
 	if d.Entries == nil {
-		d.Entries = make([]Entry, 0, 25) // most feeds hold 10 to 25
+		d.Entries = make([]Entry, 0, 25) // Most feeds hold 10 to 25 entries.
 	}
 	d.Entries = append(d.Entries, e)
 }
 
-// replaceSharedIDs identifies entries by their text where a guid does not tell them apart.
+// replaceSharedIDs makes the Digest the ID of every entry that shares its ID with another, so that they can be told
+// apart.
 func replaceSharedIDs(entries []Entry) {
 	ids := make([]uint64, 0, 128)
 	for _, e := range entries {
@@ -94,15 +126,10 @@ func replaceSharedIDs(entries []Entry) {
 	}
 	slices.Sort(ids)
 	for i, e := range entries {
-		if first, _ := slices.BinarySearch(ids, e.ID); first+1 < len(ids) && ids[first+1] == e.ID {
+		first, _ := slices.BinarySearch(ids, e.ID)
+		isShared := first+1 < len(ids) && ids[first+1] == e.ID
+		if isShared {
 			entries[i].ID = e.Digest
 		}
-	}
-}
-
-// setOnce keeps the first value that is not empty.
-func setOnce(field *string, value []byte) {
-	if *field == "" {
-		*field = validString(value)
 	}
 }

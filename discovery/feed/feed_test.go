@@ -9,6 +9,8 @@ import (
 	"rsscloud/discovery/feed"
 )
 
+const declaration = `<?xml version="1.0" encoding="UTF-8"?>`
+
 func scan(text string) feed.Document { return feed.Scan([]byte(text), "") }
 
 func rss(content string) string { return `<rss version="2.0"><channel>` + content + `</channel></rss>` }
@@ -25,7 +27,7 @@ func jsonFeed(items string) string {
 	return `{"version":"https://jsonfeed.org/version/1.1","items":[` + items + `]}`
 }
 
-func raws(d feed.Document) (entries [][]byte) {
+func rawEntries(d feed.Document) (entries [][]byte) {
 	for _, e := range d.Entries {
 		entries = append(entries, e.Raw)
 	}
@@ -65,14 +67,15 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		"timestamp in other XML":      {`<status><updated>@</updated></status>`, true},
 		"JSON Feed":                   {jsonFeed(`{"id":"a","title":"@"}`), true},
 	} {
-		one, two := scan(strings.ReplaceAll(c.text, "@", "1")), scan(strings.ReplaceAll(c.text, "@", "2"))
+		one := scan(strings.ReplaceAll(c.text, "@", "1"))
+		two := scan(strings.ReplaceAll(c.text, "@", "2"))
 		if got := one.Digest != two.Digest; got != c.changed {
 			t.Errorf("%s: changed = %t, want %t", name, got, c.changed)
 		}
 	}
 }
 
-func TestCacheFooterIsNoChange(t *testing.T) {
+func TestCacheFooterIsNotAChange(t *testing.T) {
 	if scan(rss("")).Digest != scan(rss("")+"\n<!-- served from the cache -->\n").Digest {
 		t.Error("the digests differ")
 	}
@@ -83,12 +86,15 @@ func TestWrongCharsetHidesNoEdit(t *testing.T) {
 		return feed.Scan([]byte(rss(content)), "text/xml; charset=Shift_JIS").Digest
 	}
 	before := digest("<pubDate>1</pubDate><item>\xfd</item>")
-	if before == digest("<pubDate>1</pubDate><item>\xfe</item>") || before != digest("<pubDate>2</pubDate><item>\xfd</item>") {
-		t.Error("an edit is no change, or a timestamp is one")
+	if before == digest("<pubDate>1</pubDate><item>\xfe</item>") {
+		t.Error("an edit to an undecodable byte does not count as a change")
+	}
+	if before != digest("<pubDate>2</pubDate><item>\xfd</item>") {
+		t.Error("a new timestamp counts as a change")
 	}
 }
 
-func TestWhatIsNoFeed(t *testing.T) {
+func TestWhatIsNotAFeed(t *testing.T) {
 	for _, text := range []string{
 		"", " \n", "words", "Start with a <feed> element.", "\x00\x01\xff<",
 		`<!DOCTYPE html><html><body>` + rss("") + `</body></html>`,
@@ -99,11 +105,12 @@ func TestWhatIsNoFeed(t *testing.T) {
 		`{"sample":"<rss version='2.0'></rss>"}`, `["<rss version='2.0'></rss>"]`,
 	} {
 		d := scan(text)
-		if body, _ := d.With(nil); d.Kind != feed.None || d.Entries != nil || body != nil {
+		body, _ := d.With(nil)
+		if d.Kind != feed.None || d.Entries != nil || body != nil {
 			t.Errorf("%q: kind %d, %d entries, With gives %q", text, d.Kind, len(d.Entries), body)
 		}
 		if d.Digest == scan(text+" ").Digest {
-			t.Errorf("%q: a further byte is no change", text)
+			t.Errorf("%q: an added byte does not count as a change", text)
 		}
 	}
 }
@@ -123,7 +130,7 @@ func TestEntryBoundaries(t *testing.T) {
 		"JSON":                 {jsonFeed("{\"id\":1} ,\n 7, null, {\"a\":\"}\"}"), `{"id":1}|{"a":"}"}`},
 		"JSON cut off":         {strings.TrimSuffix(jsonFeed(`{"id":1},{"id`), "]}"), `{"id":1}`},
 	} {
-		if got := bytes.Join(raws(scan(c.text)), []byte("|")); string(got) != c.want {
+		if got := bytes.Join(rawEntries(scan(c.text)), []byte("|")); string(got) != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
@@ -155,7 +162,8 @@ func TestEntriesWithoutAUniqueGuidAreKnownByTheirText(t *testing.T) {
 				items = fmt.Sprintf("<item>%s<title>%d</title></item>", guid, n) + items
 			}
 			for _, e := range scan(rss(items)).Entries {
-				if ids[e.ID] = true; e.ID != e.Digest {
+				ids[e.ID] = true
+				if e.ID != e.Digest {
 					t.Errorf("%s: ID is not Digest", e.Raw)
 				}
 			}
@@ -169,8 +177,11 @@ func TestEntriesWithoutAUniqueGuidAreKnownByTheirText(t *testing.T) {
 func TestEntriesPastTheLimitAreComparedAndKept(t *testing.T) {
 	items := strings.Repeat("<item/>", feed.MaxEntries)
 	d := scan(rss(items + "<item>1</item>"))
-	if len(d.Entries) != feed.MaxEntries || d.Digest == scan(rss(items+"<item>2</item>")).Digest {
-		t.Errorf("%d entries, or an edit to the last went unseen", len(d.Entries))
+	if len(d.Entries) != feed.MaxEntries {
+		t.Errorf("got %d entries, want %d", len(d.Entries), feed.MaxEntries)
+	}
+	if d.Digest == scan(rss(items+"<item>2</item>")).Digest {
+		t.Error("an edit to the last entry does not count as a change")
 	}
 	if body, _ := d.With(nil); string(body) != declaration+rss("<item>1</item>") {
 		t.Errorf("With gives %.200s", body)
@@ -180,16 +191,21 @@ func TestEntriesPastTheLimitAreComparedAndKept(t *testing.T) {
 func TestUTF8IsNotCopied(t *testing.T) {
 	body := blog(20)
 	raw := feed.Scan(body, "text/xml; charset=utf-8").Entries[0].Raw
-	if &raw[0] != &body[bytes.Index(body, []byte("<item>"))] || cap(raw) != len(raw) {
-		t.Error("Raw is a copy, or appending to it would change the body")
+	if &raw[0] != &body[bytes.Index(body, []byte("<item>"))] {
+		t.Error("Raw is a copy")
+	}
+	if cap(raw) != len(raw) {
+		t.Error("appending to Raw would change the body")
 	}
 }
 
-const declaration = `<?xml version="1.0" encoding="UTF-8"?>`
-
 func TestWith(t *testing.T) {
 	const prolog = `<?xml-stylesheet href="a.xsl"?><!DOCTYPE rss [<!-- it's --><!ENTITY e "<b>]></b>">]>`
-	// The new entries are wanted at the @.
+	contentTypes := map[feed.Kind]string{
+		feed.RSS:  "application/rss+xml; charset=utf-8",
+		feed.Atom: "application/atom+xml; charset=utf-8",
+	}
+	// The @ marks where the new entries should be.
 	for name, c := range map[string]struct{ text, want string }{
 		"elements all around": {rss(`<a/><item/> <item/><b/><item/><c/>`), rss(`<a/>@<b/><c/>`)},
 		"no items":            {rss(`<a/>`), rss(`<a/>@`)},
@@ -203,10 +219,10 @@ func TestWith(t *testing.T) {
 		"invalid UTF-8":       {rss("<a>\xe9</a>"), rss("<a>\uFFFD</a>@")},
 	} {
 		d := scan(c.text)
-		wantType := map[feed.Kind]string{feed.RSS: "application/rss+xml", feed.Atom: "application/atom+xml"}[d.Kind] + "; charset=utf-8"
 		for _, entries := range [][][]byte{nil, {[]byte("<one/>"), []byte("<two/>")}} {
 			want := declaration + strings.Replace(c.want, "@", string(bytes.Join(entries, nil)), 1)
-			if body, contentType := d.With(entries); string(body) != want || contentType != wantType {
+			body, contentType := d.With(entries)
+			if string(body) != want || contentType != contentTypes[d.Kind] {
 				t.Errorf("%s: got %s as %s, want %s", name, body, contentType, want)
 			}
 		}

@@ -3,17 +3,16 @@ package feed
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 )
 
-// These keep a head small, whatever the feed holds.
+// These limits keep the result of Head small, whatever the feed holds.
 const (
-	maxHead     = 16 << 10
-	maxHeadPart = 4 << 10
+	maxHeadSize     = 16 << 10
+	maxHeadPartSize = 4 << 10 // of one element or member
 )
 
-// Head returns the document in UTF-8 with no entries, and with only the feed-level elements or members that have one
-// of these lower-case names. Outsize ones are left out too.
+// Head returns the document in UTF-8 without its entries. It keeps only the feed-level elements or members that have
+// one of these names, which must be in lower case, and it leaves out any that are too large.
 func (d Document) Head(names ...string) []byte {
 	switch d.Kind {
 	case RSS, Atom:
@@ -26,31 +25,34 @@ func (d Document) Head(names ...string) []byte {
 }
 
 func (d Document) xmlHead(names []string) []byte {
-	var parts []byte
-	w := newWalker(d.text, d.layout.start, d.layout.broken)
+	var head []byte
+	w := d.walk()
 	for w.next() {
-		e := &w.element
-		if size := e.end - e.start; !e.entry && size <= maxHeadPart && len(parts)+size <= maxHead &&
-			slices.ContainsFunc(names, func(name string) bool { return is(w.localOf(&e.tag), name) }) {
-			parts = append(parts, d.text[e.start:e.end]...)
+		child := &w.child
+		size := child.end - child.start
+		fits := size <= maxHeadPartSize && len(head)+size <= maxHeadSize
+		if !child.isEntry && fits && slices.ContainsFunc(names, w.childIs) {
+			head = append(head, d.text[child.start:child.end]...)
 		}
 	}
 	if w.hasChannel() {
-		parts = w.wrap(&w.channel, parts)
+		head = w.wrap(&w.channel, head)
 	}
-	return w.wrap(&w.root, parts)
+	return w.wrap(&w.root, head)
 }
 
-// wrap puts content into an element that starts as t does.
+// wrap returns an element with the name and attributes of t and the given content. It drops attributes that are too
+// long, and keeps only the end of a name that is.
 func (l *lexer) wrap(t *token, content []byte) []byte {
-	name, a := l.nameOf(t), l.attrsOf(t)
+	a := l.attrsOf(t)
 	if t.kind == emptyTag {
 		a = a[:len(a)-len("/")]
 	}
-	if len(a) > maxHeadPart {
+	if len(a) > maxHeadPartSize {
 		a = nil
 	}
-	name = name[max(0, len(name)-maxHeadPart):]
+	name := l.nameOf(t)
+	name = name[max(0, len(name)-maxHeadPartSize):]
 	return slices.Concat([]byte("<"), name, a, []byte(">"), content, []byte("</"), name, []byte(">"))
 }
 
@@ -58,15 +60,17 @@ func (d Document) jsonHead(names []string) []byte {
 	members := map[string]json.RawMessage{}
 	eachMember(d.withoutItems(), func(key string, dec *json.Decoder) error {
 		if !slices.Contains(names, key) {
-			return dec.Decode(&skipped{})
+			return skipValue(dec)
 		}
 		var value json.RawMessage
-		err := dec.Decode(&value)
-		if err == nil && len(value) <= maxHeadPart {
-			members[key] = json.RawMessage(strings.ToValidUTF8(string(value), replacement))
+		if err := dec.Decode(&value); err != nil {
+			return err
 		}
-		return err
+		if len(value) <= maxHeadPartSize {
+			members[key] = json.RawMessage(validString(value))
+		}
+		return nil
 	})
-	head, _ := json.Marshal(members) // every value has just been read as JSON
+	head, _ := json.Marshal(members) // This cannot fail, because every value has just been read as JSON.
 	return head
 }

@@ -3,69 +3,69 @@ package feed
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 )
 
-// scanJSON reads a JSON Feed (https://www.jsonfeed.org/version/1.1/). Of a broken one it keeps what precedes the fault.
+// scanJSON reads a JSON Feed (https://www.jsonfeed.org/version/1.1/). If the JSON is broken, it keeps what comes before
+// the fault.
 func scanJSON(text []byte) Document {
-	if !bytes.Contains(text, []byte("jsonfeed.org")) { // spares other JSON the parse
+	if !bytes.Contains(text, []byte("jsonfeed.org")) { // Other JSON is not worth parsing.
 		return Document{}
 	}
 	d := Document{text: text}
-	eachMember(text, func(key string, dec *json.Decoder) error {
-		switch key {
-		case "version":
-			var version string
-			err := dec.Decode(&version)
-			if strings.Contains(version, "jsonfeed.org/version/") {
-				d.Kind = JSON
-			}
-			return err
-		case "title":
-			return dec.Decode(&d.Title)
-		case "home_page_url":
-			return dec.Decode(&d.Site)
-		case "feed_url":
-			return dec.Decode(&d.Self)
-		case "hubs":
-			var hubs json.RawMessage
-			err := dec.Decode(&hubs)
-			d.AdvertSum = xxh3.Hash(hubs)
-			return err
-		case "items":
-			key := dec.InputOffset()
-			err := eachValue(dec, func() error { return d.readItem(dec) })
-			if err == nil {
-				d.layout.items = span{int(key), int(dec.InputOffset())}
-			}
-			return err
-		default:
-			return dec.Decode(&skipped{})
-		}
-	})
+	eachMember(text, d.readMember)
 	if d.Kind == None {
 		return Document{}
 	}
-	d.Title, d.Site, d.Self = strings.TrimSpace(d.Title), strings.TrimSpace(d.Site), strings.TrimSpace(d.Self)
+	d.Title = strings.TrimSpace(d.Title)
+	d.Site = strings.TrimSpace(d.Site)
+	d.Self = strings.TrimSpace(d.Self)
 	return d
 }
 
-// withoutItems spares those who want a JSON Feed's other members a second pass over nearly all of it.
-func (d Document) withoutItems() []byte {
-	items := d.layout.items
-	if items.end == 0 {
-		return d.text
+// readMember reads the value of one of a JSON Feed's top-level members.
+func (d *Document) readMember(key string, dec *json.Decoder) error {
+	switch key {
+	case "version":
+		var version string
+		err := dec.Decode(&version)
+		if strings.Contains(version, "jsonfeed.org/version/") {
+			d.Kind = JSON
+		}
+		return err
+	case "title":
+		return dec.Decode(&d.Title)
+	case "home_page_url":
+		return dec.Decode(&d.Site)
+	case "feed_url":
+		return dec.Decode(&d.Self)
+	case "hubs":
+		var hubs json.RawMessage
+		err := dec.Decode(&hubs)
+		d.AdvertSum = xxh3.Hash(hubs)
+		return err
+	case "items":
+		return d.readItems(dec)
+	default:
+		return skipValue(dec)
 	}
-	return slices.Concat(d.text[:items.start], []byte(":[]"), d.text[items.end:])
+}
+
+func (d *Document) readItems(dec *json.Decoder) error {
+	keyEnd := dec.InputOffset()
+	if err := eachValue(dec, d.readItem); err != nil {
+		return err
+	}
+	d.layout.jsonItems = span{int(keyEnd), int(dec.InputOffset())}
+	return nil
 }
 
 func (d *Document) readItem(dec *json.Decoder) error {
 	if len(d.Entries) == MaxEntries {
-		return dec.Decode(&skipped{})
+		return skipValue(dec)
 	}
 	var item struct {
 		ID  itemID `json:"id"`
@@ -78,59 +78,59 @@ func (d *Document) readItem(dec *json.Decoder) error {
 	if item.ID == "" {
 		item.ID = item.URL
 	}
-	if raw := bytes.TrimLeft(d.text[from:dec.InputOffset()], ","+space); hasPrefix(raw, "{") {
-		d.add(raw, []byte(item.ID), xxh3.Hash(raw))
+	raw := d.decodedSince(from, dec)
+	if bytes.HasPrefix(raw, []byte("{")) { // A null decodes without an error, but is not an item.
+		d.addEntry(raw, []byte(item.ID), xxh3.Hash(raw))
 	}
 	return nil
 }
 
-// An itemID is a string, or another value taken as one, as JSON Feed asks of readers.
+// decodedSince returns the text that dec has read since the given offset, without the comma and white space before it.
+func (d *Document) decodedSince(offset int64, dec *json.Decoder) []byte {
+	return bytes.TrimLeft(d.text[offset:dec.InputOffset()], ","+whitespace)
+}
+
+// An itemID is a JSON string. Any other value is taken as its source text, as JSON Feed asks of readers.
 type itemID string
 
 func (id *itemID) UnmarshalJSON(value []byte) error {
-	if json.Unmarshal(value, (*string)(id)) != nil {
+	if err := json.Unmarshal(value, (*string)(id)); err != nil {
 		*id = itemID(value)
 	}
 	return nil
 }
 
-// skipped reads a value and keeps nothing.
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
-
-// eachMember calls read for each member of the object in text, until the JSON breaks. read consumes the value.
-func eachMember(text []byte, read func(key string, dec *json.Decoder) error) {
-	dec := json.NewDecoder(bytes.NewReader(text))
-	for _, err := dec.Token(); !fatal(err) && dec.More(); {
-		var key json.Token
-		if key, err = dec.Token(); err == nil {
-			name, _ := key.(string)
-			err = read(strings.ToLower(name), dec)
-		}
-	}
+// A jsonHub is one of a JSON Feed's hubs.
+type jsonHub struct {
+	Type string `json:"type"`
+	URL  string `json:"url"`
 }
 
-// eachValue calls read for each value of the array that comes next. read consumes the value.
-func eachValue(dec *json.Decoder, read func() error) error {
-	first, err := dec.Token()
-	if first == json.Delim('{') {
-		return errors.New("an object in place of an array")
+// withoutItems returns a JSON Feed's text with an empty list of items. The items are nearly all of a feed, so this
+// saves a caller that wants only the other members from parsing them again.
+func (d Document) withoutItems() []byte {
+	items := d.layout.jsonItems
+	if items.end == 0 {
+		return d.text
 	}
-	if first != json.Delim('[') {
-		return err
-	}
-	for dec.More() {
-		if err = read(); fatal(err) {
+	return slices.Concat(d.text[:items.start], []byte(":[]"), d.text[items.end:])
+}
+
+// replaceMembers returns a JSON Feed's text with newMembers in place of the members that have these keys, which must be
+// in lower case. The new members come second, because the version should stay first.
+func (d Document) replaceMembers(newMembers []byte, keys ...string) []byte {
+	var members [][]byte
+	from := int64(len("{"))
+	eachMember(d.text, func(key string, dec *json.Decoder) error {
+		if err := skipValue(dec); err != nil {
 			return err
 		}
-	}
-	_, err = dec.Token()
-	return err
-}
-
-// fatal reports whether err ends the reading. A value of the wrong type has been consumed, and does not.
-func fatal(err error) bool {
-	var wrongType *json.UnmarshalTypeError
-	return err != nil && !errors.As(err, &wrongType)
+		if !slices.Contains(keys, key) {
+			members = append(members, d.decodedSince(from, dec))
+		}
+		from = dec.InputOffset()
+		return nil
+	})
+	members = slices.Insert(members, min(1, len(members)), newMembers)
+	return slices.Concat([]byte("{\n  "), bytes.Join(members, []byte(",\n  ")), []byte("\n}\n"))
 }

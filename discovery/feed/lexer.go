@@ -5,32 +5,37 @@ import "bytes"
 type tokenKind uint8
 
 const (
-	startTag tokenKind = iota
-	emptyTag
-	endTag
-	comment
-	cdata
-	instruction
-	doctype
-	tokenKinds
+	startTag    tokenKind = iota // <a>
+	emptyTag                     // <a/>
+	endTag                       // </a>
+	comment                      // <!-- a -->
+	cdata                        // <![CDATA[a]]>
+	instruction                  // <?a?>
+	doctype                      // <!DOCTYPE a>
+	numTokenKinds
 )
 
+// A span is a range of offsets into a text. It includes start and excludes end.
 type span struct{ start, end int }
 
-// A token is one piece of markup, as offsets into the text.
+// A token is one piece of markup, given as offsets into the text.
 type token struct {
 	span
-	kind                 tokenKind
-	name, local, nameEnd int // a tag's name, and the part of it after the prefix
+	kind tokenKind
+	// These offsets are set only for a tag. Its local name is the part of its name after the prefix.
+	nameStart, localStart, nameEnd int
 }
 
 // A lexer steps from one piece of XML markup to the next. Markup that is malformed or never closed counts as text, so
-// that it can hide nothing from the digest.
+// that it cannot hide anything from the digest.
 type lexer struct {
-	token
-	text        []byte
-	lastComment int              // where the latest comment ended
-	unclosed    [tokenKinds]bool // a search for the closer has failed; repeating it would take quadratic time
+	token // the current one
+
+	text           []byte
+	lastCommentEnd int
+	// unclosed notes each kind of token whose closing delimiter was searched for and not found. Repeating that search
+	// would take quadratic time.
+	unclosed [numTokenKinds]bool
 }
 
 // lexerAt returns a lexer for the given part of text.
@@ -48,7 +53,7 @@ func (l *lexer) next() bool {
 			}
 			at += n
 		}
-		if l.markup(at) {
+		if l.readMarkup(at) {
 			l.start = at
 			return true
 		}
@@ -57,34 +62,38 @@ func (l *lexer) next() bool {
 	return false
 }
 
-// unread makes next find the current token again.
+// unread makes the next call of next find the current token again.
 func (l *lexer) unread() { l.end = l.start }
 
-func (l *lexer) markup(at int) bool {
+// readMarkup reads the token that starts with the '<' at the given offset, and reports whether there is a valid one.
+func (l *lexer) readMarkup(at int) bool {
 	rest := l.text[at+1:]
 	switch {
 	case len(rest) == 0:
 		return false
 	case rest[0] == '/':
-		return l.tag(endTag, at+2)
+		return l.readTag(endTag, at+len("</"))
 	case rest[0] == '?':
-		return l.until(instruction, at+len("<?"), "?>")
+		return l.readUntil(instruction, at+len("<?"), "?>")
 	case rest[0] != '!':
-		return l.tag(startTag, at+1)
-	case hasPrefix(rest, "!--"):
-		if !l.until(comment, at+len("<!--"), "-->") {
+		return l.readTag(startTag, at+len("<"))
+	case hasPrefixFold(rest, "!--"):
+		if !l.readUntil(comment, at+len("<!--"), "-->") {
 			return false
 		}
-		l.lastComment = l.end
+		l.lastCommentEnd = l.end
 		return true
-	case hasPrefix(rest, "![cdata["):
-		return l.until(cdata, at+len("<![CDATA["), "]]>")
+	case hasPrefixFold(rest, "![cdata["):
+		return l.readUntil(cdata, at+len("<![CDATA["), "]]>")
+	case hasPrefixFold(rest, "!doctype"):
+		return l.readDoctype(at)
 	default:
-		return hasPrefix(rest, "!doctype") && l.doctype(at)
+		return false
 	}
 }
 
-func (l *lexer) until(kind tokenKind, from int, closer string) bool {
+// readUntil ends the token after the first closer at or after the offset from, and reports whether there is one.
+func (l *lexer) readUntil(kind tokenKind, from int, closer string) bool {
 	if l.unclosed[kind] {
 		return false
 	}
@@ -93,79 +102,128 @@ func (l *lexer) until(kind tokenKind, from int, closer string) bool {
 		l.unclosed[kind] = true
 		return false
 	}
-	l.kind, l.end = kind, from+n+len(closer)
+	l.kind = kind
+	l.end = from + n + len(closer)
 	return true
 }
 
-// tag reads a tag from its name on. XML allows no '<' inside one, which bounds the search for its end.
-func (l *lexer) tag(kind tokenKind, name int) bool {
-	text, i, local := l.text, name, name
+// readTag reads a tag from its name on, and reports whether it is valid.
+func (l *lexer) readTag(kind tokenKind, nameStart int) bool {
+	text := l.text
+
+	// Read the name. For speed, every byte from 'A' up counts as a letter.
+	localStart := nameStart
+	i := nameStart
 	for ; i < len(text); i++ {
-		if c := text[i]; c < 'A' {
-			if c == ':' {
-				local = i + 1
-			} else if c != '-' && c != '.' && (c < '0' || c > '9') {
-				break
-			}
+		c := text[i]
+		if c >= 'A' {
+			continue
+		}
+		if c == ':' {
+			localStart = i + 1
+		} else if c != '-' && c != '.' && (c < '0' || c > '9') {
+			break
 		}
 	}
-	if i == name || text[name] < 'A' {
+	if i == nameStart || text[nameStart] < 'A' {
 		return false
 	}
-	l.name, l.local, l.nameEnd = name, local, i
-	for quote := byte(0); i < len(text) && text[i] != '<'; i++ {
-		switch c := text[i]; {
-		case quote != 0:
-			if c == quote {
-				quote = 0
+	l.nameStart = nameStart
+	l.localStart = localStart
+	l.nameEnd = i
+
+	// Find the '>' that is outside quotes. XML allows no '<' inside a tag, so the search stops at one.
+	var openQuote byte
+	for ; i < len(text) && text[i] != '<'; i++ {
+		c := text[i]
+		switch {
+		case openQuote != 0:
+			if c == openQuote {
+				openQuote = 0
 			}
 		case c == '>':
 			if kind == startTag && text[i-1] == '/' {
 				kind = emptyTag
 			}
-			l.kind, l.end = kind, i+1
+			l.kind = kind
+			l.end = i + 1
 			return true
 		case c == '"' || c == '\'':
-			quote = c
+			openQuote = c
 		}
 	}
 	return false
 }
 
-// doctype reads a DOCTYPE with its internal subset, where literals and comments may hold any markup.
-func (l *lexer) doctype(at int) bool {
+// readDoctype reads a DOCTYPE with its internal subset, which is the part in square brackets.
+func (l *lexer) readDoctype(at int) bool {
 	inSubset := false
 	for i := at; i < len(l.text) && !l.unclosed[doctype]; i++ {
-		switch c := l.text[i]; {
-		case c == '[' || c == ']':
-			inSubset = c == '['
-		case c == '>' && !inSubset:
-			l.kind, l.end = doctype, i+1
-			return true
-		case c == '"' && l.until(doctype, i+1, `"`),
-			c == '\'' && l.until(doctype, i+1, "'"),
-			hasPrefix(l.text[i:], "<!--") && l.until(doctype, i+len("<!--"), "-->"),
-			hasPrefix(l.text[i:], "<?") && l.until(doctype, i+len("<?"), "?>"):
-			i = l.end - 1
+		switch l.text[i] {
+		case '[':
+			inSubset = true
+		case ']':
+			inSubset = false
+		case '>':
+			if !inSubset {
+				l.kind = doctype
+				l.end = i + 1
+				return true
+			}
+		case '"', '\'', '<':
+			if l.skipDoctypeLiteral(i) {
+				i = l.end - 1
+			}
 		}
 	}
 	l.unclosed[doctype] = true
 	return false
 }
 
-func (l *lexer) opens() bool { return l.kind == startTag || l.kind == emptyTag }
+// skipDoctypeLiteral sets l.end after the quoted string, comment or instruction at the given offset in a DOCTYPE, and
+// reports whether there is one. These may hold any markup.
+func (l *lexer) skipDoctypeLiteral(at int) bool {
+	rest := l.text[at:]
+	switch {
+	case rest[0] == '"':
+		return l.readUntil(doctype, at+1, `"`)
+	case rest[0] == '\'':
+		return l.readUntil(doctype, at+1, "'")
+	case hasPrefixFold(rest, "<!--"):
+		return l.readUntil(doctype, at+len("<!--"), "-->")
+	case hasPrefixFold(rest, "<?"):
+		return l.readUntil(doctype, at+len("<?"), "?>")
+	default:
+		return false
+	}
+}
 
-func (l *lexer) nameOf(t *token) []byte   { return l.text[t.name:t.nameEnd] }
-func (l *lexer) localOf(t *token) []byte  { return l.text[t.local:t.nameEnd] }
-func (l *lexer) prefixOf(t *token) []byte { return l.text[t.name:max(t.name, t.local-1)] }
-func (l *lexer) attrsOf(t *token) attrs   { return l.text[t.nameEnd : t.end-1] }
+// opensElement reports whether the current token is a start tag or an empty tag.
+func (l *lexer) opensElement() bool { return l.kind == startTag || l.kind == emptyTag }
 
-// nesting is 1 if the current token starts an element of this name, -1 if it ends one, and otherwise 0.
-func (l *lexer) nesting(name []byte) int {
-	if l.kind != startTag && l.kind != endTag || l.nameEnd-l.name != len(name) {
+// cdataText returns the text inside the current token, which must be a CDATA section.
+func (l *lexer) cdataText() []byte { return l.text[l.start+len("<![CDATA[") : l.end-len("]]>")] }
+
+func (l *lexer) nameOf(t *token) []byte      { return l.text[t.nameStart:t.nameEnd] }
+func (l *lexer) localNameOf(t *token) []byte { return l.text[t.localStart:t.nameEnd] }
+func (l *lexer) prefixOf(t *token) []byte {
+	return l.text[t.nameStart:max(t.nameStart, t.localStart-1)]
+}
+func (l *lexer) attrsOf(t *token) attrs { return l.text[t.nameEnd : t.end-1] }
+
+// endTagOf returns the end tag that would close t.
+func (l *lexer) endTagOf(t *token) string { return "</" + string(l.nameOf(t)) + ">" }
+
+// depthChange returns 1 if the current token starts an element with this name, -1 if it ends one, and otherwise 0.
+func (l *lexer) depthChange(name []byte) int {
+	if l.kind != startTag && l.kind != endTag {
 		return 0
 	}
-	if own := l.nameOf(&l.token); !bytes.Equal(own, name) && !bytes.EqualFold(own, name) {
+	if l.nameEnd-l.nameStart != len(name) {
+		return 0
+	}
+	current := l.nameOf(&l.token)
+	if !bytes.Equal(current, name) && !bytes.EqualFold(current, name) { // Equal is faster, and nearly always enough.
 		return 0
 	}
 	if l.kind == endTag {
@@ -174,13 +232,28 @@ func (l *lexer) nesting(name []byte) int {
 	return 1
 }
 
-// is reports whether text is word, in any letter case.
-func is(text []byte, word string) bool {
-	return len(text) == len(word) && bytes.EqualFold(text, []byte(word))
+// closes reports whether the current token is an end tag with the same name as t.
+func (l *lexer) closes(t *token) bool { return l.depthChange(l.nameOf(t)) < 0 }
+
+// seekEndTag moves to the end tag that pairs with t, and reports whether there is one.
+func (l *lexer) seekEndTag(t *token) bool {
+	name := l.nameOf(t)
+	depth := 1
+	for l.next() {
+		depth += l.depthChange(name)
+		if depth == 0 {
+			return true
+		}
+	}
+	return false
 }
 
-func hasPrefix(text []byte, word string) bool {
-	return len(text) >= len(word) && is(text[:len(word)], word)
+// seekTag moves to the next tag of any kind, and reports whether there is one.
+func (l *lexer) seekTag() bool {
+	for l.next() {
+		if l.opensElement() || l.kind == endTag {
+			return true
+		}
+	}
+	return false
 }
-
-func blank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }

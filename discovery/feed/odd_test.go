@@ -16,20 +16,21 @@ import (
 	"rsscloud/discovery/feed"
 )
 
-// samples hold the same feed in each format.
+// samples returns the names and kinds of the files in testdata/feeds, which hold the same feed in each format.
 func samples() map[string]feed.Kind {
 	return map[string]feed.Kind{"rss.xml": feed.RSS, "rdf.xml": feed.RSS, "atom.xml": feed.Atom, "feed.json": feed.JSON}
 }
 
 func sample(tb testing.TB, name string) string {
 	tb.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", name))
+	text, err := os.ReadFile(filepath.Join("../../testdata/feeds", name))
 	if err != nil {
 		tb.Fatal(err)
 	}
 	return string(text)
 }
 
+// A summary holds the parts of a Document that are the same in every format and encoding.
 type summary struct {
 	Kind              feed.Kind
 	Title, Site, Self string
@@ -46,11 +47,11 @@ func summarize(d feed.Document) summary {
 
 // An oddity is one way in which servers spoil a clean feed.
 type oddity struct {
-	before, after string
+	before, after string // stray output around the feed
 	edit          func(string) string
 	encoding      encoding.Encoding
 	contentType   string
-	word          string // in place of "café"
+	word          string // replaces "café", for an encoding that has no é
 	xmlOnly       bool
 }
 
@@ -102,25 +103,33 @@ func TestOddFeedsReadAsCleanOnes(t *testing.T) {
 					word = odd.word
 				}
 				want := summary{
-					kind, "Ann & " + word, "https://ann.example/", "https://ann.example/feed?a&b",
-					[]uint64{xxh3.HashString(word + "-2"), xxh3.HashString("https://ann.example/1")},
+					Kind:  kind,
+					Title: "Ann & " + word,
+					Site:  "https://ann.example/",
+					Self:  "https://ann.example/feed?a&b",
+					IDs:   []uint64{xxh3.HashString(word + "-2"), xxh3.HashString("https://ann.example/1")},
 				}
-				d := feed.Scan(odd.apply(t, strings.ReplaceAll(sample(t, file), "café", word)), odd.contentType)
+				clean := strings.ReplaceAll(sample(t, file), "café", word)
+				d := feed.Scan(odd.apply(t, clean), odd.contentType)
 				if diff := cmp.Diff(want, summarize(d)); diff != "" {
 					t.Fatal(diff)
 				}
 				if kind == feed.JSON {
 					return
 				}
-				body, contentType := d.With(raws(d))
-				if diff := cmp.Diff(want, summarize(feed.Scan(body, contentType))); diff != "" || !wellFormed(body) {
+				body, contentType := d.With(rawEntries(d))
+				if diff := cmp.Diff(want, summarize(feed.Scan(body, contentType))); diff != "" {
 					t.Errorf("With gives %s\n%s", body, diff)
+				}
+				if !wellFormed(body) {
+					t.Errorf("With gives malformed XML: %s", body)
 				}
 			})
 		}
 	}
 }
 
+// apply returns the body that a server with this oddity would send for text.
 func (o oddity) apply(t *testing.T, text string) []byte {
 	t.Helper()
 	if o.edit != nil {

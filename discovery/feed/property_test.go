@@ -16,92 +16,136 @@ import (
 )
 
 func wellFormed(body []byte) bool {
-	for dec := xml.NewDecoder(bytes.NewReader(body)); ; {
+	dec := xml.NewDecoder(bytes.NewReader(body))
+	for {
 		if _, err := dec.Token(); err != nil {
 			return errors.Is(err, io.EOF)
 		}
 	}
 }
 
-// A model is a random well-formed feed, with marks where it can be varied: ¶ for a comment, † for a feed-level
-// timestamp's value, and § for text that matters.
-type model struct {
-	text, frame string // frame lacks the entries
-	entries     []string
+// A randomFeed is a well-formed feed with marks where a test can vary it: ¶ where a comment may go, † for the value of
+// a feed-level timestamp, and § in text whose every edit must count as a change.
+type randomFeed struct {
+	text           string
+	withoutEntries string
+	entries        []string
 }
 
-func newModel(r *rand.Rand) model {
-	pick := func(from ...string) string { return from[r.IntN(len(from))] }
-	wrap, entry := rss, "item"
+func pick(r *rand.Rand, choices ...string) string { return choices[r.IntN(len(choices))] }
+
+func newRandomFeed(r *rand.Rand) randomFeed {
+	wrap := rss
+	entryName := "item"
 	if r.IntN(2) == 0 {
-		wrap, entry = atom, "entry"
+		wrap = atom
+		entryName = "entry"
 	}
-	var content func(depth int) string
-	content = func(depth int) string {
-		var b strings.Builder
-		for range r.IntN(4) {
-			b.WriteString(pick("¶", "é§ > &lt;", "<![CDATA[</"+entry+"><!--§-->]]>", "<?pi </"+entry+">§?>", `<br a='§"/>'/>`, strings.Repeat("long ", 300)))
-			if name := pick(entry, "pubDate", "updated", "title", "link", "channel"); depth < 3 {
-				b.WriteString("<" + name + ">§" + content(depth+1) + "</" + name + " >")
-			}
-		}
-		return b.String()
-	}
-	m := model{text: "<x>§</x>", frame: "<x>§</x>"}
+	f := randomFeed{text: "<x>§</x>", withoutEntries: "<x>§</x>"}
 	for n := range r.IntN(8) {
-		part := pick("<x:y>"+content(0)+"</x:y>", "<updated>†¶</updated>", "<lastBuildDate>†</lastBuildDate>", "¶")
+		extension := "<x:y>" + randomContent(r, entryName, 0) + "</x:y>"
+		part := pick(r, extension, "<updated>†¶</updated>", "<lastBuildDate>†</lastBuildDate>", "¶")
 		if r.IntN(2) == 0 {
-			part = fmt.Sprintf("<%s><id>%d</id>%s</%[1]s>", entry, n, content(0))
-			m.entries = append(m.entries, part)
+			part = fmt.Sprintf("<%s><id>%d</id>%s</%[1]s>", entryName, n, randomContent(r, entryName, 0))
+			f.entries = append(f.entries, part)
 		} else {
-			m.frame += part
+			f.withoutEntries += part
 		}
-		m.text += part
+		f.text += part
 	}
-	m.text, m.frame = "¶"+wrap(m.text), "¶"+wrap(m.frame)
-	return m
+	f.text = "¶" + wrap(f.text)
+	f.withoutEntries = "¶" + wrap(f.withoutEntries)
+	return f
 }
 
-func forModels(t *testing.T, check func(*rand.Rand, model) bool) {
+// randomContent returns nested content that is easy to mistake for the end of an entry or for a feed-level element.
+func randomContent(r *rand.Rand, entryName string, depth int) string {
+	var b strings.Builder
+	for range r.IntN(4) {
+		b.WriteString(pick(r,
+			"¶",
+			"é§ > &lt;",
+			"<![CDATA[</"+entryName+"><!--§-->]]>",
+			"<?pi </"+entryName+">§?>",
+			`<br a='§"/>'/>`,
+			strings.Repeat("long ", 300),
+		))
+		name := pick(r, entryName, "pubDate", "updated", "title", "link", "channel")
+		if depth < 3 {
+			b.WriteString("<" + name + ">§" + randomContent(r, entryName, depth+1) + "</" + name + " >")
+		}
+	}
+	return b.String()
+}
+
+// forRandomFeeds calls check with 200 feeds, which are the same in every run, and fails the test at its first error.
+func forRandomFeeds(t *testing.T, check func(*rand.Rand, randomFeed) error) {
 	t.Helper()
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		if m := newModel(r); !check(r, m) {
-			t.Fatalf("seed %d: %s", seed, m.text)
+		f := newRandomFeed(r)
+		if err := check(r, f); err != nil {
+			t.Fatalf("seed %d: %v: %s", seed, err, f.text)
 		}
 	}
 }
 
-func plain(text string) string { return strings.ReplaceAll(text, "¶", "") }
+// uncommented returns the text of a randomFeed with nothing in the places for comments.
+func uncommented(text string) string { return strings.ReplaceAll(text, "¶", "") }
 
 func TestCommentsAndTimestampsNeverCount(t *testing.T) {
-	forModels(t, func(_ *rand.Rand, m model) bool {
-		a, b := scan(plain(m.text)), scan(strings.NewReplacer("¶", "<!-- <item> ]]> -->", "†", "now").Replace(m.text))
-		return a.Digest == b.Digest &&
-			slices.EqualFunc(a.Entries, b.Entries, func(a, b feed.Entry) bool { return a.ID == b.ID && a.Digest == b.Digest })
+	vary := strings.NewReplacer("¶", "<!-- <item> ]]> -->", "†", "now")
+	sameEntry := func(a, b feed.Entry) bool { return a.ID == b.ID && a.Digest == b.Digest }
+	forRandomFeeds(t, func(_ *rand.Rand, f randomFeed) error {
+		before := scan(uncommented(f.text))
+		after := scan(vary.Replace(f.text))
+		if before.Digest != after.Digest {
+			return errors.New("the digest has changed")
+		}
+		if !slices.EqualFunc(before.Entries, after.Entries, sameEntry) {
+			return errors.New("the entries have changed")
+		}
+		return nil
 	})
 }
 
 func TestEveryEditAndRemovalCounts(t *testing.T) {
-	forModels(t, func(r *rand.Rand, m model) bool {
-		parts := strings.SplitAfter(plain(m.text), "§")
+	forRandomFeeds(t, func(r *rand.Rand, f randomFeed) error {
+		before := scan(uncommented(f.text)).Digest
+		parts := strings.SplitAfter(uncommented(f.text), "§")
 		parts[r.IntN(len(parts)-1)] += "!"
-		before := scan(plain(m.text)).Digest
-		return before != scan(strings.Join(parts, "")).Digest && !slices.ContainsFunc(m.entries, func(e string) bool {
-			return before == scan(plain(strings.Replace(m.text, e, "", 1))).Digest
-		})
+		if before == scan(strings.Join(parts, "")).Digest {
+			return errors.New("an edit does not count as a change")
+		}
+		for i, entry := range f.entries {
+			removed := strings.Replace(f.text, entry, "", 1)
+			if before == scan(uncommented(removed)).Digest {
+				return fmt.Errorf("removing entry %d does not count as a change", i)
+			}
+		}
+		return nil
 	})
 }
 
-func TestWithKeepsTheFrameAndHoldsJustTheGivenEntries(t *testing.T) {
-	forModels(t, func(r *rand.Rand, m model) bool {
-		d := scan(plain(m.text))
-		some := slices.DeleteFunc(raws(d), func([]byte) bool { return r.IntN(2) == 0 })
-		frame, _ := d.With(nil)
+func TestWithReplacesOnlyTheEntries(t *testing.T) {
+	sameText := func(got []byte, want string) bool { return string(got) == uncommented(want) }
+	forRandomFeeds(t, func(r *rand.Rand, f randomFeed) error {
+		d := scan(uncommented(f.text))
+		if !slices.EqualFunc(rawEntries(d), f.entries, sameText) {
+			return errors.New("the scan finds other entries")
+		}
+		if empty, _ := d.With(nil); string(empty) != declaration+uncommented(f.withoutEntries) {
+			return fmt.Errorf("with no entries it is %s", empty)
+		}
+		some := slices.DeleteFunc(rawEntries(d), func([]byte) bool { return r.IntN(2) == 0 })
 		body, contentType := d.With(some)
-		return slices.EqualFunc(raws(d), m.entries, func(got []byte, want string) bool { return string(got) == plain(want) }) &&
-			string(frame) == declaration+plain(m.frame) &&
-			wellFormed(body) && slices.EqualFunc(raws(feed.Scan(body, contentType)), some, bytes.Equal)
+		if !wellFormed(body) {
+			return errors.New("with some of its entries it is malformed")
+		}
+		if !slices.EqualFunc(rawEntries(feed.Scan(body, contentType)), some, bytes.Equal) {
+			return errors.New("it does not hold exactly the given entries")
+		}
+		return nil
 	})
 }
 
@@ -119,10 +163,17 @@ func FuzzScan(f *testing.F) {
 		if !utf8.ValidString(d.Title + d.Site + d.Self) {
 			t.Error("the title or a link is not UTF-8")
 		}
-		for _, entries := range [][][]byte{nil, raws(d)} {
+		mustBeWellFormed := contentType == "" && surelyWellFormed(body)
+		for _, entries := range [][][]byte{nil, rawEntries(d)} {
 			got, _ := d.With(entries)
-			if got != nil && (!utf8.Valid(got) || contentType == "" && plainXML(body) && !wellFormed(got)) {
-				t.Errorf("With gives %q", got)
+			if got == nil {
+				continue
+			}
+			if !utf8.Valid(got) {
+				t.Errorf("With gives invalid UTF-8: %q", got)
+			}
+			if mustBeWellFormed && !wellFormed(got) {
+				t.Errorf("With gives malformed XML: %q", got)
 			}
 		}
 		if !bytes.Equal(body, original) {
@@ -131,8 +182,10 @@ func FuzzScan(f *testing.F) {
 	})
 }
 
-// plainXML leaves out what encoding/xml accepts though it is not well-formed: any directive, and "]]" split from ">".
-func plainXML(body []byte) bool {
-	return wellFormed(body) && !bytes.Contains(body, []byte("]<")) &&
-		bytes.Count(body, []byte("<!")) == bytes.Count(body, []byte("<!--"))+bytes.Count(body, []byte("<![CDATA["))
+// surelyWellFormed is a stricter wellFormed. It also rejects two things that encoding/xml accepts even when they are
+// malformed: any directive, and a "]]" that markup separates from a ">".
+func surelyWellFormed(body []byte) bool {
+	count := func(s string) int { return bytes.Count(body, []byte(s)) }
+	hasDirective := count("<!") != count("<!--")+count("<![CDATA[")
+	return wellFormed(body) && !hasDirective && count("]<") == 0
 }

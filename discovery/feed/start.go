@@ -2,96 +2,117 @@ package feed
 
 import "bytes"
 
-// maxPreamble is how much stray output may come before a feed.
-const maxPreamble = 64 << 10
+// maxStrayOutput limits how far into a body findStart looks once it has met something that is not part of a feed.
+const maxStrayOutput = 64 << 10
 
-// A start says where a feed begins, and what it seems to be.
-type start struct {
+// A feedStart says where in a text a feed begins, and what kind it seems to be.
+type feedStart struct {
 	kind     Kind
-	prolog   int    // after the XML declaration and any stray output
-	root     int    // the root element, or JSON's brace
-	encoding []byte // as declared
+	prolog   int    // the offset after the XML declaration and any stray output
+	root     int    // the offset of the root element, or of JSON's opening brace
+	encoding []byte // the encoding that the XML declaration names
 }
 
-// findStart looks past what servers print before a feed: blank lines, and PHP's warnings as text or HTML. A feed that
-// stands inside another element, such as a sample on a page, does not count.
-func findStart(text []byte) start {
+// findStart finds the start of a feed. It skips the stray output that servers print before one: blank lines, and PHP's
+// warnings as text or HTML. A feed inside another element, such as a sample on a page, does not count.
+func findStart(text []byte) feedStart {
 	if isJSONArray(text) {
-		return start{}
+		return feedStart{}
 	}
-	var s start
+	var start feedStart
 	l := lexer{text: text}
-	depth, stray := 0, false
-	for at := 0; !stray || at < maxPreamble; at = l.end {
-		more := l.next()
-		if between := text[at:l.start]; !blank(between) {
-			if n := braceAtLineStart(between); n >= 0 && depth == 0 {
-				return start{kind: JSON, root: at + n}
+	depth := 0          // how many stray elements are open
+	afterStray := false // there was stray output, and no XML declaration has followed it
+	for !afterStray || l.end < maxStrayOutput {
+		previousEnd := l.end
+		found := l.next()
+
+		if between := text[previousEnd:l.start]; !isBlank(between) {
+			brace := braceAtLineStart(between)
+			if brace >= 0 && depth == 0 {
+				return feedStart{kind: JSON, root: previousEnd + brace}
 			}
-			s.prolog, stray = l.start, true
+			start.prolog = l.start
+			afterStray = true
 		}
-		if !more {
+		if !found {
 			break
 		}
-		markup := text[l.start:l.end]
+
 		switch l.kind {
+		case comment, doctype:
+			continue
 		case instruction:
-			if hasPrefix(markup, "<?xml") && markup[len("<?xml")] <= ' ' {
-				s.prolog, s.encoding, stray = l.end, attrs(markup).get("encoding"), false
+			if markup := text[l.start:l.end]; isXMLDeclaration(markup) {
+				start.prolog = l.end
+				start.encoding = attrs(markup).get("encoding")
+				afterStray = false
 			}
+			continue
 		case startTag, emptyTag:
-			name := l.localOf(&l.token)
-			// Prose that mentions a bare <feed> is no feed.
-			if kind := kindOfRoot(name); kind != None && depth == 0 && (!stray || !blank(l.attrsOf(&l.token))) {
-				s.kind, s.root = kind, l.start
-				return s
+			name := l.localNameOf(&l.token)
+			kind := kindOfRoot(name)
+			// A tag without attributes that follows stray output is probably prose that mentions <feed>.
+			isProse := afterStray && isBlank(l.attrsOf(&l.token))
+			if kind != None && depth == 0 && !isProse {
+				start.kind = kind
+				start.root = l.start
+				return start
 			}
-			if is(name, "html") {
-				return start{}
+			if equalFold(name, "html") {
+				return feedStart{}
 			}
-			if l.kind == startTag && !is(name, "br") && !is(name, "hr") {
+			if l.kind == startTag && !equalFold(name, "br") && !equalFold(name, "hr") {
 				depth++
 			}
-			s.prolog, stray = l.end, true
-		case endTag, cdata:
-			if l.kind == endTag && depth > 0 {
-				depth--
-			}
-			s.prolog, stray = l.end, true
+		case endTag:
+			depth = max(depth-1, 0)
 		default:
 		}
+
+		// The token is stray output.
+		start.prolog = l.end
+		afterStray = true
 	}
-	return start{encoding: s.encoding}
+	return feedStart{encoding: start.encoding}
 }
 
+// isXMLDeclaration tells the declaration from other processing instructions, such as <?xml-stylesheet?>.
+func isXMLDeclaration(markup []byte) bool {
+	return hasPrefixFold(markup, "<?xml") && markup[len("<?xml")] <= ' '
+}
+
+// kindOfRoot returns the kind of feed whose root element has this local name.
 func kindOfRoot(name []byte) Kind {
 	switch {
-	case is(name, "rss"), is(name, "rdf"):
+	case equalFold(name, "rss"), equalFold(name, "rdf"):
 		return RSS
-	case is(name, "feed"):
+	case equalFold(name, "feed"):
 		return Atom
 	default:
 		return None
 	}
 }
 
-// isJSONArray tells an array, whose strings may hold markup, from a warning that starts with a date in brackets.
+// isJSONArray reports whether text is an array of objects or strings, in which markup must not be taken for a feed.
+// A PHP warning that starts with a date in square brackets is not one.
 func isJSONArray(text []byte) bool {
 	rest, ok := bytes.CutPrefix(bytes.TrimSpace(text), []byte("["))
 	if !ok {
 		return false
 	}
-	rest = bytes.TrimLeft(rest, space+"[")
-	return hasPrefix(rest, "{") || hasPrefix(rest, `"`)
+	rest = bytes.TrimLeft(rest, whitespace+"[")
+	return hasPrefixFold(rest, "{") || hasPrefixFold(rest, `"`)
 }
 
+// braceAtLineStart returns the offset of the first '{' that starts a line of text, or -1.
 func braceAtLineStart(text []byte) int {
-	at := 0
+	lineStart := 0
 	for line := range bytes.Lines(text) {
-		if hasPrefix(bytes.TrimLeft(line, space+bom), "{") {
-			return at + bytes.IndexByte(line, '{')
+		if hasPrefixFold(bytes.TrimLeft(line, whitespace+byteOrderMark), "{") {
+			return lineStart + bytes.IndexByte(line, '{')
 		}
-		at += len(line)
+		lineStart += len(line)
 	}
 	return -1
 }

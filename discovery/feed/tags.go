@@ -2,29 +2,35 @@ package feed
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
-// maxTags bounds each list in Tags.
-const maxTags = 100
+const (
+	// maxTags limits the length of each list in Tags.
+	maxTags = 100
+	// maxNamespaces limits how many namespace declarations are read from a feed's root and channel.
+	maxNamespaces = 100
+)
 
-// Tags is what a feed says about where its changes are announced: unescaped, but neither checked nor resolved.
+// Tags is what a feed says about where its changes are announced. The values are unescaped, but neither checked nor
+// resolved.
 type Tags struct {
 	Hubs, Selves []Ref
 	Clouds       []Cloud
-	SourceClouds []Ref // source:cloud, or a JSON Feed hub of type rssCloud
+	SourceClouds []Ref // from source:cloud, or from a JSON Feed hub of type rssCloud
 }
 
 // A Ref is a URL as written.
 type Ref struct {
 	URL   string
-	Bases []string // the xml:base values in force, outermost first
+	Bases []string // the xml:base values that apply to it, outermost first
 }
 
 // A Cloud holds the attributes of a <cloud> element.
 type Cloud struct{ Domain, Port, Path, RegisterProcedure, Protocol string }
 
-// Tags reads the feed-level tags. It walks the document again, so that Scan need not pay for them.
+// Tags reads the feed-level tags. It walks the document again, so that a scan costs less when they are not needed.
 func (d Document) Tags() Tags {
 	switch d.Kind {
 	case RSS, Atom:
@@ -38,76 +44,99 @@ func (d Document) Tags() Tags {
 
 func (d Document) xmlTags() Tags {
 	var tags Tags
-	w := newWalker(d.text, d.layout.start, d.layout.broken)
-	var outer scope
-	for first := true; w.next(); first = false {
-		e := &w.element
-		if first || w.hasChannel() && !outer.inChannel {
-			outer = w.scope()
+	w := d.walk()
+	scope := feedScope{namespaces: map[string]string{}}
+	scope.enter(w.attrsOf(&w.root))
+	inChannel := false
+	for w.next() {
+		if w.hasChannel() && !inChannel {
+			scope.enter(w.attrsOf(&w.channel))
+			inChannel = true
 		}
-		a := w.attrsOf(&e.tag)
-		switch local := w.localOf(&e.tag); {
-		case is(local, "link"):
-			rel := string(a.get("rel"))
-			if HasRel(rel, "hub") {
-				tags.Hubs = appendTag(tags.Hubs, outer.ref(a, a.get("href")))
-			}
-			if HasRel(rel, "self") {
-				tags.Selves = appendTag(tags.Selves, outer.ref(a, a.get("href")))
-			}
-		case !is(local, "cloud"):
-		case outer.isSource(a, string(w.prefixOf(&e.tag))):
-			tags.SourceClouds = appendTag(tags.SourceClouds, outer.ref(a, textOf(e.content)))
-		case w.own(&e.tag, "cloud") || a.get("domain") != nil: // Atom feeds borrow it under a prefix
-			get := func(name string) string { return validString(a.get(name)) }
-			tags.Clouds = appendTag(tags.Clouds,
-				Cloud{get("domain"), get("port"), get("path"), get("registerProcedure"), get("protocol")})
+		switch {
+		case w.childIs("link"):
+			tags.addLink(w.attrsOf(&w.child.tag), &scope)
+		case w.childIs("cloud"):
+			tags.addCloud(&w, &scope)
 		}
 	}
 	return tags
 }
 
-// A scope is what feed-level elements inherit from the root and the channel.
-type scope struct {
-	inChannel  bool
-	bases      []string
-	namespaces map[string]string // by prefix
-}
-
-func (w *walker) scope() scope {
-	s := scope{inChannel: w.hasChannel(), namespaces: map[string]string{}}
-	s.enter(w.attrsOf(&w.root))
-	if s.inChannel {
-		s.enter(w.attrsOf(&w.channel))
+// addLink adds a <link> with these attributes, if it names a hub or the feed itself.
+func (t *Tags) addLink(a attrs, scope *feedScope) {
+	if a.hasRel("hub") {
+		t.Hubs = appendTag(t.Hubs, scope.ref(a, a.get("href")))
 	}
-	return s
+	if a.hasRel("self") {
+		t.Selves = appendTag(t.Selves, scope.ref(a, a.get("href")))
+	}
 }
 
-func (s *scope) enter(a attrs) {
-	s.bases = s.ref(a, nil).Bases
-	for name, value, rest := a.cut(); len(name) > 0 && len(s.namespaces) < maxTags; name, value, rest = rest.cut() {
-		if hasPrefix(name, "xmlns:") {
-			s.namespaces[strings.ToLower(string(name[len("xmlns:"):]))] = string(value)
+// addCloud adds the walker's current child, whose local name is cloud.
+func (t *Tags) addCloud(w *walker, scope *feedScope) {
+	tag := &w.child.tag
+	a := w.attrsOf(tag)
+	if scope.isSourceNamespace(a, string(w.prefixOf(tag))) {
+		t.SourceClouds = appendTag(t.SourceClouds, scope.ref(a, textOf(w.child.content)))
+		return
+	}
+	// Atom feeds borrow RSS's <cloud> under a prefix, so an extension's element counts too if it has a domain.
+	if w.isCore(tag, "cloud") || a.get("domain") != nil {
+		t.Clouds = appendTag(t.Clouds, Cloud{
+			Domain:            a.getString("domain"),
+			Port:              a.getString("port"),
+			Path:              a.getString("path"),
+			RegisterProcedure: a.getString("registerProcedure"),
+			Protocol:          a.getString("protocol"),
+		})
+	}
+}
+
+// A feedScope is what feed-level elements inherit from the root and the channel.
+type feedScope struct {
+	bases      []string          // the xml:base values, outermost first
+	namespaces map[string]string // by prefix, in lower case
+}
+
+// enter adds the xml:base and the namespace declarations among a tag's attributes to the scope.
+func (s *feedScope) enter(a attrs) {
+	s.bases = s.basesFor(a)
+	for name, value := range a.all {
+		if len(s.namespaces) >= maxNamespaces {
+			break
+		}
+		if hasPrefixFold(name, "xmlns:") {
+			prefix := strings.ToLower(string(name[len("xmlns:"):]))
+			s.namespaces[prefix] = string(value)
 		}
 	}
 }
 
-func (s *scope) ref(a attrs, url []byte) Ref {
-	r := Ref{URL: validString(url), Bases: s.bases}
-	if base := a.get("xml:base"); len(base) > 0 {
-		r.Bases = append(r.Bases[:len(r.Bases):len(r.Bases)], validString(base))
+// basesFor returns the xml:base values that apply to a tag with these attributes.
+func (s *feedScope) basesFor(a attrs) []string {
+	base := a.getString("xml:base")
+	if base == "" {
+		return s.bases
 	}
-	return r
+	return append(slices.Clip(s.bases), base)
 }
 
-// isSource reports whether an element is in the source namespace, in any of the spellings that FreshRSS takes.
-func (s *scope) isSource(a attrs, prefix string) bool {
+// ref returns the Ref for a URL in an element with these attributes.
+func (s *feedScope) ref(a attrs, url []byte) Ref {
+	return Ref{URL: validString(url), Bases: s.basesFor(a)}
+}
+
+// isSourceNamespace reports whether an element with these attributes and this prefix is in the namespace of
+// source:cloud. It accepts every spelling of the namespace that FreshRSS accepts.
+func (s *feedScope) isSourceNamespace(a attrs, prefix string) bool {
 	prefix = strings.ToLower(prefix)
-	namespace := string(a.get(strings.TrimSuffix("xmlns:"+prefix, ":")))
+	declaration := strings.TrimSuffix("xmlns:"+prefix, ":")
+	namespace := string(a.get(declaration))
 	if namespace == "" {
 		namespace = s.namespaces[prefix]
 	}
-	if namespace == "" { // pasted in without its declaration
+	if namespace == "" { // Publishers paste the element in without declaring its prefix.
 		return prefix == "source"
 	}
 	namespace = strings.TrimSuffix(namespace, "/")
@@ -121,26 +150,28 @@ func (d Document) jsonTags() Tags {
 	}
 	eachMember(d.withoutItems(), func(key string, dec *json.Decoder) error {
 		if key != "hubs" {
-			return dec.Decode(&skipped{})
+			return skipValue(dec)
 		}
-		return eachValue(dec, func() error {
-			var hub struct {
-				Type string `json:"type"`
-				URL  string `json:"url"`
-			}
-			err := dec.Decode(&hub)
-			switch ref := (Ref{URL: strings.TrimSpace(hub.URL)}); strings.ToLower(strings.TrimSpace(hub.Type)) {
-			case "websub", "pubsubhubbub":
-				tags.Hubs = appendTag(tags.Hubs, ref)
-			case "rsscloud":
-				tags.SourceClouds = appendTag(tags.SourceClouds, ref)
-			}
-			return err
-		})
+		return eachValue(dec, tags.readJSONHub)
 	})
 	return tags
 }
 
+// readJSONHub adds the next hub in dec. If one of the hub's members has the wrong type, the others still count.
+func (t *Tags) readJSONHub(dec *json.Decoder) error {
+	var hub jsonHub
+	err := dec.Decode(&hub)
+	ref := Ref{URL: strings.TrimSpace(hub.URL)}
+	switch strings.ToLower(strings.TrimSpace(hub.Type)) {
+	case "websub", "pubsubhubbub":
+		t.Hubs = appendTag(t.Hubs, ref)
+	case "rsscloud":
+		t.SourceClouds = appendTag(t.SourceClouds, ref)
+	}
+	return err
+}
+
+// appendTag appends tag unless the list is full.
 func appendTag[T any](tags []T, tag T) []T {
 	if len(tags) == maxTags {
 		return tags
@@ -148,11 +179,12 @@ func appendTag[T any](tags []T, tag T) []T {
 	return append(tags, tag)
 }
 
-// HasRel reports whether rels, a list of link relations as in HTML and Link headers, holds rel. It also knows Atom's
-// long spelling (RFC 4287 section 4.2.7.2).
+// HasRel reports whether rels, a list of link relations as in HTML and Link headers, holds rel. It also accepts Atom's
+// spelling of a relation as a URL (RFC 4287 section 4.2.7.2).
 func HasRel(rels, rel string) bool {
-	for r := range strings.FieldsSeq(rels) {
-		if strings.EqualFold(strings.TrimPrefix(r, "http://www.iana.org/assignments/relation/"), rel) {
+	for word := range strings.FieldsSeq(rels) {
+		word = strings.TrimPrefix(word, "http://www.iana.org/assignments/relation/")
+		if strings.EqualFold(word, rel) {
 			return true
 		}
 	}

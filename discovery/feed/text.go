@@ -5,84 +5,79 @@ import (
 	"html"
 )
 
-const (
-	space       = " \t\r\n"
-	bom         = "\uFEFF"
-	replacement = "\uFFFD"
-)
+const whitespace = " \t\r\n"
 
-// attrs is the text of a tag after its name.
-type attrs []byte
-
-// cut returns the first attribute, still escaped, and the others. After the last one, name is empty.
-func (a attrs) cut() (name, value []byte, rest attrs) {
-	name, value, _ = bytes.Cut(a, []byte("="))
-	if value = bytes.TrimSpace(value); len(value) == 0 {
-		return nil, nil, nil
-	}
-	name = bytes.TrimSpace(name)
-	name = name[bytes.LastIndexAny(name, space)+1:] // skips attributes without a value
-	if value[0] == '"' || value[0] == '\'' {
-		value, rest, _ = bytes.Cut(value[1:], value[:1])
-		return name, value, rest
-	}
-	if n := bytes.IndexAny(value, space); n >= 0 {
-		return name, value[:n], value[n:]
-	}
-	return name, value, nil
+// equalFold reports whether text is word, in any letter case.
+func equalFold(text []byte, word string) bool {
+	return len(text) == len(word) && bytes.EqualFold(text, []byte(word))
 }
 
-// get returns an attribute's value, unescaped and trimmed, or nil.
-func (a attrs) get(want string) []byte {
-	for name, value, rest := a.cut(); len(name) > 0; name, value, rest = rest.cut() {
-		if is(name, want) {
-			if bytes.IndexByte(value, '&') >= 0 {
-				value = appendUnescaped(nil, value)
-			}
-			return bytes.TrimSpace(value)
-		}
-	}
-	return nil
+// hasPrefixFold reports whether text starts with prefix, in any letter case.
+func hasPrefixFold(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && equalFold(text[:len(prefix)], prefix)
 }
 
-// textOf returns the characters in an element's content, unescaped and trimmed. Plain content is not copied.
+func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }
+
+// textOf returns the characters in an element's content, unescaped and trimmed. It copies the content only if that
+// holds markup or a character reference.
 func textOf(content []byte) []byte {
 	if bytes.IndexByte(content, '<') < 0 && bytes.IndexByte(content, '&') < 0 {
 		return bytes.TrimSpace(content)
 	}
 	text := make([]byte, 0, len(content))
-	l, at := lexer{text: content}, 0
-	for ; l.next(); at = l.end {
-		text = appendUnescaped(text, content[at:l.start])
+	l := lexer{text: content}
+	copied := 0
+	for l.next() {
+		text = appendUnescaped(text, content[copied:l.start])
 		if l.kind == cdata {
-			text = append(text, content[l.start+len("<![CDATA["):l.end-len("]]>")]...)
+			text = append(text, l.cdataText()...)
 		}
+		copied = l.end
 	}
-	return bytes.TrimSpace(appendUnescaped(text, content[at:]))
+	text = appendUnescaped(text, content[copied:])
+	return bytes.TrimSpace(text)
 }
 
-// appendUnescaped knows HTML's entities, which feeds use without declaring them. Unlike HTML it wants the semicolon,
-// so that a URL with a bare "&copy=1" survives.
+// appendUnescaped appends text to dst with its character references replaced. It knows HTML's entities, because feeds
+// use them without declaring them. Unlike HTML it requires the semicolon, so that "&copy=1" in a URL stays as it is.
 func appendUnescaped(dst, text []byte) []byte {
 	for {
-		n := bytes.IndexByte(text, '&')
-		if n < 0 {
+		ampersand := bytes.IndexByte(text, '&')
+		if ampersand < 0 {
 			return append(dst, text...)
 		}
-		dst, text = append(dst, text[:n]...), text[n:]
-		if len(text) > 3 && (text[1] == 'l' || text[1] == 'g') && text[2] == 't' && text[3] == ';' { // fills escaped HTML
-			bracket := byte('<')
-			if text[1] == 'g' {
-				bracket = '>'
-			}
-			dst, text = append(dst, bracket), text[4:]
+		dst = append(dst, text[:ampersand]...)
+		text = text[ampersand:]
+
+		// Escaped HTML is full of these two references, so they have a fast path.
+		if len(text) >= 4 && string(text[:4]) == "&lt;" {
+			dst = append(dst, '<')
+			text = text[4:]
 			continue
 		}
+		if len(text) >= 4 && string(text[:4]) == "&gt;" {
+			dst = append(dst, '>')
+			text = text[4:]
+			continue
+		}
+
 		end := 1 + bytes.IndexAny(text[1:], ";&= ")
 		if text[end] == ';' {
-			dst, text = append(dst, html.UnescapeString(string(text[:end+1]))...), text[end+1:]
+			dst = append(dst, html.UnescapeString(string(text[:end+1]))...)
+			text = text[end+1:]
 		} else {
-			dst, text = append(dst, '&'), text[1:]
+			dst = append(dst, '&')
+			text = text[1:]
 		}
 	}
+}
+
+// normaliseLineEnds turns every line end into a line feed, as XML 1.0 section 2.11 requires of parsers.
+func normaliseLineEnds(text []byte) []byte {
+	if bytes.IndexByte(text, '\r') < 0 {
+		return text
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }

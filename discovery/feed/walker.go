@@ -4,71 +4,80 @@ import "bytes"
 
 const atomNamespace = "http://www.w3.org/2005/Atom"
 
-// An element is an entry or a feed-level element.
-type element struct {
+// A feedChild is a child of a feed's root or of its channel: either an entry or a feed-level element.
+type feedChild struct {
 	span
-	tag     token
+	tag     token // its start tag or empty tag
 	content []byte
-	entry   bool
-	leaf    bool   // it is closed, and has no children
-	name    []byte // an entry's guid, id or link
+	isEntry bool
+	isLeaf  bool   // it has an end tag, and no children
+	id      []byte // an entry's guid, id or link
 }
 
 // A walker visits the children of a feed's root and of its channel.
 //
-// It pairs tags by name and keeps no stack, so depth costs nothing, and unescaped HTML spoils only the element that
-// holds it. Where that leaves an element open to the end of the text, the feed is walked again as broken: then entries
-// don't nest, and a feed-level element ends at the next tag.
+// It pairs tags by name and keeps no stack. Deep nesting therefore costs nothing, and unescaped HTML spoils only the
+// element that holds it. If an element is still open at the end of the text, scanXML walks the feed again in recovery
+// mode. In that mode an entry ends where the next one starts, and a feed-level element ends at the next start tag.
 type walker struct {
 	lexer
-	element element // the current one
+	child feedChild // the current one
 
-	format        Kind
-	broken        bool
-	root, channel token  // channel is zero until one is met
-	prefix, alias []byte // the prefixes of the feed's own elements
-	parent        token  // the element that entries belong in
-	parentEnd     int    // the start of its end tag, or 0
-	rootEnd       int    // after the root's end tag, or 0
-	overran       bool   // the text ended inside an element
+	format      Kind
+	recovery    bool // the walker is in recovery mode
+	root        token
+	channel     token  // zero until the walker meets a channel
+	corePrefix  []byte // the prefix of the channel, or of the root if there is no channel
+	atomPrefix  []byte // the prefix that the root of an Atom feed binds to Atom's namespace
+	parent      token  // the element that entries belong in
+	parentEnd   int    // the offset of the parent's end tag, or 0 until the walker meets it
+	rootEnd     int    // the offset after the root's end tag, or 0 until the walker meets it
+	endedInside bool   // the text ended inside a child
 }
 
-func newWalker(text []byte, s start, broken bool) walker {
-	w := walker{lexer: lexerAt(text, span{s.root, len(text)}), format: s.kind, broken: broken}
+func newWalker(text []byte, start feedStart, recovery bool) walker {
+	w := walker{lexer: lexerAt(text, span{start.root, len(text)}), format: start.kind, recovery: recovery}
 	w.lexer.next()
-	w.root, w.parent, w.prefix = w.token, w.token, w.prefixOf(&w.token)
-	if w.kind == emptyTag {
-		w.rootEnd = w.end
+	w.root = w.token
+	w.parent = w.token
+	w.corePrefix = w.prefixOf(&w.root)
+	if w.root.kind == emptyTag {
+		w.rootEnd = w.root.end
 	}
-	if s.kind == Atom {
-		for name, value, rest := w.attrsOf(&w.root).cut(); len(name) > 0; name, value, rest = rest.cut() {
-			if hasPrefix(name, "xmlns:") && is(value, atomNamespace) {
-				w.alias = name[len("xmlns:"):]
+	if w.format == Atom {
+		for name, value := range w.attrsOf(&w.root).all {
+			if hasPrefixFold(name, "xmlns:") && equalFold(value, atomNamespace) {
+				w.atomPrefix = name[len("xmlns:"):]
 			}
 		}
 	}
 	return w
 }
 
-// next moves to the next element, and reports whether there is one.
+// walk returns a walker that visits the same children as the scan of d did.
+func (d Document) walk() walker { return newWalker(d.text, d.layout.start, d.layout.recovery) }
+
+// next moves to the next child, and reports whether there is one.
 func (w *walker) next() bool {
 	for w.rootEnd == 0 && w.lexer.next() {
 		switch {
 		case w.kind == endTag:
-			if w.nesting(w.nameOf(&w.parent)) < 0 {
+			if w.closes(&w.parent) {
 				w.parentEnd = w.start
 			}
-			if w.nesting(w.nameOf(&w.root)) < 0 {
+			if w.closes(&w.root) {
 				w.rootEnd = w.end
 			}
-		case !w.opens():
-		case w.format == RSS && !w.hasChannel() && is(w.localOf(&w.token), "channel"):
-			w.channel, w.prefix = w.token, w.prefixOf(&w.token)
-			if !w.isRDF() { // RSS 1.0's items stand beside the channel
-				w.parent = w.token
+		case !w.opensElement():
+			continue
+		case w.format == RSS && !w.hasChannel() && equalFold(w.localNameOf(&w.token), "channel"):
+			w.channel = w.token
+			w.corePrefix = w.prefixOf(&w.channel)
+			if !w.isRDF() { // In RSS 1.0 the items are beside the channel, and not inside it.
+				w.parent = w.channel
 			}
 		default:
-			w.element = element{span: w.span, tag: w.token, entry: w.atEntry()}
+			w.child = feedChild{span: w.span, tag: w.token, isEntry: w.atEntryTag()}
 			if w.kind == startTag {
 				w.readContent()
 			}
@@ -79,106 +88,92 @@ func (w *walker) next() bool {
 }
 
 func (w *walker) hasChannel() bool { return w.channel.end > 0 }
-func (w *walker) isRDF() bool      { return is(w.localOf(&w.root), "rdf") }
+func (w *walker) isRDF() bool      { return equalFold(w.localNameOf(&w.root), "rdf") }
 
-// own reports whether t is the feed format's element of this name, and not an extension's, such as itunes:title.
-func (w *walker) own(t *token, local string) bool {
-	if !is(w.localOf(t), local) {
+// childIs reports whether the current child has this local name, whatever its prefix.
+func (w *walker) childIs(localName string) bool {
+	return equalFold(w.localNameOf(&w.child.tag), localName)
+}
+
+// isCore reports whether t has this local name and belongs to the feed's own format, and not to an extension as
+// itunes:title does.
+func (w *walker) isCore(t *token, localName string) bool {
+	if !equalFold(w.localNameOf(t), localName) {
 		return false
 	}
 	prefix := w.prefixOf(t)
-	return len(prefix) == 0 || bytes.EqualFold(prefix, w.prefix) || bytes.EqualFold(prefix, w.alias)
+	return len(prefix) == 0 || bytes.EqualFold(prefix, w.corePrefix) || bytes.EqualFold(prefix, w.atomPrefix)
 }
 
-func (w *walker) atEntry() bool {
+// atEntryTag reports whether the current token has the name of an entry.
+func (w *walker) atEntryTag() bool {
 	if w.format == Atom {
-		return w.own(&w.token, "entry")
+		return w.isCore(&w.token, "entry")
 	}
-	return w.own(&w.token, "item")
+	return w.isCore(&w.token, "item")
 }
 
-// readContent reads the current element to its end.
+// readContent reads the current child from after its start tag to its end.
 func (w *walker) readContent() {
-	e := &w.element
-	name, depth, leaf := w.nameOf(&e.tag), 1, true
-	var id identity
+	child := &w.child
+	name := w.nameOf(&child.tag)
+	depth := 1
+	isLeaf := true
+	var finder idFinder
 	for w.lexer.next() {
-		if w.broken && w.interrupts() {
+		if w.recovery && w.impliesEndTag() {
 			w.unread()
-			e.end, e.content, e.name = w.start, w.text[e.tag.end:w.start], id.name()
+			w.endChild(finder.id())
 			return
 		}
-		if depth += w.nesting(name); depth == 0 {
-			e.end, e.content, e.name, e.leaf = w.end, w.text[e.tag.end:w.start], id.name(), leaf
+		depth += w.depthChange(name)
+		if depth == 0 {
+			w.endChild(finder.id())
+			child.isLeaf = isLeaf
 			return
 		}
-		leaf = leaf && !w.opens()
-		if e.entry {
-			id.see(w)
+		if w.opensElement() {
+			isLeaf = false
+		}
+		if child.isEntry {
+			finder.readToken(w)
 		}
 	}
-	w.overran, e.entry = true, false
+	w.endedInside = true
+	child.isEntry = false
 }
 
-// interrupts reports whether the current token ends the current element of a broken feed, in place of its end tag.
-func (w *walker) interrupts() bool {
-	if w.opens() {
-		return !w.element.entry || w.atEntry()
+// endChild ends the current child at the current token, which is its end tag or, after unread, is empty.
+func (w *walker) endChild(id []byte) {
+	w.child.end = w.end
+	w.child.content = w.text[w.child.tag.end:w.start]
+	w.child.id = id
+}
+
+// impliesEndTag reports whether, in recovery mode, the current token ends the current child in place of its end tag.
+func (w *walker) impliesEndTag() bool {
+	if w.opensElement() {
+		return !w.child.isEntry || w.atEntryTag()
 	}
-	return w.nesting(w.nameOf(&w.parent)) < 0
+	return w.closes(&w.parent)
 }
 
-// An identity finds the guid, id and link among an entry's children. Those further down, as in Atom's source, name
-// something else.
-type identity struct {
-	guid, link []byte
-	child      token
-	depth      int // within child
-}
-
-func (id *identity) see(w *walker) {
-	switch {
-	case id.depth > 0:
-		if id.depth += w.nesting(w.nameOf(&id.child)); id.depth == 0 {
-			id.take(w, w.text[id.child.end:w.start])
-		}
-	case w.kind == startTag:
-		id.child, id.depth = w.token, 1
-	case w.kind == emptyTag:
-		id.child = w.token
-		id.take(w, nil)
-	}
-}
-
-func (id *identity) take(w *walker, content []byte) {
-	switch {
-	case len(id.guid) > 0:
-	case w.own(&id.child, "guid"), w.own(&id.child, "id"):
-		id.guid = textOf(content)
-	case len(id.link) == 0:
-		id.link = w.pageLink(&id.child, content)
-	}
-}
-
-func (id *identity) name() []byte {
-	if len(id.guid) > 0 {
-		return id.guid
-	}
-	return id.link
-}
-
-// pageLink returns the URL if t links a feed or an entry to its web page.
-func (w *walker) pageLink(t *token, content []byte) []byte {
-	if !w.own(t, "link") {
+// pageLink returns the URL in the element with this tag and content, if the element links a feed or an entry to its web
+// page. Otherwise it returns nil.
+func (w *walker) pageLink(tag *token, content []byte) []byte {
+	if !w.isCore(tag, "link") {
 		return nil
 	}
 	if w.format == RSS {
 		return textOf(content)
 	}
-	// RFC 4287 section 4.2.7.2: no rel means alternate.
-	a := w.attrsOf(t)
-	if rel, media := a.get("rel"), a.get("type"); len(rel) > 0 && !HasRel(string(rel), "alternate") ||
-		len(media) > 0 && !hasPrefix(media, "text/html") && !hasPrefix(media, "application/xhtml") {
+	a := w.attrsOf(tag)
+	// A link without rel is an alternate link (RFC 4287 section 4.2.7.2).
+	if rel := a.get("rel"); len(rel) > 0 && !HasRel(string(rel), "alternate") {
+		return nil
+	}
+	mediaType := a.get("type")
+	if len(mediaType) > 0 && !hasPrefixFold(mediaType, "text/html") && !hasPrefixFold(mediaType, "application/xhtml") {
 		return nil
 	}
 	return a.get("href")

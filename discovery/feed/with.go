@@ -7,99 +7,84 @@ import (
 	"unicode/utf8"
 )
 
-// A layout says where the parts of a feed stand.
-type layout struct {
-	start  start
-	broken bool
-	end    int    // after the root element
-	runs   []span // of entries with only white space between them
-	// The first run gives way to the new entries. These go around them, to open up a parent such as <channel/>.
-	before, after string
+const xmlDeclaration = `<?xml version="1.0" encoding="UTF-8"?>`
 
-	items span // in a JSON Feed, from the end of that key to the end of its value
-}
-
-func (l *layout) addEntry(text []byte, entry span) {
-	if n := len(l.runs) - 1; n >= 0 && blank(text[l.runs[n].end:entry.start]) {
-		l.runs[n].end = entry.end
-		return
-	}
-	l.runs = append(l.runs, entry)
-}
-
-// finish notes the feed's end, and makes a place for entries if it has none.
-func (l *layout) finish(w *walker) {
-	if l.end = w.rootEnd; l.end == 0 {
-		l.end = len(w.text)
-	}
-	switch {
-	case len(l.runs) > 0:
-	case w.parent.kind == emptyTag:
-		l.runs = []span{{w.parent.end - len("/>"), w.parent.end}}
-		l.before, l.after = ">", "</"+string(w.nameOf(&w.parent))+">"
-	default:
-		at := max(w.parent.end, w.parentEnd)
-		l.runs = []span{{at, at}}
-	}
-}
-
-// With returns the RSS or Atom document with these entries in place of its own, in UTF-8, and its true Content-Type.
-// Feed-level elements stay wherever they stand; stray output around the document goes. For other kinds it returns nothing.
+// With returns the RSS or Atom document in UTF-8 with these entries in place of its own, and the Content-Type of its
+// format. Feed-level elements stay where they are, and stray output around the document is dropped. For other kinds
+// With returns nothing.
 func (d Document) With(entries [][]byte) (body []byte, contentType string) {
-	if d.Kind != RSS && d.Kind != Atom {
+	if !d.Kind.isXML() {
 		return nil, ""
 	}
-	l := d.layout
-	parts := make([][]byte, 0, len(entries)+len(l.runs)+4)
-	at := l.start.prolog
-	parts = append(parts, []byte(declaration))
-	for i, run := range l.runs {
-		parts = append(parts, d.text[at:run.start])
+	layout := d.layout
+	parts := make([][]byte, 0, len(entries)+len(layout.entryRuns)+4)
+	parts = append(parts, []byte(xmlDeclaration))
+	from := layout.start.prolog
+	for i, run := range layout.entryRuns {
+		parts = append(parts, d.text[from:run.start])
 		if i == 0 {
-			parts = append(parts, []byte(l.before))
+			parts = append(parts, []byte(layout.beforeEntries))
 			parts = append(parts, entries...)
-			parts = append(parts, []byte(l.after))
+			parts = append(parts, []byte(layout.afterEntries))
 		}
-		at = run.end
+		from = run.end
 	}
-	body = bytes.Join(append(parts, d.text[at:l.end]), nil)
-	if !utf8.Valid(body) {
-		body = bytes.ToValidUTF8(body, []byte(replacement))
+	parts = append(parts, d.text[from:layout.end])
+
+	body = bytes.Join(parts, nil)
+	if !utf8.Valid(body) { // ToValidUTF8 would copy even a valid body.
+		body = bytes.ToValidUTF8(body, []byte(replacementChar))
 	}
-	return body, xmlType(d.Kind)
+	return body, d.Kind.contentType()
 }
 
-// Declaring returns the document with those of another's namespace prefixes that it lacks, so that it can take that
-// one's entries.
+// WithAny is like With, but it also works for a JSON Feed.
+func (d Document) WithAny(entries [][]byte) (body []byte, contentType string) {
+	if d.Kind != JSON {
+		return d.With(entries)
+	}
+	items := slices.Concat([]byte(`"items": [`), bytes.Join(entries, []byte(",")), []byte("]"))
+	return d.replaceMembers(items, "items"), d.Kind.contentType()
+}
+
+// Declaring returns d with those namespace declarations of other that d lacks, so that d can hold other's entries.
 func (d Document) Declaring(other Document) Document {
-	if d.Kind != other.Kind || d.Kind != RSS && d.Kind != Atom {
+	if d.Kind != other.Kind || !d.Kind.isXML() {
 		return d
 	}
 	declared := map[string]bool{}
-	root, _ := d.declarations(declared)
-	_, missing := other.declarations(declared)
+	_, rootNameEnd := d.newDeclarations(declared)
+	missing, _ := other.newDeclarations(declared)
 	if len(missing) == 0 {
 		return d
 	}
-	return Scan(slices.Concat(d.text[:root], missing, d.text[root:]), xmlType(d.Kind))
+	text := slices.Concat(d.text[:rootNameEnd], missing, d.text[rootNameEnd:])
+	return Scan(text, d.Kind.contentType())
 }
 
-// declarations returns where the root's attributes start, and as attributes the prefixes of the root and the channel
-// that were not yet among those declared.
-func (d Document) declarations(declared map[string]bool) (at int, added []byte) {
-	w := newWalker(d.text, d.layout.start, d.layout.broken)
-	w.next()
-	outer := []attrs{w.attrsOf(&w.root)}
+// newDeclarations returns the xmlns:prefix attributes of the channel and the root that are not yet in declared, and
+// adds their names to it. It also returns the offset after the root's name, where attributes can be inserted.
+func (d Document) newDeclarations(declared map[string]bool) (attributes []byte, rootNameEnd int) {
+	w := d.walk()
+	w.next()         // This passes the channel's start tag, if there is one.
+	var tags []attrs // The channel comes first, because its declarations override the root's.
 	if w.hasChannel() {
-		outer = slices.Insert(outer, 0, w.attrsOf(&w.channel))
+		tags = append(tags, w.attrsOf(&w.channel))
 	}
-	for _, a := range outer {
-		for name, value, rest := a.cut(); len(name) > 0 && len(declared) < maxTags; name, value, rest = rest.cut() {
-			if bytes.HasPrefix(name, []byte("xmlns:")) && !declared[string(name)] {
-				declared[string(name)] = true
-				added = fmt.Appendf(added, ` %s="%s"`, name, bytes.ReplaceAll(value, []byte(`"`), []byte("&quot;")))
+	tags = append(tags, w.attrsOf(&w.root))
+
+	for _, a := range tags {
+		for name, value := range a.all {
+			if len(declared) >= maxNamespaces {
+				break
 			}
+			if !bytes.HasPrefix(name, []byte("xmlns:")) || declared[string(name)] {
+				continue
+			}
+			declared[string(name)] = true
+			escaped := bytes.ReplaceAll(value, []byte(`"`), []byte("&quot;"))
+			attributes = fmt.Appendf(attributes, ` %s="%s"`, name, escaped)
 		}
 	}
-	return w.root.start + len("<") + len(w.nameOf(&w.root)), added
+	return attributes, w.root.nameEnd
 }

@@ -7,105 +7,133 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-func scanXML(text []byte, s start) Document {
-	d, ok := walkXML(text, s, false)
-	if !ok {
-		d, _ = walkXML(text, s, true)
+// scanXML reads an RSS or Atom feed.
+func scanXML(text []byte, start feedStart) Document {
+	d, needsRecovery := walkXML(text, start, false)
+	if needsRecovery {
+		d, _ = walkXML(text, start, true)
 	}
 	return d
 }
 
-// walkXML gives up on a feed that has to be walked as broken.
-func walkXML(text []byte, s start, broken bool) (d Document, ok bool) {
-	d = Document{Kind: s.kind, text: text, layout: layout{start: s, broken: broken}}
-	w := newWalker(text, s, broken)
-	w.lastComment = s.root // the prolog may hold some
-	// An entry enters the document's digest as its own digest, so that each byte is hashed once.
+// walkXML reads a feed in one pass. If the text ends inside an element and recovery is false, it returns no document
+// and asks for a pass in the walker's recovery mode.
+func walkXML(text []byte, start feedStart, recovery bool) (d Document, needsRecovery bool) {
+	d = Document{Kind: start.kind, text: text, layout: layout{start: start, recovery: recovery}}
+	w := newWalker(text, start, recovery)
+	w.lastCommentEnd = start.root // The walker skips the prolog, which may hold comments.
+
 	var sum xxh3.Hasher
-	hashed := 0
+	hashed := 0 // the offset up to which the text has been added to sum, or left out on purpose
 	for w.next() {
-		e := &w.element
+		child := &w.child
 		switch {
-		case e.entry && len(d.Entries) < MaxEntries:
-			w.hash(&sum, span{hashed, e.start})
-			hashed = e.end
-			digest := w.digest(e.span)
-			var b [8]byte
-			_, _ = sum.Write(binary.BigEndian.AppendUint64(b[:0], digest))
-			d.add(text[e.start:e.end], e.name, digest)
-			d.layout.addEntry(text, e.span)
+		case child.isEntry && len(d.Entries) < MaxEntries:
+			w.hashInto(&sum, span{hashed, child.start})
+			hashed = child.end
+			// The document's digest takes in the entry's digest in place of its text, so that each byte is hashed once.
+			digest := w.hashOf(child.span)
+			var buffer [8]byte
+			_, _ = sum.Write(binary.BigEndian.AppendUint64(buffer[:0], digest))
+			d.addEntry(text[child.start:child.end], child.id, digest)
+			d.layout.addEntry(text, child.span)
 		case w.atTimestamp():
-			w.hash(&sum, span{hashed, e.start})
-			hashed = e.end
+			w.hashInto(&sum, span{hashed, child.start})
+			hashed = child.end
 		default:
-			d.describe(&w)
+			d.readFeedElement(&w)
 		}
 	}
-	if w.overran && !broken || w.isRDF() && !w.hasChannel() {
-		return Document{}, !w.overran
+	if w.endedInside && !recovery {
+		return Document{}, true
 	}
+	if w.isRDF() && !w.hasChannel() { // It is some other RDF document.
+		return Document{}, false
+	}
+
 	d.layout.finish(&w)
-	w.hash(&sum, span{hashed, d.layout.end})
-	// Page caches append a comment on a line of its own, and only to some replies.
-	withoutComments(text, span{d.layout.end, len(text)}, func(part []byte) { _, _ = sum.Write(bytes.TrimSpace(part)) })
+	w.hashInto(&sum, span{hashed, d.layout.end})
+	// White space after the root does not count, because page caches add a comment on a line of its own to some replies.
+	withoutComments(text, span{d.layout.end, len(text)}, func(part []byte) {
+		_, _ = sum.Write(bytes.TrimSpace(part))
+	})
 	d.Digest = sum.Sum128().Bytes()
-	return d, true
+	return d, false
 }
 
-// describe takes the title and the links from a feed-level element.
-func (d *Document) describe(w *walker) {
-	e := &w.element
+// readFeedElement takes the title, the links and the schedule from the current feed-level element.
+func (d *Document) readFeedElement(w *walker) {
+	child := &w.child
 	switch {
-	case w.own(&e.tag, "title"):
-		setOnce(&d.Title, textOf(e.content))
-	case is(w.localOf(&e.tag), "link"):
-		setOnce(&d.Site, w.pageLink(&e.tag, e.content))
-		if a := w.attrsOf(&e.tag); HasRel(string(a.get("rel")), "self") {
+	case w.isCore(&child.tag, "title"):
+		setOnce(&d.Title, textOf(child.content))
+	case w.childIs("link"):
+		setOnce(&d.Site, w.pageLink(&child.tag, child.content))
+		a := w.attrsOf(&child.tag)
+		if a.hasRel("self") {
 			setOnce(&d.Self, a.get("href"))
 		}
-		if HasRel(string(w.attrsOf(&e.tag).get("rel")), "hub") {
-			d.AdvertSum = xxh3.HashSeed(w.text[e.start:e.end], d.AdvertSum)
+		if a.hasRel("hub") {
+			d.addToAdvertSum(child.span)
 		}
-	case is(w.localOf(&e.tag), "cloud"):
-		d.AdvertSum = xxh3.HashSeed(w.text[e.start:e.end], d.AdvertSum)
+	case w.childIs("cloud"):
+		d.addToAdvertSum(child.span)
 	default:
 		d.schedule.read(w)
 	}
 }
 
-// atTimestamp reports whether the current element is one that generators set to the time of the request.
-func (w *walker) atTimestamp() bool {
-	t := &w.element.tag
-	name := w.localOf(t)
-	return (w.element.leaf || t.kind == emptyTag) &&
-		(is(name, "lastBuildDate") || is(name, "pubDate") || is(name, "updated") || is(name, "date") && t.local > t.name)
+func (d *Document) addToAdvertSum(element span) {
+	d.AdvertSum = xxh3.HashSeed(d.text[element.start:element.end], d.AdvertSum)
 }
 
-// hash adds a part that has been read to sum.
-func (l *lexer) hash(sum *xxh3.Hasher, part span) {
-	if l.lastComment <= part.start {
+// setOnce sets a field if it is still empty.
+func setOnce(field *string, value []byte) {
+	if *field == "" {
+		*field = validString(value)
+	}
+}
+
+// atTimestamp reports whether the current child is one of the dates that generators set to the time of the request.
+func (w *walker) atTimestamp() bool {
+	tag := &w.child.tag
+	if !w.child.isLeaf && tag.kind != emptyTag {
+		return false
+	}
+	if w.childIs("date") { // Only one with a prefix counts, such as dc:date.
+		return tag.localStart > tag.nameStart
+	}
+	return w.childIs("lastBuildDate") || w.childIs("pubDate") || w.childIs("updated")
+}
+
+// hashInto adds a part of the text to sum, without its comments. The lexer must already have passed that part.
+func (l *lexer) hashInto(sum *xxh3.Hasher, part span) {
+	if l.lastCommentEnd <= part.start {
 		_, _ = sum.Write(l.text[part.start:part.end])
 		return
 	}
 	withoutComments(l.text, part, func(text []byte) { _, _ = sum.Write(text) })
 }
 
-func (l *lexer) digest(part span) uint64 {
-	if l.lastComment <= part.start {
+// hashOf returns the hash of a part of the text, without its comments. The lexer must already have passed that part.
+func (l *lexer) hashOf(part span) uint64 {
+	if l.lastCommentEnd <= part.start {
 		return xxh3.Hash(l.text[part.start:part.end])
 	}
 	var sum xxh3.Hasher
-	l.hash(&sum, part)
+	l.hashInto(&sum, part)
 	return sum.Sum64()
 }
 
-// withoutComments calls use with each stretch of the given part that lies between comments.
+// withoutComments calls use with each piece of the given part of text that lies between comments.
 func withoutComments(text []byte, part span, use func([]byte)) {
-	for l := lexerAt(text, part); l.next(); {
+	l := lexerAt(text, part)
+	from := part.start
+	for l.next() {
 		if l.kind == comment {
-			use(text[part.start:l.start])
-			part.start = l.end
+			use(text[from:l.start])
+			from = l.end
 		}
 	}
-	use(text[part.start:part.end])
+	use(text[from:part.end])
 }

@@ -16,8 +16,17 @@ func TestSuperfeedrJSONHasEveryPart(t *testing.T) {
 <description>Short</description><content:encoded>Long</content:encoded><category>a</category><category>b</category>
 <author>ann@ann.example (Ann)</author><enclosure url="/1.ogg" type="audio/ogg" length="7"/><georss:point>53.55 9.99</georss:point>
 <source url="https://bob.example/rss">Bob</source></item></channel></rss>`)
-	f.URL, f.ID, f.Updated = "https://ann.example/rss", "urn:ann", time.Unix(9, 0)
-	status := Status{Feed: "HTTPS://ann.example/rss", Code: 200, Message: "changed", LastFetch: time.Unix(1, 0), NextFetch: time.Unix(61, 0), Period: time.Minute}
+	f.URL = "https://ann.example/rss"
+	f.ID = "urn:ann"
+	f.Updated = time.Unix(9, 0)
+	status := Status{
+		Feed:      "HTTPS://ann.example/rss",
+		Code:      200,
+		Message:   "changed",
+		LastFetch: time.Unix(1, 0),
+		NextFetch: time.Unix(61, 0),
+		Period:    time.Minute,
+	}
 	var want bytes.Buffer
 	err := json.Compact(&want, []byte(`{
 "status": {"feed": "HTTPS://ann.example/rss", "title": "Ann", "code": 200, "http": "changed", "lastFetch": 1, "nextFetch": 61, "period": 60},
@@ -35,8 +44,11 @@ func TestSuperfeedrJSONHasEveryPart(t *testing.T) {
 	"geo": {"type": "point", "coordinates": [53.55, 9.99]},
 	"source": {"id": "https://bob.example/rss", "title": "Bob", "standardLinks": {"self": [{"href": "https://bob.example/rss", "title": "Bob"}]}}
 }]}`))
-	if diff := cmp.Diff(want.String(), string(AppendSuperfeedrJSON(nil, &f, status))); diff != "" || err != nil {
-		t.Error(diff, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want.String(), string(AppendSuperfeedrJSON(nil, &f, status))); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -47,10 +59,16 @@ func TestEntryAloneNamesItsFeed(t *testing.T) {
 		Author  string   `xml:"author>name"`
 		Source  string   `xml:"source>id"`
 	}
-	if err := xml.Unmarshal(AppendAtomEntry(nil, &f, f.Entries[0]), &got); err != nil || got.Author != f.Title || got.Source != f.ID {
-		t.Errorf("got %+v, %v", got, err)
+	if err := xml.Unmarshal(AppendAtomEntry(nil, &f, f.Entries[0]), &got); err != nil {
+		t.Fatal(err)
+	}
+	if got.Author != f.Title || got.Source != f.ID {
+		t.Errorf("got %+v, want the author %q and the source %q", got, f.Title, f.ID)
 	}
 }
+
+// repaired returns text with U+FFFD in place of each byte that is not UTF-8.
+func repaired(text string) string { return string([]rune(text)) }
 
 func FuzzSuperfeedrKeepsText(f *testing.F) {
 	for _, body := range samples(f) {
@@ -58,18 +76,26 @@ func FuzzSuperfeedrKeepsText(f *testing.F) {
 	}
 	f.Add("\x00\x1f\"\\\n\xff\xc3\u2028</http>")
 	f.Fuzz(func(t *testing.T, body string) {
-		feed, status := normalise(body), Status{Feed: body, Message: body}
+		feed := normalise(body)
+		status := Status{Feed: body, Message: body}
 		var got struct {
 			Status struct{ HTTP string }
 			Items  []struct{ Summary, Content string }
 		}
 		text := AppendSuperfeedrJSON(nil, &feed, status)
-		if err := json.Unmarshal(text, &got); err != nil || got.Status.HTTP != string([]rune(body)) || len(got.Items) != len(feed.Entries) {
+		if err := json.Unmarshal(text, &got); err != nil {
 			t.Fatalf("%v: %s", err, text)
 		}
+		if got.Status.HTTP != repaired(body) || len(got.Items) != len(feed.Entries) {
+			t.Fatalf("the message or the number of items is wrong: %s", text)
+		}
 		for i, item := range got.Items {
-			if want := string([]rune(feed.Entries[i].Content)); item.Content != want || feed.Entries[i].Summary == "" && item.Summary != want {
-				t.Fatalf("got %q, want %q", item, want)
+			want := repaired(feed.Entries[i].Content)
+			if item.Content != want {
+				t.Fatalf("got the content %q, want %q", item.Content, want)
+			}
+			if feed.Entries[i].Summary == "" && item.Summary != want {
+				t.Fatalf("got the summary %q, want %q", item.Summary, want)
 			}
 		}
 		if err := xml.Unmarshal(AppendSuperfeedrAtom(nil, &feed, status), new(atomPart)); err != nil {

@@ -1,0 +1,57 @@
+package entry
+
+import (
+	"cmp"
+	"net/mail"
+	"regexp"
+	"strings"
+)
+
+// addressThenName matches RSS 2.0's form of an author: "ann@example.com (Ann)".
+var addressThenName = regexp.MustCompile(`^(\S+@\S+)\s*\((.*)\)$`)
+
+// parsePerson reads a name, an email address, or both, as "Ann <ann@example.com>" or "ann@example.com (Ann)".
+func parsePerson(text string) Person {
+	text = rssPlainText(text)
+	if !strings.Contains(text, "@") {
+		return Person{Name: text}
+	}
+	if match := addressThenName.FindStringSubmatch(text); match != nil {
+		return withName(Person{Name: strings.TrimSpace(match[2]), Email: parseEmail(match[1])})
+	}
+	address, err := mail.ParseAddress(text)
+	if err != nil || parseEmail(address.Address) == "" {
+		return Person{Name: text}
+	}
+	return withName(Person{Name: address.Name, Email: address.Address})
+}
+
+// withName makes the email address or the URL the name of a person who has none, because Atom requires a name.
+func withName(p Person) Person {
+	p.Name = cmp.Or(p.Name, p.Email, p.URL)
+	return p
+}
+
+// parseEmail returns the address if text is a bare email address or a mailto: URL, and otherwise "".
+func parseEmail(text string) string {
+	text = strings.TrimPrefix(text, "mailto:")
+	address, err := mail.ParseAddress(text)
+	if err != nil || address.Address != text {
+		return ""
+	}
+	return text
+}
+
+// addAuthor adds p to the entry's authors. It merges authors who have the same name, because feeds often name one
+// person in both RSS's element and Dublin Core's.
+func (e *Entry) addAuthor(p Person) {
+	for i := range e.Authors {
+		known := &e.Authors[i]
+		if known.Name == p.Name {
+			setOnce(&known.Email, p.Email)
+			setOnce(&known.URL, p.URL)
+			return
+		}
+	}
+	e.Authors = appendDistinct(e.Authors, p)
+}

@@ -1,0 +1,190 @@
+package entry
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// statusSize is roughly how many bytes a status and a feed's description take when they are written.
+const statusSize = 512
+
+// A Status says how a feed is being fetched, in Superfeedr's terms. A field with the zero value is not written.
+type Status struct {
+	Feed                            string // the feed's URL
+	Code                            int    // the last HTTP status
+	Message                         string
+	LastFetch, LastParse, NextFetch time.Time
+	Period                          time.Duration
+}
+
+// AppendSuperfeedrAtom appends f as an Atom document that starts with a status.
+func AppendSuperfeedrAtom(dst []byte, f *Feed, s Status) []byte {
+	w := xmlWriter(slices.Grow(dst, statusSize+f.Size()*5/4)) // The extra quarter is for escaping.
+	w.raw(`<?xml version="1.0" encoding="UTF-8"?>`)
+	w.feed(f, f.Entries, &s)
+	return w
+}
+
+func (w *xmlWriter) status(s *Status, title string) {
+	w.raw(`<status xmlns="http://superfeedr.com/xmpp-pubsub-ext"`)
+	w.attr("feed", s.Feed)
+	w.raw("><http")
+	if s.Code != 0 {
+		w.attr("code", strconv.Itoa(s.Code))
+	}
+	w.textBetween(">", s.Message, "</http>")
+	w.date("next_fetch", s.NextFetch)
+	w.date("last_fetch", s.LastFetch)
+	w.date("last_parse", s.LastParse)
+	if s.Period > 0 {
+		w.element("period", strconv.Itoa(int(s.Period.Seconds())))
+	}
+	w.element("title", title)
+	w.raw("</status>")
+}
+
+// AppendSuperfeedrJSON appends f in Superfeedr's JSON schema.
+func AppendSuperfeedrJSON(dst []byte, f *Feed, s Status) []byte {
+	w := jsonWriter(slices.Grow(dst, statusSize+2*f.Size())) // The text of most entries is written twice.
+	w.raw("{")
+	w.key("status")
+	w = AppendStatusJSON(w, s, f.Title)
+	w.text("id", f.ID)
+	w.requiredText("title", f.Title)
+	w.text("subtitle", f.Subtitle)
+	w.unixTime("updated", f.Updated)
+	w.text("permalinkUrl", f.Link)
+	w.standardLinks(f.Title, f.Link, escapeURL(f.URL), nil)
+	w.openArray("items")
+	for i := range f.Entries {
+		w.item(&f.Entries[i])
+	}
+	w.raw("]}")
+	return w
+}
+
+// AppendStatusJSON appends the status of a feed with this title as a JSON object.
+func AppendStatusJSON(dst []byte, s Status, title string) []byte {
+	w := jsonWriter(dst)
+	w.raw("{")
+	w.text("feed", s.Feed)
+	w.text("title", title)
+	w.number("code", int64(s.Code))
+	w.text("http", s.Message)
+	w.unixTime("lastFetch", s.LastFetch)
+	w.unixTime("lastParse", s.LastParse)
+	w.unixTime("nextFetch", s.NextFetch)
+	w.number("period", int64(s.Period.Seconds()))
+	w.raw("}")
+	return w
+}
+
+func (w *jsonWriter) item(e *Entry) {
+	w.comma()
+	w.raw("{")
+	// The entry's own id comes first, because readers compare it with the ids that they have from the feed itself.
+	w.text("id", cmp.Or(e.GUID, e.ID))
+	w.requiredText("title", e.Title)
+	w.unixTime("published", e.Date())
+	w.unixTime("updated", e.Updated)
+	w.text("permalinkUrl", e.Link)
+	w.summaryAndContent(e)
+	w.text("language", e.Language)
+	w.standardLinks(e.Title, e.Link, "", e.Enclosures)
+	if len(e.Categories) > 0 {
+		w.categories(e.Categories)
+	}
+	if len(e.Authors) > 0 {
+		w.actor(&e.Authors[0])
+	}
+	if e.Point != nil {
+		w.geo(e.Point)
+	}
+	if e.Source != nil {
+		w.source(e.Source)
+	}
+	w.raw("}")
+}
+
+// summaryAndContent writes an entry's texts. An entry with only one text has it written as both, because Superfeedr
+// gives an RSS description as the summary.
+func (w *jsonWriter) summaryAndContent(e *Entry) {
+	if e.Summary != "" || e.Content == "" {
+		w.text("summary", e.Summary)
+		w.text("content", e.Content)
+		return
+	}
+	// Escape the text once, and copy the result.
+	w.key("summary")
+	start := len(*w)
+	w.quote(e.Content)
+	quoted := (*w)[start:]
+	w.key("content")
+	*w = append(*w, quoted...)
+}
+
+func (w *jsonWriter) categories(categories []string) {
+	w.openArray("categories")
+	for _, category := range categories {
+		w.comma()
+		w.quote(category)
+	}
+	w.raw("]")
+}
+
+func (w *jsonWriter) actor(p *Person) {
+	w.openObject("actor")
+	w.text("displayName", p.Name)
+	w.text("id", cmp.Or(p.URL, p.Email, p.Name))
+	w.text("permalinkUrl", p.URL)
+	w.raw("}")
+}
+
+// geo writes a point. Unlike GeoJSON, Superfeedr puts the latitude first.
+func (w *jsonWriter) geo(p *Point) {
+	w.openObject("geo")
+	w.text("type", "point")
+	w.openArray("coordinates")
+	w.float(p.Lat)
+	w.comma()
+	w.float(p.Lon)
+	w.raw("]}")
+}
+
+func (w *jsonWriter) source(s *Source) {
+	w.openObject("source")
+	w.text("id", cmp.Or(s.ID, s.URL))
+	w.text("title", s.Title)
+	w.unixTime("updated", s.Updated)
+	w.text("permalinkUrl", s.Link)
+	w.standardLinks(s.Title, s.Link, s.URL, nil)
+	w.raw("}")
+}
+
+func (w *jsonWriter) standardLinks(title, pageURL, selfURL string, enclosures []Enclosure) {
+	w.openObject("standardLinks")
+	w.links("alternate", title, Enclosure{URL: pageURL, Type: "text/html"})
+	w.links("self", title, Enclosure{URL: selfURL})
+	w.links("enclosure", "", enclosures...)
+	w.raw("}")
+}
+
+// links writes the array of the links that have one relation, unless there is no URL to link to.
+func (w *jsonWriter) links(rel, title string, targets ...Enclosure) {
+	if len(targets) == 0 || targets[0].URL == "" {
+		return
+	}
+	w.openArray(rel)
+	for _, target := range targets {
+		w.comma()
+		w.raw("{")
+		w.text("href", target.URL)
+		w.text("type", target.Type)
+		w.text("title", title)
+		w.number("length", target.Length)
+		w.raw("}")
+	}
+	w.raw("]")
+}
