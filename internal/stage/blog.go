@@ -11,27 +11,29 @@ import (
 	"sync"
 )
 
-// postMark starts each post's guid, and is followed by its number.
-const postMark = "urn:rsscloud:post:"
+// guidPrefix starts each post's guid, and is followed by its number.
+const guidPrefix = "urn:rsscloud:post:"
 
 // A Blog serves an RSS feed at every path, as a well-run site does: compressed, and with an ETag.
 type Blog struct {
-	head   string
-	window int
+	head     string
+	maxItems int
 
 	mu      sync.Mutex
 	items   []string // the newest first
-	current edition
+	current version
 }
 
-type edition struct {
-	posts         int
-	plain, packed []byte
+// A version is the feed as it is served after some number of posts.
+type version struct {
+	posts   int
+	plain   []byte
+	gzipped []byte
 }
 
-// NewBlog returns a blog with no posts. Its feed has these tags in its channel, and keeps the last window posts.
-func NewBlog(tags []string, window int) *Blog {
-	b := &Blog{window: window, head: `<?xml version="1.0" encoding="UTF-8"?>
+// NewBlog returns a blog with no posts. Its feed has these tags in its channel, and keeps the last maxItems posts.
+func NewBlog(tags []string, maxItems int) *Blog {
+	b := &Blog{maxItems: maxItems, head: `<?xml version="1.0" encoding="UTF-8"?>
 <rss version="2.0"><channel>
 <title>Example blog</title><link>https://blog.example/</link><description>An example</description>
 ` + strings.Join(tags, "\n") + "\n"}
@@ -45,44 +47,46 @@ func (b *Blog) Post(title, text string) int {
 	defer b.mu.Unlock()
 	number := b.current.posts + 1
 	item := fmt.Sprintf(`<item><title>%s</title><guid isPermaLink="false">%s%d</guid><description>%s</description></item>`+"\n",
-		html.EscapeString(title), postMark, number, html.EscapeString(text))
-	b.items = append([]string{item}, b.items[:min(len(b.items), b.window-1)]...)
+		html.EscapeString(title), guidPrefix, number, html.EscapeString(text))
+	kept := b.items[:min(len(b.items), b.maxItems-1)]
+	b.items = append([]string{item}, kept...)
 	b.render(number)
 	return number
 }
 
 func (b *Blog) render(posts int) {
 	plain := []byte(b.head + strings.Join(b.items, "") + "</channel></rss>\n")
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, _ = writer.Write(plain) // a Buffer never fails
+	var gzipped bytes.Buffer
+	writer := gzip.NewWriter(&gzipped)
+	_, _ = writer.Write(plain) // A Buffer never fails.
 	writer.Close()
-	b.current = edition{posts, plain, packed.Bytes()}
+	b.current = version{posts: posts, plain: plain, gzipped: gzipped.Bytes()}
 }
 
-func (b *Blog) edition() edition {
+func (b *Blog) currentVersion() version {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.current
 }
 
 // Size returns the feed's length in bytes, plain and compressed.
-func (b *Blog) Size() (plain, packed int) {
-	e := b.edition()
-	return len(e.plain), len(e.packed)
+func (b *Blog) Size() (plain, gzipped int) {
+	v := b.currentVersion()
+	return len(v.plain), len(v.gzipped)
 }
 
 func (b *Blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	e := b.edition()
-	tag, body := fmt.Sprintf(`W/"%d"`, e.posts), e.plain
-	w.Header().Set("ETag", tag)
-	if r.Header.Get("If-None-Match") == tag {
+	v := b.currentVersion()
+	etag := fmt.Sprintf(`W/"%d"`, v.posts)
+	w.Header().Set("ETag", etag)
+	if r.Header.Get("If-None-Match") == etag {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
+	body := v.plain
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
-		body = e.packed
+		body = v.gzipped
 	}
 	w.Header().Set("Content-Type", "application/rss+xml; charset=utf-8")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
@@ -91,8 +95,9 @@ func (b *Blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Posts returns the numbers of a Blog's posts in a document, whatever format a hub has put them in.
 func Posts(document []byte) (numbers []int) {
-	for _, after := range bytes.Split(document, []byte(postMark))[1:] {
-		digits := after[:len(after)-len(bytes.TrimLeft(after, "0123456789"))]
+	for _, after := range bytes.Split(document, []byte(guidPrefix))[1:] {
+		rest := bytes.TrimLeft(after, "0123456789")
+		digits := after[:len(after)-len(rest)]
 		if number, err := strconv.Atoi(string(digits)); err == nil {
 			numbers = append(numbers, number)
 		}

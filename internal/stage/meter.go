@@ -39,10 +39,14 @@ type meteredConn struct {
 	meter *Meter
 }
 
-func (c meteredConn) Read(p []byte) (int, error)  { return c.count(c.Conn.Read(p)) }
-func (c meteredConn) Write(p []byte) (int, error) { return c.count(c.Conn.Write(p)) }
+func (c meteredConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.meter.bytes.Add(int64(n))
+	return n, err
+}
 
-func (c meteredConn) count(n int, err error) (int, error) {
+func (c meteredConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
 	c.meter.bytes.Add(int64(n))
 	return n, err
 }

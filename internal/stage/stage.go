@@ -1,12 +1,10 @@
-// Package stage sets up a small world on this machine for the demo, the comparison and the examples: a cloud with
+// Package stage runs local servers for the demo, the comparison and the examples: a cloud with
 // temporary data, a blog, and hosts for readers.
 package stage
 
 import (
 	"context"
 	"errors"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -29,21 +27,29 @@ func StartCloud(ctx context.Context) (*Cloud, error) {
 		return nil, err
 	}
 	srv, err := server.Start(ctx, server.Config{
-		Listen: "127.0.0.1:0", Data: filepath.Join(dir, "rsscloud.db"),
-		Unlimited: server.Loopback(), Outbound: outbound.Config{Allow: server.Loopback()},
+		Listen:    "127.0.0.1:0",
+		Data:      filepath.Join(dir, "rsscloud.db"),
+		Unlimited: server.Loopback(),
+		Outbound:  outbound.Config{Allow: server.Loopback()},
 	})
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		removeErr := os.RemoveAll(dir)
+		return nil, errors.Join(err, removeErr)
 	}
-	return &Cloud{srv, dir}, nil
+	return &Cloud{Server: srv, dir: dir}, nil
 }
 
 // Close stops the cloud and removes its data.
 func (c *Cloud) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	return errors.Join(c.Server.Close(ctx), os.RemoveAll(c.dir))
+	closeErr := c.Server.Close(ctx)
+	removeErr := os.RemoveAll(c.dir)
+	return errors.Join(closeErr, removeErr)
 }
+
+// Drain returns when the cloud has no work running or due.
+func (c *Cloud) Drain(ctx context.Context) error { return c.Cloud.Drain(ctx) }
 
 // Service returns the cloud's endpoint for a protocol.
 func (c *Cloud) Service(p client.Protocol) client.Service {
@@ -57,40 +63,4 @@ func (c *Cloud) Service(p client.Protocol) client.Service {
 	default:
 		return client.Service{URL: c.URL + "/websub", Protocol: p}
 	}
-}
-
-// A Host is a web server on a port of its own.
-type Host struct {
-	URL      string
-	listener net.Listener
-	server   http.Server
-}
-
-// Listen returns a Host that holds its port, so that a handler can be made that knows the URL. It must be closed.
-// Its traffic is added to meter, unless that is nil.
-func Listen(address string, meter *Meter) (*Host, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	if meter != nil {
-		listener = meteredListener{listener, meter}
-	}
-	return &Host{URL: "http://" + listener.Addr().String(), listener: listener, server: http.Server{ReadHeaderTimeout: 10 * time.Second}}, nil
-}
-
-// Serve starts answering with handler.
-func (h *Host) Serve(handler http.Handler) {
-	h.server.Handler = handler
-	go func() { _ = h.server.Serve(h.listener) }() // a host that fails is seen by those who call it
-}
-
-// Close lets the answers under way go out, and frees the port.
-func (h *Host) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
-	defer cancel()
-	if h.server.Shutdown(ctx) != nil {
-		h.server.Close()
-	}
-	h.listener.Close()
 }
