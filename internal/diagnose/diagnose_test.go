@@ -9,27 +9,34 @@ import (
 
 	"rsscloud/internal/diagnose"
 	"rsscloud/transports/client"
-	"rsscloud/transports/xmlrpc"
 )
 
 const (
 	feedURL  = "https://blog.example/rss.xml?a=1&b=2"
 	cloudTag = `<cloud domain="cloud.example" port="80" path="/pleaseNotify" registerProcedure="" protocol="http-post"/>`
+
+	xmlrpcFault = `<methodResponse><fault><value><struct>
+		<member><name>faultCode</name><value><int>4</int></value></member>
+		<member><name>faultString</name><value><string>No resources specified.</string></value></member>
+		</struct></value></fault></methodResponse>`
 )
 
-var hubTag, selfTag = client.LinkTag("hub", "https://cloud.example/websub"), client.LinkTag("self", feedURL)
+var (
+	hubTag  = client.LinkTag("hub", "https://cloud.example/websub")
+	selfTag = client.LinkTag("self", feedURL)
+)
 
 func rss(tags ...string) string {
 	return "<rss><channel>" + strings.Join(tags, "") + "<item><guid>1</guid></item></channel></rss>"
 }
 
-// A web has a blog and a cloud, and opens no socket.
-type web struct {
+// A fakeWeb is a transport that answers for a blog and a cloud, and opens no socket.
+type fakeWeb struct {
 	body   string
 	header http.Header
 }
 
-func (web web) RoundTrip(r *http.Request) (*http.Response, error) {
+func (web fakeWeb) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	switch r.URL.Hostname() + r.URL.Path {
 	case "blog.example/rss.xml", "blog.example/twin.xml":
@@ -43,7 +50,7 @@ func (web web) RoundTrip(r *http.Request) (*http.Response, error) {
 	case "cloud.example/pleaseNotify":
 		w.Body.WriteString(`<notifyResult success="false" msg="No resources specified."/>`)
 	case "cloud.example/RPC2":
-		w.Body.WriteString(xmlrpc.EncodeFault("No resources specified."))
+		w.Body.WriteString(xmlrpcFault)
 	case "cloud.example/websub":
 		w.WriteHeader(http.StatusBadRequest)
 	default:
@@ -53,12 +60,12 @@ func (web web) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // problems returns the warnings and the faults.
-func problems(t *testing.T, w web) []diagnose.Finding {
+func problems(t *testing.T, w fakeWeb) []diagnose.Finding {
 	report := diagnose.Feed(t.Context(), feedURL, diagnose.Options{Client: client.Client{Transport: w}, Suggest: "https://cloud.example"})
 	return slices.DeleteFunc(report.Findings, func(f diagnose.Finding) bool { return f.Level == diagnose.OK || f.Level == diagnose.Skipped })
 }
 
-func TestEachFaultIsFoundAndItsLineCuresIt(t *testing.T) {
+func TestEachFaultIsFoundAndItsFixWorks(t *testing.T) {
 	changed := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(cloudTag) }
 	for name, tc := range map[string]struct{ bad, rest, want string }{
 		"no cloud":          {"", hubTag + selfTag, "warning tags"},
@@ -76,12 +83,12 @@ func TestEachFaultIsFoundAndItsLineCuresIt(t *testing.T) {
 		"self is a page":    {client.LinkTag("self", "https://blog.example/"), cloudTag + hubTag, "fault self"},
 		"self is a twin":    {client.LinkTag("self", "https://blog.example/twin.xml"), cloudTag + hubTag, "warning self"},
 	} {
-		got := problems(t, web{body: rss(tc.bad, tc.rest)})
+		got := problems(t, fakeWeb{body: rss(tc.bad, tc.rest)})
 		if len(got) != 1 || string(got[0].Level)+" "+string(got[0].Subject) != tc.want {
 			t.Errorf("%s: got %+v, want one %s", name, got, tc.want)
 			continue
 		}
-		if left := problems(t, web{body: rss(append(got[0].Fix.Lines, tc.rest)...)}); len(left) > 0 {
+		if left := problems(t, fakeWeb{body: rss(append(got[0].Fix.Lines, tc.rest)...)}); len(left) > 0 {
 			t.Errorf("%s: after pasting %q, got %+v", name, got[0].Fix.Lines, left)
 		}
 	}
@@ -93,10 +100,11 @@ func TestAtomAndJSONFeedGetLinesInTheirOwnFormat(t *testing.T) {
 		`{"version": "https://jsonfeed.org/version/1.1", PASTE "items": []}`,
 	} {
 		pasted := ""
-		for _, f := range problems(t, web{body: strings.Replace(form, "PASTE", "", 1)}) {
+		for _, f := range problems(t, fakeWeb{body: strings.Replace(form, "PASTE", "", 1)}) {
 			pasted += strings.Join(f.Fix.Lines, "")
 		}
-		if left := problems(t, web{body: strings.Replace(form, "PASTE", pasted, 1)}); pasted == "" || len(left) > 0 {
+		left := problems(t, fakeWeb{body: strings.Replace(form, "PASTE", pasted, 1)})
+		if pasted == "" || len(left) > 0 {
 			t.Errorf("after pasting %q, got %+v", pasted, left)
 		}
 	}
@@ -115,8 +123,10 @@ func TestHeadersThatDelayOrMislabelPosts(t *testing.T) {
 		{http.Header{"Age": {"120"}}, "2m0s old"},
 		{http.Header{"Content-Type": {"text/html"}}, `"text/html"`},
 	} {
-		got := problems(t, web{rss(cloudTag, hubTag, selfTag), tc.header})
-		if (len(got) == 0) != (tc.want == "") || len(got) > 0 && !strings.Contains(got[0].Message, tc.want) {
+		got := problems(t, fakeWeb{body: rss(cloudTag, hubTag, selfTag), header: tc.header})
+		found := len(got) > 0
+		wantFound := tc.want != ""
+		if found != wantFound || found && !strings.Contains(got[0].Message, tc.want) {
 			t.Errorf("%v: got %+v, want %q", tc.header, got, tc.want)
 		}
 	}

@@ -16,27 +16,30 @@ import (
 type world struct {
 	cloud   *stage.Cloud
 	blog    *stage.Blog
+	site    *httptest.Server
 	feedURL string
-	close   func()
 }
 
 func newWorld() world {
 	cloud, err := stage.StartCloud(context.Background())
 	must(err)
 	blog := stage.NewBlog([]string{
-		client.CloudTag(cloud.Service(client.REST)), client.LinkTag("hub", cloud.Service(client.WebSub).URL),
+		client.CloudTag(cloud.Service(client.REST)),
+		client.LinkTag("hub", cloud.Service(client.WebSub).URL),
 	}, 10)
 	blog.Post("First", "")
 	site := httptest.NewServer(blog)
-	return world{cloud, blog, site.URL + "/rss.xml", func() {
-		must(cloud.Close())
-		site.Close()
-	}}
+	return world{cloud: cloud, blog: blog, site: site, feedURL: site.URL + "/rss.xml"}
 }
 
-// publish posts once the cloud has read the feed as it was.
+func (w world) close() {
+	must(w.cloud.Close())
+	w.site.Close()
+}
+
+// publish waits until the cloud has read the feed as it is now, and then adds a post and pings.
 func (w world) publish(title string) {
-	must(w.cloud.Cloud.Drain(context.Background()))
+	must(w.cloud.Drain(context.Background()))
 	w.blog.Post(title, "")
 	_, err := new(client.Client).Ping(context.Background(), w.cloud.Service(client.REST), w.feedURL)
 	must(err)
@@ -49,7 +52,8 @@ func must(err error) {
 }
 
 func ExampleClient_Ping() {
-	w, ctx := newWorld(), context.Background()
+	ctx := context.Background()
+	w := newWorld()
 	defer w.close()
 
 	var c client.Client
@@ -76,12 +80,13 @@ func ExampleClient_PingWeblog() {
 }
 
 func ExampleSubscriber() {
-	w, ctx := newWorld(), context.Background()
+	ctx := context.Background()
+	w := newWorld()
 	defer w.close()
 
-	told := make(chan client.Notification, 1)
+	notifications := make(chan client.Notification, 1)
 	subscriber := &client.Subscriber{Notify: func(_ context.Context, n client.Notification) error {
-		told <- n
+		notifications <- n
 		return nil
 	}}
 	defer subscriber.Close()
@@ -96,7 +101,7 @@ func ExampleSubscriber() {
 	must(err)
 
 	w.publish("Second")
-	n := <-told
+	n := <-notifications
 	fmt.Println(n.ContentType, "with posts", stage.Posts(n.Body))
 	fmt.Println(subscriber.Unsubscribe(ctx, sub))
 	// Output:
@@ -110,7 +115,7 @@ func ExampleReceiver() {
 	defer w.close()
 
 	stored := map[string]client.Subscription{}
-	told := make(chan client.Notification, 1)
+	notifications := make(chan client.Notification, 1)
 	callbacks := httptest.NewUnstartedServer(&client.Receiver{
 		Find: func(r *http.Request) (client.Subscription, client.Mode, error) {
 			if sub, ok := stored[r.URL.Path]; ok {
@@ -119,7 +124,7 @@ func ExampleReceiver() {
 			return client.Subscription{}, "", nil
 		},
 		Notify: func(_ context.Context, n client.Notification) error {
-			told <- n
+			notifications <- n
 			return nil
 		},
 	})
@@ -135,7 +140,8 @@ func ExampleReceiver() {
 	must(err)
 
 	w.publish("Second")
-	changed, err := new(client.Client).Fetch(context.Background(), (<-told).Subscription.Feed, nil)
+	n := <-notifications
+	changed, err := new(client.Client).Fetch(context.Background(), n.Subscription.Feed, nil)
 	must(err)
 	fmt.Println("the feed now has posts", stage.Posts(changed.Body))
 	// Output: the feed now has posts [2 1]

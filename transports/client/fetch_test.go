@@ -20,9 +20,9 @@ func TestFetchReadsWhatTheCloudReads(t *testing.T) {
 			w.WriteHeader(http.StatusAccepted)
 		case r.URL.Path == "/a b/100%/f" && r.Header.Get("Cookie") == "seen=1" && password == "p":
 			w.Header().Set("Content-Encoding", "br")
-			packed := brotli.NewWriter(w)
-			defer packed.Close()
-			_, _ = packed.Write([]byte("<rss/>"))
+			compressed := brotli.NewWriter(w)
+			defer compressed.Close()
+			_, _ = compressed.Write([]byte("<rss/>"))
 		default:
 			w.Header().Set("Set-Cookie", "seen=1")
 			w.Header().Set("Location", "http://"+r.Host+"/a b/100%/f")

@@ -8,7 +8,8 @@ import (
 	"path"
 	"strings"
 
-	"rsscloud/transports/soap"
+	"rsscloud/transports/internal/restwire"
+	"rsscloud/transports/internal/soapwire"
 )
 
 // ErrNoPing is returned for a cloud whose address does not show where it takes pings. WordPress's RSS Cloud plugin
@@ -27,9 +28,9 @@ func (c *Client) Ping(ctx context.Context, s Service, feed string) (string, erro
 	case XMLRPC:
 		return c.callXMLRPC(ctx, to, "rssCloud.ping", feed)
 	case SOAP:
-		return c.callSOAP(ctx, to, "ping", soapText("url", feed))
+		return c.callSOAP(ctx, to, "ping", soapwire.String("url", feed))
 	case WebSub, PuSH:
-		// WebSub leaves publishing open. Most hubs read hub.url, and some hub.topic.
+		// WebSub does not say how to publish. Most hubs read hub.url, and some hub.topic.
 		return c.callHub(ctx, to, url.Values{"hub.mode": {"publish"}, "hub.url": {feed}, "hub.topic": {feed}})
 	}
 	return "", unknownProtocol(s.Protocol)
@@ -46,11 +47,13 @@ func (s Service) PingURL() (string, error) {
 		return "", fmt.Errorf("the cloud's URL: %w", err)
 	}
 	trimmed := strings.TrimSuffix(u.Path, "/")
-	switch folder, name := path.Split(trimmed); strings.ToLower(name) {
+	finalSlash := u.Path[len(trimmed):]
+	folder, name := path.Split(trimmed)
+	switch strings.ToLower(name) {
 	case "ping":
 		return s.URL, nil
 	case "pleasenotify":
-		u.Path = folder + "ping" + u.Path[len(trimmed):]
+		u.Path = folder + "ping" + finalSlash
 		return u.String(), nil
 	}
 	return "", ErrNoPing
@@ -68,37 +71,48 @@ func (c *Client) PingWeblog(ctx context.Context, s Service, w Weblog) (string, e
 	case REST:
 		return c.pingSiteForm(ctx, s.URL, w)
 	case XMLRPC:
-		if w.Feed != "" {
-			message, err := c.callXMLRPC(ctx, s.URL, "weblogUpdates.extendedPing", w.Name, w.Site, w.Site, w.Feed)
-			if refusal, ok := errors.AsType[*Refusal](err); !ok || !refusal.fault {
-				return message, err
-			}
-			// Like WordPress, try the older method after a fault.
-		}
-		return c.callXMLRPC(ctx, s.URL, "weblogUpdates.ping", w.Name, w.Site)
+		return c.pingWeblogXMLRPC(ctx, s.URL, w)
 	case SOAP:
-		args := []soap.Arg{soapText("weblogname", w.Name), soapText("weblogurl", w.Site)}
+		args := []soapwire.Arg{soapwire.String("weblogname", w.Name), soapwire.String("weblogurl", w.Site)}
 		if w.Feed != "" {
-			args = append(args, soapText("changesurl", w.Feed))
+			args = append(args, soapwire.String("changesurl", w.Feed))
 		}
 		return c.callSOAP(ctx, s.URL, "ping", args...)
 	}
 	return "", unknownProtocol(s.Protocol)
 }
 
-// pingSiteForm is a GET, and its reply has no agreed form: any 2xx passes that does not say success="false".
+// pingWeblogXMLRPC calls extendedPing if the weblog has a feed. Like WordPress, it tries the older ping after a fault.
+func (c *Client) pingWeblogXMLRPC(ctx context.Context, to string, w Weblog) (string, error) {
+	if w.Feed != "" {
+		message, err := c.callXMLRPC(ctx, to, "weblogUpdates.extendedPing", w.Name, w.Site, w.Site, w.Feed)
+		if !isFault(err) {
+			return message, err
+		}
+	}
+	return c.callXMLRPC(ctx, to, "weblogUpdates.ping", w.Name, w.Site)
+}
+
+func isFault(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.isFault
+}
+
+// pingSiteForm pings with a GET. Its reply has no agreed form, so a page that does not say success="false" counts as
+// success.
 func (c *Client) pingSiteForm(ctx context.Context, to string, w Weblog) (string, error) {
-	query, joint := url.Values{"name": {w.Name}, "url": {w.Site}}, "?"
+	query := url.Values{"name": {w.Name}, "url": {w.Site}}
 	if w.Feed != "" {
 		query.Set("changesURL", w.Feed)
 	}
+	separator := "?"
 	if strings.Contains(to, "?") {
-		joint = "&"
+		separator = "&"
 	}
-	got, err := c.Fetch(ctx, to+joint+query.Encode(), nil)
+	got, err := c.Fetch(ctx, to+separator+query.Encode(), nil)
 	if err != nil {
 		return "", err
 	}
-	answer, judged := decodeREST(got.Body)
-	return verdict(answer.Success || !judged, answer.Message)
+	answer, isReply := restwire.Decode(got.Body)
+	return messageOrRefusal(answer.Success || !isReply, answer.Message)
 }

@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
-	"encoding/xml"
 	"errors"
 	"hash"
 	"io"
@@ -20,8 +19,8 @@ import (
 	"rsscloud/discovery"
 	"rsscloud/transports/internal/httptime"
 	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/soap"
-	"rsscloud/transports/xmlrpc"
+	"rsscloud/transports/internal/soapwire"
+	"rsscloud/transports/internal/xmlrpcwire"
 )
 
 // Mode is what a subscriber has asked for, or is told.
@@ -41,16 +40,16 @@ type Notification struct {
 	// Body and ContentType are what a hub delivered. A cloud delivers no content.
 	Body        []byte
 	ContentType string
-	// Copy is where a cloud says that it keeps a copy of the feed, or "". It is a stranger's URL, unchecked.
+	// Copy is where a cloud says that it keeps a copy of the feed, or "". The URL is untrusted and unchecked.
 	Copy string
 }
 
-// A Verification is a hub's word on a subscription.
+// A Verification is a hub's confirmation or denial of a request.
 type Verification struct {
 	Subscription Subscription
 	Mode         Mode
-	Lease        time.Duration // granted, with Subscribe; zero if the hub named none
-	Reason       string        // with Denied
+	Lease        time.Duration // with Subscribe, the lease that was granted; zero if the hub named none
+	Reason       string        // with Denied, the hub's reason
 }
 
 // A Receiver is the callback, in every protocol. It confirms only what was asked for, and passes on only notifications
@@ -61,66 +60,88 @@ type Receiver struct {
 	Find func(r *http.Request) (Subscription, Mode, error)
 	// Notify takes a notification. It should return quickly. After an error the service is told to try again.
 	Notify func(context.Context, Notification) error
-	// Verified, which may be nil, hears what a hub has verified or denied. An error withholds the confirmation.
+	// Verified, which may be nil, is called with what a hub has verified or denied. An error withholds the confirmation.
 	Verified func(context.Context, Verification) error
 	// MaxBody is the size of the largest content that a hub may deliver; by default 64 MiB.
 	MaxBody int64
 }
 
-var errLater = inbound.Errorf(http.StatusServiceUnavailable, "try again later")
+var (
+	errTryLater = inbound.Errorf(http.StatusServiceUnavailable, "try again later")
+	errNotAsked = inbound.Errorf(http.StatusNotFound, "that was not asked for")
+)
 
 func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	sub, asked, err := rc.Find(r)
-	switch {
-	case err != nil:
-		err = errLater
-	case r.Method == http.MethodGet:
-		err = rc.verify(w, r, sub, asked)
-	case r.Method != http.MethodPost:
-		w.Header().Set("Allow", "GET, POST")
-		err = inbound.Errorf(http.StatusMethodNotAllowed, "a callback takes GET and POST")
-	case asked != Subscribe:
-		err = inbound.Errorf(http.StatusGone, "there is no such subscription")
-	case sub.Service.IsHub():
-		err = rc.receiveContent(w, r, sub)
-	default:
-		err = rc.receiveURL(w, r, sub)
-	}
-	if err != nil {
+	if err := rc.serve(w, r); err != nil {
 		inbound.RefuseText(w, r, err)
 	}
 }
 
-var errNotAsked = inbound.Errorf(http.StatusNotFound, "that was not asked for")
-
-// verify answers a cloud's challenge, and a hub's verification or denial (WebSub, sections 5.2 and 5.3).
-func (rc *Receiver) verify(w http.ResponseWriter, r *http.Request, sub Subscription, asked Mode) error {
-	form, err := inbound.Call{Request: r}.Form()
+func (rc *Receiver) serve(w http.ResponseWriter, r *http.Request) error {
+	sub, asked, err := rc.Find(r)
 	if err != nil {
-		return err
+		return errTryLater
 	}
-	if !sub.Service.IsHub() {
-		if asked != Subscribe || !SameURL(form.Get("url"), sub.Feed) {
-			return errNotAsked
+	switch r.Method {
+	case http.MethodGet:
+		form, err := inbound.Call{Request: r}.Form()
+		if err != nil {
+			return err
 		}
-		inbound.Reply(w, http.StatusOK, inbound.Text, form.Get("challenge"))
-		return nil
+		if sub.Service.IsHub() {
+			return rc.answerVerification(r.Context(), w, form, sub, asked)
+		}
+		return answerChallenge(w, form, sub, asked)
+	case http.MethodPost:
+		if asked != Subscribe {
+			return inbound.Errorf(http.StatusGone, "there is no such subscription")
+		}
+		if sub.Service.IsHub() {
+			return rc.receiveFromHub(w, r, sub)
+		}
+		return rc.receiveFromCloud(w, r, sub)
+	default:
+		w.Header().Set("Allow", "GET, POST")
+		return inbound.Errorf(http.StatusMethodNotAllowed, "a callback takes GET and POST")
 	}
-	v := Verification{
-		Subscription: sub, Mode: Mode(form.Get("hub.mode")), Lease: httptime.Seconds(form.Get("hub.lease_seconds")), Reason: form.Get("hub.reason"),
-	}
-	challenge, _ := form.Lookup("hub.challenge")
-	if asked == "" || !SameURL(form.Get("hub.topic"), sub.Feed) || v.Mode != Denied && (v.Mode != asked || challenge == "") {
+}
+
+// answerChallenge answers a cloud's challenge.
+func answerChallenge(w http.ResponseWriter, form inbound.Form, sub Subscription, asked Mode) error {
+	if asked != Subscribe || !SameURL(form.Get("url"), sub.Feed) {
 		return errNotAsked
 	}
-	if rc.Verified != nil && rc.Verified(r.Context(), v) != nil {
-		return errLater
+	inbound.Reply(w, http.StatusOK, inbound.Text, form.Get("challenge"))
+	return nil
+}
+
+// answerVerification answers a hub's verification or denial (WebSub, sections 5.2 and 5.3).
+func (rc *Receiver) answerVerification(ctx context.Context, w http.ResponseWriter, form inbound.Form, sub Subscription, asked Mode) error {
+	if asked == "" || !SameURL(form.Get("hub.topic"), sub.Feed) {
+		return errNotAsked
+	}
+	mode := Mode(form.Get("hub.mode"))
+	challenge, _ := form.Lookup("hub.challenge")
+	verifiesRequest := mode == asked && challenge != ""
+	if !verifiesRequest && mode != Denied {
+		return errNotAsked
+	}
+	if rc.Verified != nil {
+		verification := Verification{
+			Subscription: sub,
+			Mode:         mode,
+			Lease:        httptime.Seconds(form.Get("hub.lease_seconds")),
+			Reason:       form.Get("hub.reason"),
+		}
+		if err := rc.Verified(ctx, verification); err != nil {
+			return errTryLater
+		}
 	}
 	inbound.Reply(w, http.StatusOK, inbound.Text, challenge)
 	return nil
 }
 
-func (rc *Receiver) receiveContent(w http.ResponseWriter, r *http.Request, sub Subscription) error {
+func (rc *Receiver) receiveFromHub(w http.ResponseWriter, r *http.Request, sub Subscription) error {
 	signature := r.Header.Get("X-Hub-Signature")
 	if sub.Secret != "" && signature == "" {
 		return inbound.Errorf(http.StatusForbidden, "X-Hub-Signature is missing")
@@ -129,24 +150,33 @@ func (rc *Receiver) receiveContent(w http.ResponseWriter, r *http.Request, sub S
 	if err != nil {
 		return err
 	}
-	// A wrong signature is dropped but acknowledged (PuSH 0.3, section 7.4), so that a forger learns nothing.
-	if sub.Secret == "" || signs(signature, sub.Secret, body) {
-		if rc.Notify(r.Context(), Notification{Subscription: sub, Body: body, ContentType: r.Header.Get("Content-Type")}) != nil {
-			return errLater
+	// Content with a wrong signature is dropped but acknowledged (PuSH 0.3, section 7.4), so a forger learns nothing.
+	if sub.Secret == "" || isValidSignature(signature, sub.Secret, body) {
+		notification := Notification{Subscription: sub, Body: body, ContentType: r.Header.Get("Content-Type")}
+		if err := rc.Notify(r.Context(), notification); err != nil {
+			return errTryLater
 		}
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
-// signs checks a signature in any of the hashes of WebSub, section 7.1.1.
-func signs(signature, secret string, body []byte) bool {
+// signatureHashes are the hashes of WebSub, section 7.1.1.
+var signatureHashes = map[string]func() hash.Hash{
+	"sha1":   sha1.New,
+	"sha256": sha256.New,
+	"sha384": sha512.New384,
+	"sha512": sha512.New,
+}
+
+func isValidSignature(signature, secret string, body []byte) bool {
 	method, digits, _ := strings.Cut(signature, "=")
-	newHash := map[string]func() hash.Hash{
-		"sha1": sha1.New, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
-	}[strings.ToLower(method)]
+	newHash, known := signatureHashes[strings.ToLower(method)]
+	if !known {
+		return false
+	}
 	sum, err := hex.DecodeString(digits)
-	if newHash == nil || err != nil {
+	if err != nil {
 		return false
 	}
 	mac := hmac.New(newHash, []byte(secret))
@@ -154,38 +184,54 @@ func signs(signature, secret string, body []byte) bool {
 	return hmac.Equal(mac.Sum(nil), sum)
 }
 
-func (rc *Receiver) receiveURL(w http.ResponseWriter, r *http.Request, sub Subscription) error {
-	body, err := readBody(w, r, maxReply)
+func (rc *Receiver) receiveFromCloud(w http.ResponseWriter, r *http.Request, sub Subscription) error {
+	body, err := readBody(w, r, maxMessageBytes)
 	if err != nil {
 		return err
 	}
-	feed, contentType, answer, err := decodeThin(sub.protocol(), inbound.Call{Request: r, Body: body})
+	call, err := decodeCloudCall(sub.notifyProtocol(), inbound.Call{Request: r, Body: body})
 	if err != nil {
 		return err
 	}
-	if !SameURL(feed, sub.Feed) {
+	if !SameURL(call.feed, sub.Feed) {
 		return errNotAsked
 	}
-	if rc.Notify(r.Context(), Notification{Subscription: sub, Copy: discovery.HeaderLink(r.Header["Link"], "alternate")}) != nil {
-		return errLater
+	notification := Notification{Subscription: sub, Copy: discovery.HeaderLink(r.Header["Link"], "alternate")}
+	if err := rc.Notify(r.Context(), notification); err != nil {
+		return errTryLater
 	}
-	inbound.Reply(w, http.StatusOK, contentType, answer)
+	inbound.Reply(w, http.StatusOK, call.replyType, call.reply)
 	return nil
 }
 
-// decodeThin returns the feed that a cloud's notification names, and the answer that accepts it.
-func decodeThin(p Protocol, in inbound.Call) (feed, contentType, answer string, err error) {
+// A cloudCall is a cloud's notification, with the reply that accepts it.
+type cloudCall struct {
+	feed      string
+	replyType string
+	reply     string
+}
+
+func decodeCloudCall(p Protocol, in inbound.Call) (cloudCall, error) {
 	switch p {
 	case XMLRPC:
-		call, err := xmlrpc.DecodeCall(in.Body)
-		return call.Param(0).String(), inbound.XML, xmlrpc.True, err
+		call, err := xmlrpcwire.DecodeCall(in.Body)
+		if err != nil {
+			return cloudCall{}, err
+		}
+		return cloudCall{feed: call.Param(0).String(), replyType: inbound.XML, reply: xmlrpcwire.True}, nil
 	case SOAP:
-		call, err := soap.DecodeCall(in.Body)
-		name := xml.Name{Space: call.Method.Space, Local: call.Method.Local + "Response"}
-		return call.String("url", 1), inbound.XML, string(soap.Encode(name, soap.Arg{Name: "Result", Type: "boolean", Value: "true"})), err
+		call, err := soapwire.DecodeCall(in.Body)
+		if err != nil {
+			return cloudCall{}, err
+		}
+		response := soapwire.EncodeResponse(call, soapwire.Bool("Result", true))
+		return cloudCall{feed: call.String("url", 1), replyType: inbound.XML, reply: response}, nil
 	default:
 		form, err := in.Form()
-		return form.Get("url"), inbound.Text, "Thanks for the update.\n", err
+		if err != nil {
+			return cloudCall{}, err
+		}
+		return cloudCall{feed: form.Get("url"), replyType: inbound.Text, reply: "Thanks for the update.\n"}, nil
 	}
 }
 

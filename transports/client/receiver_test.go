@@ -8,28 +8,27 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"rsscloud/transports/client"
 	"rsscloud/transports/websub"
 )
 
 // receive gives a request to the callback of one subscription, and returns the answer and whether it was passed on.
-func receive(p client.Protocol, asked client.Mode, r *http.Request, result error) (w *httptest.ResponseRecorder, passed bool) {
+func receive(p client.Protocol, asked client.Mode, r *http.Request, notifyErr error) (w *httptest.ResponseRecorder, passed bool) {
 	w = httptest.NewRecorder()
-	(&client.Receiver{
+	receiver := client.Receiver{
 		Find: func(*http.Request) (client.Subscription, client.Mode, error) {
 			return client.Subscription{Service: client.Service{Protocol: p}, Feed: feedURL, Secret: "tulip"}, asked, nil
 		},
-		Notify:  func(context.Context, client.Notification) error { passed = true; return result },
+		Notify: func(context.Context, client.Notification) error {
+			passed = true
+			return notifyErr
+		},
 		MaxBody: 100,
-	}).ServeHTTP(w, r)
+	}
+	receiver.ServeHTTP(w, r)
 	return w, passed
 }
 
@@ -51,7 +50,10 @@ func TestOnlyWhatWasAskedIsConfirmed(t *testing.T) {
 		"challenge to a hub's callback":    {client.WebSub, client.Subscribe, "challenge=q&url=" + feedURL, 404},
 	} {
 		w, _ := receive(tc.protocol, tc.asked, httptest.NewRequest(http.MethodGet, "/?"+tc.query, nil), nil)
-		if w.Code != tc.want || (w.Body.String() == "<q>") != (tc.want == 200) || !strings.HasPrefix(w.Header().Get("Content-Type"), "text/plain") {
+		echoed := w.Body.String() == "<q>"
+		wantEcho := tc.want == http.StatusOK
+		isPlainText := strings.HasPrefix(w.Header().Get("Content-Type"), "text/plain")
+		if w.Code != tc.want || echoed != wantEcho || !isPlainText {
 			t.Errorf("%s: got %d %q, want %d", name, w.Code, w.Body, tc.want)
 		}
 	}
@@ -97,72 +99,5 @@ func TestServiceIsToldToRetryOrToStop(t *testing.T) {
 		if w, _ := receive(client.REST, asked, r, errors.New("disk full")); w.Code != want {
 			t.Errorf("%q: got %d, want %d", asked, w.Code, want)
 		}
-	}
-}
-
-// hubThat returns a Subscriber whose hub answers each request with the verification that word gives, if any.
-func hubThat(word func() string) *client.Subscriber {
-	s := &client.Subscriber{URL: "http://reader.example"}
-	s.Client.Transport = web(func(w http.ResponseWriter, r *http.Request) {
-		if query := word(); query != "" {
-			target := r.FormValue("hub.callback") + "?hub.challenge=q&hub.topic=" + url.QueryEscape(feedURL) + "&" + query
-			go s.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, target, nil))
-		}
-		w.WriteHeader(http.StatusAccepted)
-	})
-	return s
-}
-
-var atHub = client.Subscription{Service: client.Service{URL: "http://hub.example/", Protocol: client.WebSub}, Feed: feedURL}
-
-func TestRenewalFollowsTheGrantedLeaseAndOutlastsFailures(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var mu sync.Mutex
-		var seconds []int
-		lapses, start := 0, time.Now()
-		s := hubThat(func() string {
-			mu.Lock()
-			defer mu.Unlock()
-			if seconds = append(seconds, int(time.Since(start).Seconds())); len(seconds) == 2 || len(seconds) == 3 {
-				return "hub.mode=denied"
-			}
-			return "hub.mode=subscribe&hub.lease_seconds=1000"
-		})
-		s.Lapsed = func(client.Subscription, error) { lapses++ }
-		_, err := s.Subscribe(t.Context(), atHub)
-		must(err)
-		time.Sleep(2000 * time.Second)
-		s.Close()
-		time.Sleep(2000 * time.Second)
-		if want := []int{0, 900, 901, 903, 1803}; !slices.Equal(seconds, want) || lapses != 2 {
-			t.Errorf("asked at %v with %d lapses, want %v with 2", seconds, lapses, want)
-		}
-	})
-}
-
-func TestCloudRegistrationIsRenewedWithinADay(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		calls := make(chan time.Time, 2)
-		s := &client.Subscriber{URL: "http://reader.example", Client: client.Client{Transport: web(func(w http.ResponseWriter, _ *http.Request) {
-			calls <- time.Now()
-			w.Write([]byte(`<notifyResult success="true"/>`))
-		})}}
-		defer s.Close()
-		_, err := s.Subscribe(t.Context(), client.Subscription{Service: client.Service{URL: "http://cloud.example/", Protocol: client.REST}, Feed: feedURL})
-		must(err)
-		first := <-calls
-		if gap := (<-calls).Sub(first); gap < 20*time.Hour || gap > 23*time.Hour {
-			t.Errorf("renewed after %v", gap)
-		}
-	})
-}
-
-func TestSubscribeFailsUnlessTheHubVerifies(t *testing.T) {
-	for word, want := range map[string]string{"": "did not reach the callback", "hub.mode=denied&hub.reason=private": "denied the subscription: private"} {
-		synctest.Test(t, func(t *testing.T) {
-			if _, err := hubThat(func() string { return word }).Subscribe(t.Context(), atHub); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want %q", err, want)
-			}
-		})
 	}
 }

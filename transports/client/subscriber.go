@@ -15,13 +15,15 @@ import (
 )
 
 const (
-	verificationWait = 30 * time.Second
-	firstRetry       = time.Second
-	slowestRetry     = time.Hour
+	verificationTimeout = 30 * time.Second
+	firstRetryDelay     = time.Second
+	maxRetryDelay       = time.Hour
 )
 
 // ErrClosed is returned by a Subscriber that was closed.
 var ErrClosed = errors.New("the subscriber is closed")
+
+var errNotVerified = errors.New("the hub took the request, but did not reach the callback in time")
 
 // A Subscriber keeps subscriptions in memory, serves their callbacks, and renews them until it is closed.
 // Set its fields before its first use. It is safe for concurrent use.
@@ -30,22 +32,24 @@ type Subscriber struct {
 	URL string
 	// Notify is as in Receiver.
 	Notify func(context.Context, Notification) error
-	// Lapsed, which may be nil, hears of each renewal that failed and of a hub's denial. Both are tried again.
+	// Lapsed, which may be nil, is called when a renewal fails or a hub denies a subscription. Both are retried.
 	Lapsed func(Subscription, error)
 	Client Client
 
 	mu     sync.Mutex
-	held   map[string]*held // by the callback's name
+	active map[string]*activeSubscription // by the last segment of the callback's path
 	closed bool
 }
 
-type held struct {
-	sub      Subscription
-	verified chan Verification // a hub's latest word, until it is taken
+// An activeSubscription is a subscription whose callback a Subscriber serves.
+type activeSubscription struct {
+	sub Subscription
+	// verifications holds the hub's latest verification or denial, until it is read.
+	verifications chan Verification
 
-	// Under the Subscriber's lock:
-	asked Mode
-	stop  func() // ends the renewals and waits for them; nil until they start
+	// The Subscriber's lock guards these fields.
+	asked        Mode
+	stopRenewing func() // ends the renewals and waits for them; nil until they start
 }
 
 // Subscribe returns once the service has verified the subscription. It fills in Callback and, for a hub, a Secret if
@@ -53,27 +57,20 @@ type held struct {
 func (s *Subscriber) Subscribe(ctx context.Context, sub Subscription) (Subscription, error) {
 	name := rand.Text()
 	sub.Callback = strings.TrimSuffix(s.URL, "/") + "/" + name
-	if sub.Service.IsHub() {
-		sub.Secret = cmp.Or(sub.Secret, rand.Text())
+	if sub.Service.IsHub() && sub.Secret == "" {
+		sub.Secret = rand.Text()
 	}
-	h := &held{sub: sub, asked: Subscribe, verified: make(chan Verification, 1)}
-	s.mu.Lock()
-	if s.closed {
-		s.mu.Unlock()
-		return Subscription{}, ErrClosed
+	a := &activeSubscription{sub: sub, asked: Subscribe, verifications: make(chan Verification, 1)}
+	if err := s.add(name, a); err != nil {
+		return Subscription{}, err
 	}
-	if s.held == nil {
-		s.held = map[string]*held{}
-	}
-	s.held[name] = h
-	s.mu.Unlock()
-
-	lease, err := s.request(ctx, h)
-	if err == nil {
-		err = s.startRenewing(h, lease)
-	}
+	lease, err := s.subscribeOnce(ctx, a)
 	if err != nil {
-		s.forget(h)
+		s.remove(a)
+		return Subscription{}, err
+	}
+	if err := s.startRenewing(a, lease); err != nil {
+		s.remove(a)
 		return Subscription{}, err
 	}
 	return sub, nil
@@ -82,20 +79,20 @@ func (s *Subscriber) Subscribe(ctx context.Context, sub Subscription) (Subscript
 // Unsubscribe ends a subscription that Subscribe returned, and waits for a hub to verify that. Whatever the outcome,
 // later notifications are answered 410 Gone, which is all that a cloud can be told. Lapsed must not call it.
 func (s *Subscriber) Unsubscribe(ctx context.Context, sub Subscription) error {
-	s.mu.Lock()
-	h := s.held[path.Base(sub.Callback)]
-	if h == nil || h.asked != Subscribe || h.stop == nil {
-		s.mu.Unlock()
-		return errors.New("there is no such subscription")
+	a, err := s.markUnsubscribing(sub)
+	if err != nil {
+		return err
 	}
-	h.asked = Unsubscribe
-	s.mu.Unlock()
-	h.stop()
-	defer s.forget(h)
-	if !h.sub.Service.IsHub() {
+	a.stopRenewing()
+	defer s.remove(a)
+	if !a.sub.Service.IsHub() {
 		return nil
 	}
-	_, err := h.askHub(ctx, Unsubscribe, s.Client.Unsubscribe)
+	a.dropVerification()
+	if _, err := s.Client.Unsubscribe(ctx, a.sub); err != nil {
+		return err
+	}
+	_, err = a.awaitVerification(ctx, Unsubscribe)
 	return err
 }
 
@@ -104,9 +101,9 @@ func (s *Subscriber) Close() {
 	s.mu.Lock()
 	s.closed = true
 	var stops []func()
-	for _, h := range s.held {
-		if h.stop != nil {
-			stops = append(stops, h.stop)
+	for _, a := range s.active {
+		if a.stopRenewing != nil {
+			stops = append(stops, a.stopRenewing)
 		}
 	}
 	s.mu.Unlock()
@@ -117,34 +114,65 @@ func (s *Subscriber) Close() {
 
 func (s *Subscriber) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
-	h := cmp.Or(s.held[path.Base(r.URL.Path)], &held{})
-	asked := h.asked
+	a, found := s.active[path.Base(r.URL.Path)]
+	if !found {
+		a = &activeSubscription{} // Its empty mode tells the Receiver that there is no such subscription.
+	}
+	asked := a.asked
 	s.mu.Unlock()
 	receiver := Receiver{
-		Find:     func(*http.Request) (Subscription, Mode, error) { return h.sub, asked, nil },
-		Verified: h.hear,
+		Find:     func(*http.Request) (Subscription, Mode, error) { return a.sub, asked, nil },
+		Verified: a.storeVerification,
 		Notify:   s.Notify,
 		MaxBody:  s.Client.MaxFeed,
 	}
 	receiver.ServeHTTP(w, r)
 }
 
-func (s *Subscriber) forget(h *held) {
+func (s *Subscriber) add(name string, a *activeSubscription) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.held, path.Base(h.sub.Callback))
-}
-
-// request subscribes once, and returns how long that lasts.
-func (s *Subscriber) request(ctx context.Context, h *held) (time.Duration, error) {
-	if !h.sub.Service.IsHub() {
-		_, err := s.Client.Subscribe(ctx, h.sub)
-		return cmp.Or(h.sub.Lease, cloud.DefaultLease), err
+	if s.closed {
+		return ErrClosed
 	}
-	return h.askHub(ctx, Subscribe, s.Client.Subscribe)
+	if s.active == nil {
+		s.active = map[string]*activeSubscription{}
+	}
+	s.active[name] = a
+	return nil
 }
 
-func (s *Subscriber) startRenewing(h *held, lease time.Duration) error {
+func (s *Subscriber) remove(a *activeSubscription) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.active, path.Base(a.sub.Callback))
+}
+
+// markUnsubscribing makes the callback confirm an unsubscription from now on, and refuse notifications.
+func (s *Subscriber) markUnsubscribing(sub Subscription) (*activeSubscription, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := s.active[path.Base(sub.Callback)]
+	if a == nil || a.asked != Subscribe || a.stopRenewing == nil {
+		return nil, errors.New("there is no such subscription")
+	}
+	a.asked = Unsubscribe
+	return a, nil
+}
+
+// subscribeOnce makes one request, waits for a hub to verify it, and returns the lease.
+func (s *Subscriber) subscribeOnce(ctx context.Context, a *activeSubscription) (time.Duration, error) {
+	a.dropVerification()
+	if _, err := s.Client.Subscribe(ctx, a.sub); err != nil {
+		return 0, err
+	}
+	if !a.sub.Service.IsHub() {
+		return cmp.Or(a.sub.Lease, cloud.DefaultLease), nil
+	}
+	return a.awaitVerification(ctx, Subscribe)
+}
+
+func (s *Subscriber) startRenewing(a *activeSubscription, lease time.Duration) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -152,83 +180,85 @@ func (s *Subscriber) startRenewing(h *held, lease time.Duration) error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var renewing sync.WaitGroup
-	renewing.Go(func() { s.renew(ctx, h, lease) })
-	h.stop = func() {
+	renewing.Go(func() { s.renew(ctx, a, lease) })
+	a.stopRenewing = func() {
 		cancel()
 		renewing.Wait()
 	}
 	return nil
 }
 
-// renew subscribes again when a tenth of the lease is left, and after a failure with a growing pause.
-func (s *Subscriber) renew(ctx context.Context, h *held, lease time.Duration) {
-	retry := firstRetry
-	timer := time.NewTimer(lease - lease/10)
+// renew subscribes again before each lease ends, until ctx ends. After a failure it retries with a growing delay.
+func (s *Subscriber) renew(ctx context.Context, a *activeSubscription, lease time.Duration) {
+	retryDelay := firstRetryDelay
+	timer := time.NewTimer(renewalDelay(lease))
 	defer timer.Stop()
 	for {
 		var err error
 		select {
 		case <-ctx.Done():
 			return
-		case v := <-h.verified: // a hub may verify again or deny at any time
-			lease, err = v.outcome()
+		case v := <-a.verifications: // A hub may verify again, or deny, at any time.
+			lease, err = v.grantedLease()
 		case <-timer.C:
-			lease, err = s.request(ctx, h)
+			lease, err = s.subscribeOnce(ctx, a)
 		}
 		if err == nil {
-			retry = firstRetry
-			timer.Reset(lease - lease/10)
+			retryDelay = firstRetryDelay
+			timer.Reset(renewalDelay(lease))
 			continue
 		}
 		if s.Lapsed != nil && ctx.Err() == nil {
-			s.Lapsed(h.sub, err)
+			s.Lapsed(a.sub, err)
 		}
-		timer.Reset(retry)
-		retry = min(2*retry, slowestRetry)
+		timer.Reset(retryDelay)
+		retryDelay = min(2*retryDelay, maxRetryDelay)
 	}
 }
 
-// hear keeps v in place of any earlier word.
-func (h *held) hear(_ context.Context, v Verification) error {
+// renewalDelay is the time until a tenth of the lease is left.
+func renewalDelay(lease time.Duration) time.Duration { return lease - lease/10 }
+
+// storeVerification keeps v in place of any earlier verification that has not been read.
+func (a *activeSubscription) storeVerification(_ context.Context, v Verification) error {
 	for {
 		select {
-		case h.verified <- v:
+		case a.verifications <- v:
 			return nil
 		default:
-			h.dropWord()
+			a.dropVerification()
 		}
 	}
 }
 
-func (h *held) dropWord() {
+// dropVerification discards an unread verification, so that it is not taken for the answer to the next request.
+func (a *activeSubscription) dropVerification() {
 	select {
-	case <-h.verified:
+	case <-a.verifications:
 	default:
 	}
 }
 
-// askHub makes a request and waits for its verification, which may come before the hub's answer or after it.
-func (h *held) askHub(ctx context.Context, mode Mode, ask func(context.Context, Subscription) (string, error)) (time.Duration, error) {
-	h.dropWord()
-	if _, err := ask(ctx, h.sub); err != nil {
-		return 0, err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, verificationWait, errors.New("the hub took the request, but did not reach the callback in time"))
+// awaitVerification waits until the hub verifies or denies a request, and returns the lease. The hub may have done so
+// before it answered the request.
+func (a *activeSubscription) awaitVerification(ctx context.Context, mode Mode) (time.Duration, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, verificationTimeout, errNotVerified)
 	defer cancel()
 	for {
 		select {
 		case <-ctx.Done():
 			return 0, context.Cause(ctx)
-		case v := <-h.verified:
+		case v := <-a.verifications:
 			if v.Mode == mode || v.Mode == Denied {
-				return v.outcome()
+				return v.grantedLease()
 			}
 		}
 	}
 }
 
-// outcome returns the lease. Where a PuSH 0.3 hub names none, renewing daily does no harm.
-func (v Verification) outcome() (time.Duration, error) {
+// grantedLease returns the lease, or a *Refusal for a denial. A PuSH 0.3 hub may name no lease, and then it does no
+// harm to renew daily.
+func (v Verification) grantedLease() (time.Duration, error) {
 	if v.Mode == Denied {
 		return 0, &Refusal{Message: strings.TrimSuffix("the hub denied the subscription: "+v.Reason, ": ")}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/restwire"
 	"rsscloud/transports/rsscloud"
 )
 
@@ -21,48 +22,62 @@ func NewHandler(service *rsscloud.Service) *Handler { return &Handler{service: s
 
 // PleaseNotify registers a callback.
 func (h *Handler) PleaseNotify(w http.ResponseWriter, call inbound.Call) error {
-	return serve(w, call, registrationRoot, func(form inbound.Form) (rsscloud.Result, error) {
-		return h.service.PleaseNotify(call, request(form))
+	return serve(w, call, restwire.RegistrationRoot, func(form inbound.Form) (rsscloud.Result, error) {
+		return h.service.PleaseNotify(call, readRequest(form))
 	})
 }
 
 // Ping takes a ping for a feed.
 func (h *Handler) Ping(w http.ResponseWriter, call inbound.Call) error {
-	return serve(w, call, pingRoot, func(form inbound.Form) (rsscloud.Result, error) {
-		return h.service.Ping(call, urls(form)...)
+	return serve(w, call, restwire.PingRoot, func(form inbound.Form) (rsscloud.Result, error) {
+		return h.service.Ping(call, feedURLs(form)...)
 	})
 }
 
 // PingSite takes a ping for a weblog.
 func (h *Handler) PingSite(w http.ResponseWriter, call inbound.Call) error {
-	return serve(w, call, pingRoot, func(form inbound.Form) (rsscloud.Result, error) {
-		return h.service.PingWeblog(call, cloud.Weblog{Name: form.Get("name"), Site: form.Get("url")}, form.Get("changesURL"))
+	return serve(w, call, restwire.PingRoot, func(form inbound.Form) (rsscloud.Result, error) {
+		weblog := cloud.Weblog{Name: form.Get("name"), Site: form.Get("url")}
+		return h.service.PingWeblog(call, weblog, form.Get("changesURL"))
 	})
 }
 
 // RefuseRegistration answers a registration with err.
 func RefuseRegistration(w http.ResponseWriter, r *http.Request, err error) {
-	reply(w, r, registrationRoot, rsscloud.Failed(err))
+	reply(w, r, restwire.RegistrationRoot, rsscloud.Failed(err))
 }
 
 // RefusePing answers a ping with err.
 func RefusePing(w http.ResponseWriter, r *http.Request, err error) {
-	reply(w, r, pingRoot, rsscloud.Failed(err))
+	reply(w, r, restwire.PingRoot, rsscloud.Failed(err))
 }
 
-func serve(w http.ResponseWriter, call inbound.Call, root string, do func(inbound.Form) (rsscloud.Result, error)) error {
+// serve reads the call's form, passes it to handle, and sends the result.
+func serve(w http.ResponseWriter, call inbound.Call, root string, handle func(inbound.Form) (rsscloud.Result, error)) error {
 	form, err := call.Form()
 	if err != nil {
 		return err
 	}
-	result, err := do(form)
-	if err == nil {
-		reply(w, call.Request, root, result)
+	result, err := handle(form)
+	if err != nil {
+		return err
 	}
-	return err
+	reply(w, call.Request, root, result)
+	return nil
 }
 
-func request(form inbound.Form) rsscloud.Request {
+// reply answers in JSON if the caller prefers it. Otherwise it answers in XML, whatever the caller asked for.
+func reply(w http.ResponseWriter, r *http.Request, root string, result rsscloud.Result) {
+	answer := restwire.Reply{Success: result.Err == nil, Message: result.Message, Feeds: result.Feeds}
+	status := inbound.StatusOr(http.StatusOK, result.Err)
+	if inbound.Preferred(r.Header["Accept"], inbound.JSON, "application/xml", "text/xml") == inbound.JSON {
+		inbound.ReplyError(w, result.Err, status, inbound.JSON, answer.JSON())
+		return
+	}
+	inbound.ReplyError(w, result.Err, status, inbound.XML, answer.XML(root))
+}
+
+func readRequest(form inbound.Form) rsscloud.Request {
 	_, hasPath := form.Lookup("path")
 	return rsscloud.Request{
 		// The reference server's documentation and its own form say registerProcedure.
@@ -71,14 +86,14 @@ func request(form inbound.Form) rsscloud.Request {
 		Path:      form.Get("path"),
 		Protocol:  form.Get("protocol"),
 		Domain:    form.Get("domain"),
-		URLs:      urls(form),
+		URLs:      feedURLs(form),
 		NoPath:    !hasPath,
 	}
 }
 
-// urls returns, in the order of their numbers, the fields whose names start with "url", which is the reference
-// server's rule.
-func urls(form inbound.Form) []string {
+// feedURLs returns the values of all fields whose names start with "url", which is the reference server's rule. They
+// come in the order of the numbers in their names, after those that have no number.
+func feedURLs(form inbound.Form) []string {
 	const prefix = "url"
 	type numbered struct {
 		number int
@@ -87,8 +102,8 @@ func urls(form inbound.Form) []string {
 	var fields []numbered
 	for _, field := range form {
 		if len(field.Name) >= len(prefix) && strings.EqualFold(field.Name[:len(prefix)], prefix) {
-			number, _ := strconv.Atoi(strings.Trim(field.Name[len(prefix):], "[]")) // those without one come first
-			fields = append(fields, numbered{number, strings.TrimSpace(field.Value)})
+			number, _ := strconv.Atoi(strings.Trim(field.Name[len(prefix):], "[]"))
+			fields = append(fields, numbered{number: number, url: strings.TrimSpace(field.Value)})
 		}
 	}
 	slices.SortStableFunc(fields, func(a, b numbered) int { return cmp.Compare(a.number, b.number) })

@@ -11,6 +11,7 @@ import (
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/callbacktest"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/restwire"
 	"rsscloud/transports/rsscloud"
 )
 
@@ -20,11 +21,16 @@ const (
 )
 
 func TestURLsComeInNumericOrder(t *testing.T) {
-	var form inbound.Form
-	for _, field := range [][2]string{{"url10", "e"}, {"URL7", " d "}, {"port", "80"}, {"url2", "b"}, {"url2", "c"}, {"url", "a"}} {
-		form = append(form, inbound.Field{Name: field[0], Value: field[1]})
+	form := inbound.Form{
+		{Name: "url10", Value: "e"},
+		{Name: "URL7", Value: " d "},
+		{Name: "port", Value: "80"},
+		{Name: "url2", Value: "b"},
+		{Name: "url2", Value: "c"},
+		{Name: "url", Value: "a"},
 	}
-	if got, want := urls(form), []string{"a", "b", "c", "d", "e"}; !slices.Equal(got, want) {
+	want := []string{"a", "b", "c", "d", "e"}
+	if got := feedURLs(form); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -43,7 +49,7 @@ func TestReplyShapes(t *testing.T) {
 		{"application/json, */*", several, `{"success":true,"msg":"Thanks","feeds":[{"url":"a\u0026b","success":false,"msg":"No"}]}` + "\n"},
 	} {
 		w := httptest.NewRecorder()
-		reply(w, &http.Request{Header: http.Header{"Accept": {c.accept}}}, registrationRoot, c.result)
+		reply(w, &http.Request{Header: http.Header{"Accept": {c.accept}}}, restwire.RegistrationRoot, c.result)
 		if w.Code != http.StatusOK || w.Body.String() != c.want {
 			t.Errorf("Accept %s: got %d %s", c.accept, w.Code, w.Body)
 		}
@@ -69,11 +75,14 @@ func TestNotificationFollowsARedirectOnItsHost(t *testing.T) {
 
 func TestCooldownFailsANotificationButNotATest(t *testing.T) {
 	reader := callbacktest.Start(t, callbacktest.Answer(http.StatusOK, "Ignored (cooldown)\n"))
-	sender, sub := NewSender(reader.Client, ""), cloud.Subscription{Topic: feed, Callback: reader.URL}
-	if err := sender.Send(t.Context(), cloud.Notification{Subscription: sub}); err == nil || cloud.AsFailure(err).RetryAfter != time.Minute {
+	sender := NewSender(reader.Client, "")
+	sub := cloud.Subscription{Topic: feed, Callback: reader.URL}
+	err := sender.Send(t.Context(), cloud.Notification{Subscription: sub})
+	if err == nil || cloud.AsFailure(err).RetryAfter != time.Minute {
 		t.Errorf("Send: got %#v, want a retry in a minute", err)
 	}
-	if err := sender.Verify(t.Context(), cloud.Intent{Subscription: sub}); err != nil || reader.Requests()[1].Body != "url="+encodedFeed {
+	err = sender.Verify(t.Context(), cloud.Intent{Subscription: sub})
+	if err != nil || reader.Requests()[1].Body != "url="+encodedFeed {
 		t.Errorf("Verify: got %v after %+v", err, reader.Requests())
 	}
 }

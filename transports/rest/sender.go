@@ -28,30 +28,38 @@ var _ cloud.Sender = (*Sender)(nil)
 
 // NewSender returns a Sender for the cloud at publicURL, which has no final slash.
 func NewSender(client *outbound.Client, publicURL string) *Sender {
-	encoding := rsscloud.Encoding{ContentType: inbound.FormType, Body: notification}
+	encoding := rsscloud.Encoding{ContentType: inbound.FormType, Body: encodeNotification}
 	return &Sender{client: client, notifier: rsscloud.NewNotifier(client, publicURL, encoding)}
 }
 
-// Verify wants the challenge echoed if there is one, and otherwise a 2xx for an ordinary notification.
+// Verify asks the callback to echo the challenge, if there is one. Otherwise it sends an ordinary notification, which
+// must be answered with a 2xx.
 func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
 	if in.Challenge != "" {
 		query := "url=" + url.QueryEscape(in.Topic) + "&challenge=" + url.QueryEscape(in.Challenge)
 		return s.client.Challenge(ctx, in.Callback, query, in.Challenge, true)
 	}
-	_, err := s.notifier.Notify(ctx, &cloud.Notification{Subscription: in.Subscription}, true)
+	_, err := s.notifier.Test(ctx, in.Subscription)
 	return err
 }
 
 // Send posts the feed's URL.
 func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
-	reply, err := s.notifier.Notify(ctx, &n, false)
-	if err == nil && bytes.HasPrefix(bytes.TrimSpace(reply.Body), []byte(cooldownAnswer)) {
+	reply, err := s.notifier.Notify(ctx, &n)
+	if err != nil {
+		return err
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(reply.Body), []byte(cooldownAnswer)) {
 		return &cloud.Failure{
-			Cause: cloud.CauseRejected, Status: reply.Status, RetryAfter: cooldown,
-			Detail: "it ignored the notification during its cooldown",
+			Cause:      cloud.CauseRejected,
+			Status:     reply.Status,
+			RetryAfter: cooldown,
+			Detail:     "it ignored the notification during its cooldown",
 		}
 	}
-	return err
+	return nil
 }
 
-func notification(_, feed string) ([]byte, error) { return []byte("url=" + url.QueryEscape(feed)), nil }
+func encodeNotification(_, feed string) ([]byte, error) {
+	return []byte("url=" + url.QueryEscape(feed)), nil
+}

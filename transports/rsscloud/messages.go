@@ -17,22 +17,29 @@ const (
 	handlerFailed = "The subscription was cancelled because the call failed when we tested the handler."
 )
 
+// registered returns the message for a registration that worked.
 func registered(lease time.Duration) string {
 	return "Thanks for the registration. It worked. When the resource updates we'll notify you. " +
-		"Don't forget to re-register: your subscription will expire in " + inWords(lease) + ". Keep on truckin!"
+		"Don't forget to re-register: your subscription will expire in " + durationInWords(lease) + ". Keep on truckin!"
 }
 
-func inWords(d time.Duration) string {
-	unit, name := time.Second, "second"
-	if d%time.Hour == 0 {
-		unit, name = time.Hour, "hour"
-	} else if d%time.Minute == 0 {
-		unit, name = time.Minute, "minute"
+// durationInWords writes d in the largest of hours, minutes and seconds that divides it.
+func durationInWords(d time.Duration) string {
+	switch {
+	case d%time.Hour == 0:
+		return quantity(d.Hours(), "hour")
+	case d%time.Minute == 0:
+		return quantity(d.Minutes(), "minute")
+	default:
+		return quantity(d.Seconds(), "second")
 	}
-	if d != unit {
-		name += "s"
+}
+
+func quantity(n float64, unit string) string {
+	if n != 1 {
+		unit += "s"
 	}
-	return fmt.Sprintf("%.10g %s", float64(d)/float64(unit), name)
+	return fmt.Sprintf("%.10g %s", n, unit)
 }
 
 // Missing refuses a call that lacks these parameters.
@@ -56,38 +63,38 @@ func CheckCount(method string, got, least, most int) error {
 	return nil
 }
 
-func unacceptable(format string, args ...any) error {
+func invalidSubscription(format string, args ...any) error {
 	return cloud.Errorf(cloud.Invalid, "Can't accept the subscription because %s.", fmt.Sprintf(format, args...))
 }
 
-func unsupported(protocol string) error {
+func unsupportedProtocol(protocol string) error {
 	return cloud.Errorf(cloud.Invalid, "Can't accept the subscription because the protocol, <i>%s</i>, is unsupported. "+
 		"Use http-post, https-post, xml-rpc or soap.", html.EscapeString(inbound.Clip(protocol)))
 }
 
-// reword puts one of the core's refusals, whose message is a bare cause, into a whole message.
-func reword(err error, format string, args ...any) error {
+// withCause turns one of the core's refusals, whose message is only a cause, into a whole message that ends with it.
+func withCause(err error, format string, args ...any) error {
 	e := *cloud.AsError(err)
 	e.Message = fmt.Sprintf(format, args...) + " Cause: " + e.Message + "."
 	return &e
 }
 
-// feedRefused words the refusal of a "ping" or a "subscription" for one feed.
+// feedRefused returns the refusal of a call for one feed. what is "ping" or "subscription".
 func feedRefused(what, url string, err error) error {
 	if len(url) > cloud.MaxURL {
 		url = inbound.Clip(url)
 	}
 	switch cloud.AsError(err).Code {
 	case cloud.Invalid, cloud.Forbidden, cloud.Unreadable:
-		return reword(err, "The %s was cancelled because there was an error reading the resource at URL %s.", what, url)
+		return withCause(err, "The %s was cancelled because there was an error reading the resource at URL %s.", what, url)
 	default:
-		return reword(err, "Can't accept the %s for the resource at URL %s.", what, url)
+		return withCause(err, "Can't accept the %s for the resource at URL %s.", what, url)
 	}
 }
 
 func registrationRefused(callback string, err error) error {
 	if cloud.AsError(err).Code == cloud.NoConsent {
-		return reword(err, "%s The handler is %s.", handlerFailed, callback)
+		return withCause(err, "%s The handler is %s.", handlerFailed, callback)
 	}
-	return reword(err, "Can't accept the subscription.")
+	return withCause(err, "Can't accept the subscription.")
 }

@@ -42,7 +42,8 @@ func TestCallback(t *testing.T) {
 		if err != nil || got.Callback != c.want {
 			t.Errorf("%+v: got %q, %v", c, got.Callback, err)
 		}
-		if want := c.domain != "" && got.Protocol == cloud.REST; got.Challenge != want {
+		wantChallenge := c.domain != "" && got.Protocol == cloud.REST
+		if got.Challenge != wantChallenge {
 			t.Errorf("%+v: Challenge is %t", c, got.Challenge)
 		}
 	}
@@ -93,7 +94,8 @@ func TestProcedure(t *testing.T) {
 		{"XML-RPC", "aggregator.channelChanged", "aggregator.channelChanged"},
 		{"soap", "", "notify"},
 	} {
-		if got, err := register(Request{Protocol: c.protocol, Procedure: c.given}, "192.0.2.7"); err != nil || got.Procedure != c.want {
+		got, err := register(Request{Protocol: c.protocol, Procedure: c.given}, "192.0.2.7")
+		if err != nil || got.Procedure != c.want {
 			t.Errorf("%+v: got %q, %v", c, got.Procedure, err)
 		}
 	}
@@ -124,7 +126,10 @@ func TestEachFeedIsReported(t *testing.T) {
 	const refusal = "The subscription was cancelled because there was an error reading the resource at URL http://b. Cause: it answered 404 Not Found."
 
 	some := s.report([]string{"http://a", "http://b"}, []error{nil, gone})
-	want := Result{Message: s.registered + " " + refusal, Feeds: []FeedResult{{"http://a", true, ""}, {"http://b", false, refusal}}}
+	want := Result{
+		Message: s.registered + " " + refusal,
+		Feeds:   []FeedResult{{URL: "http://a", Success: true}, {URL: "http://b", Message: refusal}},
+	}
 	if diff := cmp.Diff(want, some); diff != "" {
 		t.Error(diff)
 	}

@@ -8,23 +8,6 @@ import (
 	"rsscloud/transports/internal/inbound"
 )
 
-// A Result is the core's answer to a call, in words.
-type Result struct {
-	Message string
-	Err     error        // nil on success; otherwise a *cloud.Error with the same message
-	Feeds   []FeedResult // for a registration of several URLs, what became of each
-}
-
-// A FeedResult is what became of one URL of a registration.
-type FeedResult struct {
-	URL     string `json:"url"`
-	Success bool   `json:"success"`
-	Message string `json:"msg,omitempty"`
-}
-
-// Failed is the result of a refused call.
-func Failed(err error) Result { return Result{Message: cloud.AsError(err).Message, Err: err} }
-
 // A Service passes decoded calls to the core. Its methods return an error only for a call that is too malformed to
 // reach it; the core's own refusals are in the Result.
 type Service struct {

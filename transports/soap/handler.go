@@ -1,21 +1,22 @@
+// Package soap speaks rssCloud and weblogUpdates over SOAP 1.1.
 package soap
 
 import (
 	_ "embed"
-	"encoding/xml"
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/rpc"
+	"rsscloud/transports/internal/soapwire"
 	"rsscloud/transports/internal/xmltree"
 	"rsscloud/transports/rsscloud"
 )
 
 //go:embed rsscloud.wsdl
-var wsdl string
+var cloudWSDL string
 
 //go:embed subscriber.wsdl
 var subscriberWSDL string
@@ -28,7 +29,7 @@ type Handler struct {
 
 // NewHandler returns a Handler that calls service, for the cloud at publicURL.
 func NewHandler(service *rsscloud.Service, publicURL string) *Handler {
-	return &Handler{service: service, wsdl: strings.ReplaceAll(wsdl, "{publicURL}", xmltree.Escape(publicURL))}
+	return &Handler{service: service, wsdl: strings.ReplaceAll(cloudWSDL, "{publicURL}", xmltree.Escape(publicURL))}
 }
 
 // WSDL describes the cloud or, with ?wsdl=subscriber, what a subscriber serves.
@@ -41,22 +42,13 @@ func (h *Handler) WSDL(w http.ResponseWriter, call inbound.Call) error {
 	return nil
 }
 
-// Serve answers rssCloud's calls. The method is known by its local name alone; SOAPAction is not needed.
+// Serve answers rssCloud's calls. It knows a method by its local name alone, and does not need SOAPAction.
 func (h *Handler) Serve(w http.ResponseWriter, in inbound.Call) error {
-	call, err := DecodeCall(in.Body)
+	call, err := soapwire.DecodeCall(in.Body)
 	if err != nil {
 		return err
 	}
-	var result rsscloud.Result
-	switch method(call) {
-	case "pleasenotify", "rsspleasenotify":
-		result, err = h.service.PleaseNotify(in, request(call))
-	case "ping":
-		result, err = h.service.Ping(in, call.Strings("url", 1)...)
-	case "hello":
-	default:
-		err = rsscloud.Undefined(call.Method.Local)
-	}
+	result, err := h.dispatch(in, call)
 	if err != nil {
 		return err
 	}
@@ -64,29 +56,51 @@ func (h *Handler) Serve(w http.ResponseWriter, in inbound.Call) error {
 		Refuse(w, in.Request, result.Err)
 		return nil
 	}
-	// Frontier takes the first element for the value.
-	args := []Arg{boolean("Result", true)}
+	respond(w, call, successArgs(result)...)
+	return nil
+}
+
+func (h *Handler) dispatch(in inbound.Call, call soapwire.Call) (rsscloud.Result, error) {
+	switch methodName(call) {
+	case "pleasenotify", "rsspleasenotify":
+		return h.service.PleaseNotify(in, readRequest(call))
+	case "ping":
+		return h.service.Ping(in, call.Strings("url", 1)...)
+	case "hello":
+		return rsscloud.Result{}, nil
+	default:
+		return rsscloud.Result{}, rsscloud.Undefined(call.Method.Local)
+	}
+}
+
+// successArgs puts Result first, because Frontier takes the first element for the call's value.
+func successArgs(result rsscloud.Result) []soapwire.Arg {
+	args := []soapwire.Arg{soapwire.Bool("Result", true)}
 	if result.Message != "" {
-		args = append(args, text("msg", result.Message))
+		args = append(args, soapwire.String("msg", result.Message))
 	}
 	for _, feed := range result.Feeds {
-		args = append(args, Arg{Name: "feed", Parts: []Arg{text("url", feed.URL), boolean("success", feed.Success), text("msg", feed.Message)}})
+		args = append(args, soapwire.Arg{Name: "feed", Parts: []soapwire.Arg{
+			soapwire.String("url", feed.URL),
+			soapwire.Bool("success", feed.Success),
+			soapwire.String("msg", feed.Message),
+		}})
 	}
-	respond(w, call, args...)
-	return nil
+	return args
 }
 
 // ServeWeblogs answers weblogs.com's ping.
 func (h *Handler) ServeWeblogs(w http.ResponseWriter, in inbound.Call) error {
-	call, err := DecodeCall(in.Body)
+	call, err := soapwire.DecodeCall(in.Body)
 	if err != nil {
 		return err
 	}
-	feeds := []string{call.String("changesurl", 3)}
-	switch method(call) {
+	var feeds []string
+	switch methodName(call) {
 	case "ping":
+		feeds = []string{call.String("changesurl", 3)}
 	case "extendedping":
-		feeds = []string{call.String("rssurl", 4), feeds[0]}
+		feeds = []string{call.String("rssurl", 4), call.String("changesurl", 3)}
 	default:
 		return rsscloud.Undefined(call.Method.Local)
 	}
@@ -95,35 +109,47 @@ func (h *Handler) ServeWeblogs(w http.ResponseWriter, in inbound.Call) error {
 		return rsscloud.Missing("weblogurl")
 	}
 	result, err := h.service.PingWeblog(in, weblog, feeds...)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case inbound.StatusOr(http.StatusOK, result.Err) != http.StatusOK:
-		Refuse(w, in.Request, result.Err)
-	default:
-		respond(w, call, Arg{Name: "Result", Parts: []Arg{boolean("flerror", result.Err != nil), text("message", result.Message)}})
 	}
+	if inbound.StatusOr(http.StatusOK, result.Err) != http.StatusOK {
+		Refuse(w, in.Request, result.Err)
+		return nil
+	}
+	respond(w, call, soapwire.Arg{Name: "Result", Parts: []soapwire.Arg{
+		soapwire.Bool("flerror", result.Err != nil),
+		soapwire.String("message", result.Message),
+	}})
 	return nil
 }
 
 // Refuse answers with a fault, whose usual status is 500 (SOAP 1.1, section 6.2).
 func Refuse(w http.ResponseWriter, _ *http.Request, err error) {
-	e, code := cloud.AsError(err), "Client"
-	if fault, ok := errors.AsType[*rsscloud.Fault](err); ok {
-		code = fault.Code
-	} else if e.Code == cloud.Busy || e.Code == cloud.Internal {
-		code = "Server"
-	}
-	inbound.ReplyError(w, err, inbound.StatusOr(http.StatusInternalServerError, err), inbound.XML, EncodeFault(code, e.Message))
+	status := inbound.StatusOr(http.StatusInternalServerError, err)
+	body := soapwire.EncodeFault(faultCode(err), cloud.AsError(err).Message)
+	inbound.ReplyError(w, err, status, inbound.XML, body)
 }
 
-// method drops what comes before a dot: Radio calls whatever a feed's registerProcedure says.
-func method(call Call) string {
+func faultCode(err error) string {
+	if fault, ok := errors.AsType[*rpc.Fault](err); ok {
+		return fault.Code
+	}
+	switch cloud.AsError(err).Code {
+	case cloud.Busy, cloud.Internal:
+		return "Server"
+	default:
+		return "Client"
+	}
+}
+
+// methodName returns the method's name in lower case. It drops any prefix that ends in a dot, because Radio calls
+// whatever a feed's registerProcedure says.
+func methodName(call soapwire.Call) string {
 	name := call.Method.Local
 	return strings.ToLower(name[strings.LastIndexByte(name, '.')+1:])
 }
 
-func request(call Call) rsscloud.Request {
+func readRequest(call soapwire.Call) rsscloud.Request {
 	return rsscloud.Request{
 		Procedure: call.String("notifyProcedure", 1),
 		Port:      call.String("port", 2),
@@ -135,14 +161,6 @@ func request(call Call) rsscloud.Request {
 	}
 }
 
-// respond answers in the caller's own namespace, under the name that Frontier and the WSDL both expect.
-func respond(w http.ResponseWriter, call Call, args ...Arg) {
-	name := xml.Name{Space: call.Method.Space, Local: call.Method.Local + "Response"}
-	inbound.Reply(w, http.StatusOK, inbound.XML, string(Encode(name, args...)))
-}
-
-func text(name, value string) Arg { return Arg{Name: name, Type: "string", Value: value} }
-
-func boolean(name string, value bool) Arg {
-	return Arg{Name: name, Type: "boolean", Value: strconv.FormatBool(value)}
+func respond(w http.ResponseWriter, call soapwire.Call, args ...soapwire.Arg) {
+	inbound.Reply(w, http.StatusOK, inbound.XML, soapwire.EncodeResponse(call, args...))
 }

@@ -1,12 +1,12 @@
 package soap
 
 import (
-	"encoding/xml"
 	"strings"
 
 	"rsscloud/cloud"
 	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/soapwire"
 	"rsscloud/transports/outbound"
 	"rsscloud/transports/rsscloud"
 )
@@ -18,18 +18,23 @@ var _ cloud.Sender = (*Sender)(nil)
 
 // NewSender returns a Sender for the cloud at publicURL, which has no final slash.
 func NewSender(client *outbound.Client, publicURL string) *Sender {
-	encoding := rsscloud.Encoding{ContentType: inbound.XML, Body: notification, SOAPAction: action}
-	codec := rsscloud.Codec{Name: "SOAP", Encoding: encoding, Decode: DecodeResponse}
+	encoding := rsscloud.Encoding{ContentType: inbound.XML, Body: encodeNotification, SOAPAction: soapAction}
+	codec := rsscloud.Codec{Name: "SOAP", Encoding: encoding, Decode: decodeReply}
 	return &Sender{rsscloud.NewRPCSender(client, publicURL, codec)}
 }
 
-// notification has the shape that Radio needs: no namespace, and an argument named url.
-func notification(procedure, feed string) ([]byte, error) {
-	return Encode(xml.Name{Local: procedure}, text("url", feed)), nil
+// encodeNotification names its argument url, as Radio requires.
+func encodeNotification(procedure, feed string) ([]byte, error) {
+	return soapwire.EncodeCall(procedure, soapwire.String("url", feed)), nil
 }
 
-// action is the callback's path, by which Radio finds the handler.
-func action(callback string) string {
+func decodeReply(body []byte) (string, error) {
+	response, err := soapwire.DecodeResponse(body)
+	return response.Value(), err
+}
+
+// soapAction returns the callback's path in quotes, by which Radio finds the handler.
+func soapAction(callback string) string {
 	_, rest, _ := strings.Cut(callback, "://")
 	rest, _, _ = strings.Cut(rest, "?")
 	_, path, _ := strings.Cut(rest, "/")

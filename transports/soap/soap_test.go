@@ -1,7 +1,6 @@
 package soap
 
 import (
-	"encoding/xml"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -13,18 +12,23 @@ import (
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/callbacktest"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/rpc"
+	"rsscloud/transports/internal/soapwire"
 	"rsscloud/transports/internal/xmltree"
 	"rsscloud/transports/rsscloud"
 )
 
 const (
+	soap11Namespace = "http://schemas.xmlsoap.org/soap/envelope/"
+	soap12Namespace = "http://www.w3.org/2003/05/soap-envelope"
+
 	feed  = "http://ann.example/?feed=rss&x=1"
 	named = `<pleaseNotify><notifyProcedure>channelChanged</notifyProcedure><port>8081</port><path>/aggregator</path>` +
 		`<protocol>soap</protocol><urlList><item>http://a/</item><item>http://b/</item></urlList></pleaseNotify>`
 )
 
 func envelope(body string) string {
-	return `<s:Envelope xmlns:s="` + envelopeSpace + `"><s:Body>` + body + "</s:Body></s:Envelope>"
+	return `<s:Envelope xmlns:s="` + soap11Namespace + `"><s:Body>` + body + "</s:Body></s:Envelope>"
 }
 
 func TestEveryShapeOfRegistration(t *testing.T) {
@@ -38,8 +42,9 @@ func TestEveryShapeOfRegistration(t *testing.T) {
 			<param3>/aggregator</param3> <param4>soap</param4> <param5 xsi:type="SOAP-ENC:Array" SOAP-ENC:arrayType="xsd:string[2]">
 			<item>http://a/</item> <item>http://b/</item></param5></xmlStorageSystem.rssPleaseNotify>`,
 	} {
-		call, err := DecodeCall([]byte(envelope(body)))
-		if diff := cmp.Diff(want, request(call)); err != nil || diff != "" || !strings.HasSuffix(method(call), "pleasenotify") {
+		call, err := soapwire.DecodeCall([]byte(envelope(body)))
+		diff := cmp.Diff(want, readRequest(call))
+		if err != nil || diff != "" || !strings.HasSuffix(methodName(call), "pleasenotify") {
 			t.Errorf("%s: %v %s", name, err, diff)
 		}
 	}
@@ -53,25 +58,26 @@ func TestFaultCodes(t *testing.T) {
 		"<a":         "Client",
 		"<a/>":       "Client",
 		envelope(""): "Client",
-		strings.Replace(envelope(named), envelopeSpace, soap12Space, 1): "VersionMismatch",
-		withHeader(`s:mustUnderstand="1"`):                              "MustUnderstand",
+		strings.Replace(envelope(named), soap11Namespace, soap12Namespace, 1): "VersionMismatch",
+		withHeader(`s:mustUnderstand="1"`):                                    "MustUnderstand",
 	} {
-		_, err := DecodeCall([]byte(body))
+		_, err := soapwire.DecodeCall([]byte(body))
 		w := httptest.NewRecorder()
 		Refuse(w, nil, err)
-		_, err = DecodeResponse(w.Body.Bytes())
-		if fault, ok := errors.AsType[*rsscloud.Fault](err); !ok || fault.Code != want || w.Code != http.StatusInternalServerError {
+		_, err = decodeReply(w.Body.Bytes())
+		if fault, ok := errors.AsType[*rpc.Fault](err); !ok || fault.Code != want || w.Code != http.StatusInternalServerError {
 			t.Errorf("%s: got %d, %v, want %s", body, w.Code, err, want)
 		}
 	}
-	if _, err := DecodeCall([]byte(withHeader(`s:mustUnderstand="1" s:actor="urn:proxy"`))); err != nil {
+	if _, err := soapwire.DecodeCall([]byte(withHeader(`s:mustUnderstand="1" s:actor="urn:proxy"`))); err != nil {
 		t.Errorf("a header for another actor: %v", err)
 	}
 }
 
 func TestWSDLsGiveTheirAddresses(t *testing.T) {
 	for query, want := range map[string]string{"WSDL": "https://hub.example/a&b/soap", "wsdl=subscriber": "http://reader.invalid/notify"} {
-		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/soap?"+query, nil)
+		w := httptest.NewRecorder()
+		r := httptest.NewRequest(http.MethodGet, "/soap?"+query, nil)
 		if err := NewHandler(nil, "https://hub.example/a&b").WSDL(w, inbound.Call{Request: r}); err != nil {
 			t.Fatal(err)
 		}
@@ -83,7 +89,8 @@ func TestWSDLsGiveTheirAddresses(t *testing.T) {
 }
 
 func TestAnswers(t *testing.T) {
-	const notTrue, notReply = "its procedure did not return true", "its answer was not a reply in SOAP"
+	const notTrue = "its procedure did not return true"
+	const notReply = "its answer was not a reply in SOAP"
 	const fault = `it answered 500 Internal Server Error, with the fault "Client: nothing at *"`
 	for name, c := range map[string]struct {
 		status             int
@@ -94,7 +101,7 @@ func TestAnswers(t *testing.T) {
 		"false":    {200, envelope("<changedResponse><Result>0</Result></changedResponse>"), notTrue, "its procedure returned false"},
 		"void":     {200, envelope("<changedResponse/>"), notTrue, ""},
 		"one way":  {202, "", notReply, ""},
-		"fault":    {500, EncodeFault("Client", "nothing at /aggregator"), fault, fault},
+		"fault":    {500, soapwire.EncodeFault("Client", "nothing at /aggregator"), fault, fault},
 		"page":     {200, "<html><body><p>true</p></body></html>", notReply, notReply},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,22 +125,25 @@ func TestAnswers(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(envelope(named)))
-	f.Add([]byte(EncodeFault("Client", "x")))
-	f.Add(Encode(xml.Name{Space: "urn:a&b", Local: "ping"}, text("url", feed)))
+	f.Add([]byte(soapwire.EncodeFault("Client", "x")))
+	f.Add([]byte(envelope(`<ping xmlns="urn:a&amp;b"><url xsi:type="xsd:string">` + xmltree.Escape(feed) + `</url></ping>`)))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		_, _ = DecodeResponse(body)
-		call, err := DecodeCall(body)
+		_, _ = decodeReply(body)
+		call, err := soapwire.DecodeCall(body)
 		w := httptest.NewRecorder()
-		if err != nil {
+		switch {
+		case err != nil:
 			Refuse(w, nil, err)
-		} else if name := method(call); name == "ping" || name == "pleasenotify" {
-			respond(w, call, boolean("Result", true), text("msg", request(call).Path))
-		} else {
+		case methodName(call) == "ping", methodName(call) == "pleasenotify":
+			respond(w, call, soapwire.Bool("Result", true), soapwire.String("msg", readRequest(call).Path))
+		default:
 			return
 		}
 		// A reply repeats parts of its call, and must still be the reply that was meant.
-		value, replyErr := DecodeResponse(w.Body.Bytes())
-		if _, isFault := errors.AsType[*rsscloud.Fault](replyErr); isFault != (err != nil) || !isFault && value != "true" {
+		value, replyErr := decodeReply(w.Body.Bytes())
+		_, isFault := errors.AsType[*rpc.Fault](replyErr)
+		wantFault := err != nil
+		if isFault != wantFault || !isFault && value != "true" {
 			t.Errorf("after %v, the reply %s reads as %q, %v", err, w.Body, value, replyErr)
 		}
 	})
@@ -142,14 +152,14 @@ func FuzzDecode(f *testing.F) {
 func BenchmarkBuildNotification(b *testing.B) {
 	sub := cloud.Subscription{Topic: "http://ann.example/rss.xml", Callback: "http://r.example:80/notify", Procedure: "notify"}
 	for b.Loop() {
-		_, _ = notification(sub.Procedure, sub.Topic)
+		_, _ = encodeNotification(sub.Procedure, sub.Topic)
 	}
 }
 
 func BenchmarkReadRegistration(b *testing.B) {
 	body := []byte(envelope(named))
 	for b.Loop() {
-		if call, err := DecodeCall(body); err != nil || request(call).NoPath {
+		if call, err := soapwire.DecodeCall(body); err != nil || readRequest(call).NoPath {
 			b.Fatal(call, err)
 		}
 	}

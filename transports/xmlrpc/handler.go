@@ -1,3 +1,4 @@
+// Package xmlrpc speaks rssCloud and weblogUpdates over XML-RPC.
 package xmlrpc
 
 import (
@@ -7,6 +8,7 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/xmlrpcwire"
 	"rsscloud/transports/rsscloud"
 )
 
@@ -18,45 +20,52 @@ func NewHandler(service *rsscloud.Service) *Handler { return &Handler{service: s
 
 // Serve answers a call to any of the cloud's methods, whose names may be in any letter case.
 func (h *Handler) Serve(w http.ResponseWriter, in inbound.Call) error {
-	call, err := DecodeCall(in.Body)
+	call, err := xmlrpcwire.DecodeCall(in.Body)
 	if err != nil {
 		return err
 	}
+	method := strings.ToLower(call.Method)
+	if strings.HasSuffix(method, ".rsspleasenotify") { // Radio puts its own prefix before this name.
+		method = "rsspleasenotify"
+	}
 	var result rsscloud.Result
-	switch method := strings.ToLower(call.Method); {
-	case method == "rsscloud.pleasenotify", strings.HasSuffix("."+method, ".rsspleasenotify"):
+	switch method {
+	case "rsscloud.pleasenotify", "rsspleasenotify":
 		result, err = h.pleaseNotify(in, call)
-	case method == "rsscloud.ping":
+	case "rsscloud.ping":
 		result, err = h.ping(in, call)
-	case method == "rsscloud.hello":
-	case method == "rsscloud.saverss":
+	case "rsscloud.hello": // This method only returns true.
+	case "rsscloud.saverss":
 		return h.saveRss(w, in, call)
-	case method == "weblogupdates.ping":
-		// The fourth argument is a category.
+	case "weblogupdates.ping":
+		// The third argument may be the feed. The fourth is a category.
 		return h.pingWeblog(w, in, call, call.Param(2).String())
-	case method == "weblogupdates.extendedping":
-		// The third argument is the page to check and the fourth is the feed, but WordPress stops at a feed as the third.
+	case "weblogupdates.extendedping":
+		// The third argument is the page to check and the fourth is the feed, but WordPress sends only three, with
+		// the feed as the third.
 		return h.pingWeblog(w, in, call, call.Param(3).String(), call.Param(2).String())
 	default:
-		err = rsscloud.Undefined(call.Method)
+		return rsscloud.Undefined(call.Method)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case result.Err != nil:
-		Refuse(w, in.Request, result.Err)
-	default:
-		inbound.Reply(w, http.StatusOK, inbound.XML, True)
 	}
+	if result.Err != nil {
+		Refuse(w, in.Request, result.Err)
+		return nil
+	}
+	inbound.Reply(w, http.StatusOK, inbound.XML, xmlrpcwire.True)
 	return nil
 }
 
 // Refuse answers with a fault.
 func Refuse(w http.ResponseWriter, _ *http.Request, err error) {
-	inbound.ReplyError(w, err, inbound.StatusOr(http.StatusOK, err), inbound.XML, EncodeFault(cloud.AsError(err).Message))
+	status := inbound.StatusOr(http.StatusOK, err)
+	body := xmlrpcwire.EncodeFault(cloud.AsError(err).Message)
+	inbound.ReplyError(w, err, status, inbound.XML, body)
 }
 
-func (h *Handler) pleaseNotify(in inbound.Call, call Call) (rsscloud.Result, error) {
+func (h *Handler) pleaseNotify(in inbound.Call, call xmlrpcwire.Call) (rsscloud.Result, error) {
 	if err := rsscloud.CheckCount("pleaseNotify", len(call.Params), 5, 6); err != nil {
 		return rsscloud.Result{}, err
 	}
@@ -70,30 +79,31 @@ func (h *Handler) pleaseNotify(in inbound.Call, call Call) (rsscloud.Result, err
 	})
 }
 
-func (h *Handler) ping(in inbound.Call, call Call) (rsscloud.Result, error) {
+func (h *Handler) ping(in inbound.Call, call xmlrpcwire.Call) (rsscloud.Result, error) {
 	if err := rsscloud.CheckCount("ping", len(call.Params), 1, 1); err != nil {
 		return rsscloud.Result{}, err
 	}
 	return h.service.Ping(in, call.Param(0).Strings()...)
 }
 
-func (h *Handler) pingWeblog(w http.ResponseWriter, in inbound.Call, call Call, feeds ...string) error {
+func (h *Handler) pingWeblog(w http.ResponseWriter, in inbound.Call, call xmlrpcwire.Call, feeds ...string) error {
 	if err := rsscloud.CheckCount(call.Method, len(call.Params), 2, 5); err != nil {
 		return err
 	}
 	weblog := cloud.Weblog{Name: call.Param(0).String(), Site: call.Param(1).String()}
 	if strings.Contains(in.Request.UserAgent(), " -- WordPress/") {
-		weblog.Name = html.UnescapeString(weblog.Name) // its update services send the name as stored, in HTML
+		// WordPress's update services send the name as it is stored, which is in HTML.
+		weblog.Name = html.UnescapeString(weblog.Name)
 	}
 	result, err := h.service.PingWeblog(in, weblog, feeds...)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case inbound.StatusOr(http.StatusOK, result.Err) != http.StatusOK:
-		// WordPress never reads flerror, but pings again after a fault.
-		Refuse(w, in.Request, result.Err)
-	default:
-		inbound.Reply(w, http.StatusOK, inbound.XML, encodeWeblogResult(result))
 	}
+	if inbound.StatusOr(http.StatusOK, result.Err) != http.StatusOK {
+		// This ping is worth repeating. WordPress never reads flerror, but it pings again after a fault.
+		Refuse(w, in.Request, result.Err)
+		return nil
+	}
+	inbound.Reply(w, http.StatusOK, inbound.XML, xmlrpcwire.EncodeWeblogResult(result.Err != nil, result.Message))
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/rpc"
+	"rsscloud/transports/internal/xmlrpcwire"
 	"rsscloud/transports/outbound"
 	"rsscloud/transports/rsscloud"
 )
@@ -22,42 +24,61 @@ var _ cloud.Relay = (*Relay)(nil)
 // NewRelay returns the Relay for the ping server at url.
 func NewRelay(client *outbound.Client, url string) *Relay { return &Relay{client: client, url: url} }
 
-// URL is the ping server's.
+// URL returns the ping server's URL.
 func (r *Relay) URL() string { return r.url }
 
-// Ping calls extendedPing. A server that answers with a fault may not have that method, and gets ping, as it would
-// from WordPress.
+// Ping calls extendedPing. A server that answers with a fault may not have that method, so Ping then calls the older
+// ping, as WordPress does.
 func (r *Relay) Ping(ctx context.Context, w cloud.WeblogChange) error {
 	result, err := r.call(ctx, "weblogUpdates.extendedPing", w.Name, w.Site, w.Site, w.Feed)
-	if _, ok := errors.AsType[*rsscloud.Fault](err); ok {
+	if isFault(err) {
 		result, err = r.call(ctx, "weblogUpdates.ping", w.Name, w.Site)
 	}
-	if fault, ok := errors.AsType[*rsscloud.Fault](err); ok {
-		return cloud.Failf(cloud.CauseRejected, "it answered with %s", fault.Describe(r.url))
+	if fault, ok := errors.AsType[*rpc.Fault](err); ok {
+		return cloud.Failf(cloud.CauseRejected, "it answered with %s", rsscloud.DescribeFault(fault, r.url))
 	}
-	// Some servers send flerror as a number or a string, and some a bare boolean in place of the struct.
-	if flerror := result.Member("flerror").String(); flerror == "1" || strings.EqualFold(flerror, "true") || result.String() == "false" {
-		return cloud.Failf(cloud.CauseRejected, "it answered no: %q", rsscloud.Redact(result.Member("message").String(), r.url))
+	if err != nil {
+		return err
 	}
-	return err
+	if isRefusal(result) {
+		message := rsscloud.Redact(result.Member("message").String(), r.url)
+		return cloud.Failf(cloud.CauseRejected, "it answered no: %q", message)
+	}
+	return nil
 }
 
-// call returns a *rsscloud.Fault or a *cloud.Failure.
-func (r *Relay) call(ctx context.Context, method string, params ...any) (Value, error) {
-	body, err := EncodeCall(method, params...)
+// isRefusal reports whether a ping's result says that it failed. Some servers send flerror as a number or a string,
+// and some send a bare boolean in place of the struct.
+func isRefusal(result xmlrpcwire.Value) bool {
+	flerror := result.Member("flerror").String()
+	return flerror == "1" || strings.EqualFold(flerror, "true") || result.String() == "false"
+}
+
+func isFault(err error) bool {
+	_, ok := errors.AsType[*rpc.Fault](err)
+	return ok
+}
+
+// call makes one call. Its error is an *rpc.Fault or a *cloud.Failure.
+func (r *Relay) call(ctx context.Context, method string, params ...any) (xmlrpcwire.Value, error) {
+	body, err := xmlrpcwire.EncodeCall(method, params...)
 	if err != nil {
-		return Value{}, cloud.AsFailure(err)
+		return xmlrpcwire.Value{}, cloud.AsFailure(err)
 	}
 	reply, err := r.client.Call(ctx, outbound.Request{
-		Method: http.MethodPost, URL: r.url, Header: []outbound.Header{{Name: "Content-Type", Value: "text/xml"}}, Body: body, SameHostRedirects: true,
+		Method:            http.MethodPost,
+		URL:               r.url,
+		Header:            []outbound.Header{{Name: "Content-Type", Value: xmlrpcwire.ContentType}},
+		Body:              body,
+		SameHostRedirects: true,
 	})
 	if err != nil {
-		return Value{}, err
+		return xmlrpcwire.Value{}, err
 	}
-	result, err := DecodeResponse(reply.Body)
-	if _, isFault := errors.AsType[*rsscloud.Fault](err); err != nil && !isFault {
-		// As from a proxy in front of a server that is down, which is worth the longer wait.
-		return Value{}, cloud.Failf(cloud.CauseBroken, "its answer was not a reply in XML-RPC")
+	result, err := xmlrpcwire.DecodeResponse(reply.Body)
+	if err != nil && !isFault(err) {
+		// The answer may be from a proxy in front of a server that is down. CauseBroken makes the next try wait longer.
+		return xmlrpcwire.Value{}, cloud.Failf(cloud.CauseBroken, "its answer was not a reply in XML-RPC")
 	}
 	return result, err
 }

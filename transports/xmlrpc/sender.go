@@ -2,6 +2,7 @@ package xmlrpc
 
 import (
 	"rsscloud/cloud"
+	"rsscloud/transports/internal/xmlrpcwire"
 	"rsscloud/transports/outbound"
 	"rsscloud/transports/rsscloud"
 )
@@ -13,15 +14,16 @@ var _ cloud.Sender = (*Sender)(nil)
 
 // NewSender returns a Sender for the cloud at publicURL, which has no final slash.
 func NewSender(client *outbound.Client, publicURL string) *Sender {
-	// The specification asks for exactly this type, and some servers compare it whole.
-	encoding := rsscloud.Encoding{ContentType: "text/xml", Body: notification}
-	codec := rsscloud.Codec{Name: "XML-RPC", Encoding: encoding, Decode: answer}
+	encoding := rsscloud.Encoding{ContentType: xmlrpcwire.ContentType, Body: encodeNotification}
+	codec := rsscloud.Codec{Name: "XML-RPC", Encoding: encoding, Decode: decodeReply}
 	return &Sender{rsscloud.NewRPCSender(client, publicURL, codec)}
 }
 
-func notification(procedure, feed string) ([]byte, error) { return EncodeCall(procedure, feed) }
+func encodeNotification(procedure, feed string) ([]byte, error) {
+	return xmlrpcwire.EncodeCall(procedure, feed)
+}
 
-func answer(reply []byte) (string, error) {
-	value, err := DecodeResponse(reply)
+func decodeReply(body []byte) (string, error) {
+	value, err := xmlrpcwire.DecodeResponse(body)
 	return value.String(), err
 }

@@ -31,7 +31,8 @@ type Subscriber struct {
 // Start runs a subscriber until the test ends.
 func Start(t testing.TB, answer http.HandlerFunc) *Subscriber {
 	t.Helper()
-	s := &Subscriber{Client: outbound.New(outbound.Config{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})}
+	loopback := []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
+	s := &Subscriber{Client: outbound.New(outbound.Config{Allow: loopback})}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {

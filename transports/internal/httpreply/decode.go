@@ -34,7 +34,8 @@ func EncodingOf(header http.Header) (Encoding, error) {
 	var codings Encoding
 	for _, line := range header["Content-Encoding"] {
 		for name := range strings.SplitSeq(strings.ToLower(line), ",") {
-			switch name = strings.TrimSpace(name); name {
+			name = strings.TrimSpace(name)
+			switch name {
 			case "", "identity", "none":
 			case "gzip", "x-gzip", "deflate", "br", "zstd":
 				codings = append(codings, name)
@@ -65,7 +66,7 @@ func (e Encoding) NewDecoder(body io.Reader) (*Decoder, error) {
 	d := &Decoder{Reader: body}
 	for _, coding := range slices.Backward(e) {
 		err := d.add(coding)
-		if errors.Is(err, io.EOF) { // servers label an empty body too
+		if errors.Is(err, io.EOF) { // Servers give an empty body a Content-Encoding too.
 			d.Reader = http.NoBody
 			break
 		}
@@ -80,26 +81,32 @@ func (e Encoding) NewDecoder(body io.Reader) (*Decoder, error) {
 var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 // add puts a decoder for one coding on top of the Decoder's reader.
-func (d *Decoder) add(coding string) (err error) {
+func (d *Decoder) add(coding string) error {
 	switch coding {
 	case "br":
 		d.Reader = brotli.NewReader(d.Reader)
 	case "deflate":
-		d.Reader, err = newDeflateReader(d.Reader)
-	case "zstd":
-		var decoder *zstd.Decoder
-		decoder, err = zstd.NewReader(d.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if err == nil {
-			d.Reader = decoder
-			d.releases = append(d.releases, decoder.Close)
+		decoder, err := newDeflateReader(d.Reader)
+		if err != nil {
+			return err
 		}
-	default:
-		decoder := gzipReaders.Get().(*gzip.Reader)
-		err = decoder.Reset(d.Reader)
 		d.Reader = decoder
+	case "zstd":
+		decoder, err := zstd.NewReader(d.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err != nil {
+			return err
+		}
+		d.releases = append(d.releases, decoder.Close)
+		d.Reader = decoder
+	default: // gzip or x-gzip
+		decoder := gzipReaders.Get().(*gzip.Reader)
 		d.releases = append(d.releases, func() { gzipReaders.Put(decoder) })
+		if err := decoder.Reset(d.Reader); err != nil {
+			return err
+		}
+		d.Reader = decoder
 	}
-	return err
+	return nil
 }
 
 // newDeflateReader reads zlib's format, which is what "deflate" means, and also the bare stream that some servers

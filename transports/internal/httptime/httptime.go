@@ -1,4 +1,5 @@
-// Package httptime reads the lengths of time that an answer's headers give. Each is zero if its headers give none.
+// Package httptime reads the lengths of time that an answer's headers give. Each function returns zero if
+// the headers give none.
 package httptime
 
 import (
@@ -16,10 +17,12 @@ func Age(h http.Header) time.Duration { return Seconds(h.Get("Age")) }
 // and 5.2.2).
 func Freshness(h http.Header) time.Duration {
 	var maxAge, sharedMaxAge string
-	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(h["Cache-Control"], ",")), ",") {
-		switch name, value, _ := strings.Cut(strings.TrimSpace(directive), "="); name {
+	directives := strings.ToLower(strings.Join(h["Cache-Control"], ","))
+	for directive := range strings.SplitSeq(directives, ",") {
+		name, value, _ := strings.Cut(strings.TrimSpace(directive), "=")
+		switch name {
 		case "no-store", "no-cache", "private":
-			if value == "" { // with a value, they concern only the fields that it names
+			if value == "" { // With a value, the directive applies only to the header fields that it names.
 				return 0
 			}
 		case "s-maxage":
@@ -39,7 +42,8 @@ func RetryAfter(h http.Header) time.Duration {
 	return cmp.Or(Seconds(h.Get("Retry-After")), until(h, "Retry-After"))
 }
 
-// until measures from the answer's own Date, if it has one, since the other side's clock may be wrong.
+// until returns the time left until the date in a header. It measures from the answer's own Date, if it has one,
+// since the other side's clock may be wrong.
 func until(h http.Header, name string) time.Duration {
 	if h.Get(name) == "" {
 		return 0
@@ -55,11 +59,11 @@ func until(h http.Header, name string) time.Duration {
 	return max(0, then.Sub(now))
 }
 
-// Seconds reads a count of seconds; what is no such count is zero.
+// Seconds reads a count of seconds. It returns zero for any other text.
 func Seconds(text string) time.Duration {
 	if text == "" {
-		return 0 // spares the usual case an error's allocation
+		return 0 // This is the usual case, and ParseUint would allocate an error for it.
 	}
-	n, _ := strconv.ParseUint(strings.Trim(text, ` "`), 10, 31) // too large a number gives the largest
+	n, _ := strconv.ParseUint(strings.Trim(text, ` "`), 10, 31) // A number that is too large gives the maximum.
 	return time.Duration(n) * time.Second
 }

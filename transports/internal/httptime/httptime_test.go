@@ -7,11 +7,14 @@ import (
 )
 
 func TestTimesInHeaders(t *testing.T) {
-	const now, later = "Sat, 02 Jan 1999 10:00:00 GMT", "Sat, 02 Jan 1999 10:01:30 GMT"
+	const (
+		now   = "Sat, 02 Jan 1999 10:00:00 GMT"
+		later = "Sat, 02 Jan 1999 10:01:30 GMT"
+	)
 	for _, c := range []struct {
-		read   func(http.Header) time.Duration
-		header http.Header
-		want   time.Duration
+		read    func(http.Header) time.Duration
+		header  http.Header
+		seconds int
 	}{
 		{Age, http.Header{"Age": {"-4"}}, 0},
 		{Age, http.Header{"Age": {"99999999999999999999"}}, 1<<31 - 1},
@@ -24,8 +27,9 @@ func TestTimesInHeaders(t *testing.T) {
 		{RetryAfter, http.Header{"Retry-After": {later}, "Date": {now}}, 90},
 		{RetryAfter, http.Header{"Retry-After": {later}}, 0},
 	} {
-		if got := c.read(c.header); got != c.want*time.Second { //nolint:durationcheck // want counts seconds
-			t.Errorf("%v: got %v, want %d s", c.header, got, c.want)
+		want := time.Duration(c.seconds) * time.Second
+		if got := c.read(c.header); got != want {
+			t.Errorf("%v: got %v, want %v", c.header, got, want)
 		}
 	}
 }

@@ -27,14 +27,17 @@ type Form []Field
 // URL-encoded whatever its Content-Type says, since scripts often send none or the wrong one.
 func (c Call) Form() (Form, error) {
 	var form Form
-	err := form.addBody(c.Body, c.Request.Header.Get("Content-Type"))
-	if err == nil {
-		err = form.addEncoded(c.Request.URL.RawQuery)
+	if err := form.addBody(c.Body, c.Request.Header.Get("Content-Type")); err != nil {
+		return nil, unreadableForm(err)
 	}
-	if err != nil {
-		return nil, cloud.Errorf(cloud.Invalid, "the form can't be read: %s", Clip(err.Error()))
+	if err := form.addEncoded(c.Request.URL.RawQuery); err != nil {
+		return nil, unreadableForm(err)
 	}
 	return form, nil
+}
+
+func unreadableForm(cause error) error {
+	return cloud.Errorf(cloud.Invalid, "the form can't be read: %s", Clip(cause.Error()))
 }
 
 // Lookup returns the first value of a parameter, whose name may be in any letter case.
@@ -68,7 +71,7 @@ func (f *Form) addBody(body []byte, contentType string) error {
 	}
 	if encoding, name := charset.Lookup(parameters["charset"]); encoding != nil && name != "utf-8" {
 		for i, field := range *f {
-			(*f)[i].Value, _ = encoding.NewDecoder().String(field.Value) // decoders replace bad bytes and never fail
+			(*f)[i].Value, _ = encoding.NewDecoder().String(field.Value) // Decoders replace bad bytes, and never fail.
 		}
 	}
 	return nil
@@ -81,12 +84,12 @@ func (f *Form) addEncoded(encoded string) error {
 			continue
 		}
 		rawName, rawValue, _ := strings.Cut(pair, "=")
-		name, nameErr := url.QueryUnescape(rawName)
-		value, valueErr := url.QueryUnescape(rawValue)
-		if nameErr != nil {
+		name, err := url.QueryUnescape(rawName)
+		if err != nil {
 			return errors.New("a parameter's name has a % that starts no escape")
 		}
-		if valueErr != nil {
+		value, err := url.QueryUnescape(rawValue)
+		if err != nil {
 			return fmt.Errorf("%q has a %% that starts no escape; write it as %%25", name)
 		}
 		if err := f.add(name, value); err != nil {
@@ -96,19 +99,21 @@ func (f *Form) addEncoded(encoded string) error {
 	return nil
 }
 
+// errBadMultipart replaces the multipart reader's errors, which quote lines of the body that may hold a secret.
+var errBadMultipart = errors.New("the multipart body is malformed or cut short")
+
 func (f *Form) addParts(parts *multipart.Reader) error {
 	for {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the body was cut short
 			return nil
 		}
-		var value []byte
-		if err == nil {
-			value, err = io.ReadAll(part)
-		}
 		if err != nil {
-			// The reader's errors quote lines of the body, which may hold a secret.
-			return errors.New("the multipart body is malformed or cut short")
+			return errBadMultipart
+		}
+		value, err := io.ReadAll(part)
+		if err != nil {
+			return errBadMultipart
 		}
 		if err := f.add(part.FormName(), string(value)); err != nil {
 			return err
@@ -120,6 +125,6 @@ func (f *Form) add(name, value string) error {
 	if len(*f) == maxFields {
 		return fmt.Errorf("it has more than %d parameters", maxFields)
 	}
-	*f = append(*f, Field{strings.TrimSpace(name), value})
+	*f = append(*f, Field{Name: strings.TrimSpace(name), Value: value})
 	return nil
 }

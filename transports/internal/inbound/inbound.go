@@ -1,4 +1,5 @@
-// Package inbound holds what the router and the protocols' handlers share: a call, its form, and how it is refused.
+// Package inbound holds what the router, the protocols' handlers and the Go client's callbacks share: an incoming
+// call, its form, and how it is refused.
 package inbound
 
 import (
@@ -30,13 +31,14 @@ type Call struct {
 	Hub     *cloud.Hub // the branded hub that was called, if any
 }
 
-// Serve answers a call. It returns an error, having written nothing, for a refusal that the core has not logged;
-// the router logs that and passes it to the route's Refuse.
+// Serve answers a call. For a refusal that the core has not logged, it writes nothing and returns the error. The
+// router then logs the error and passes it to the route's Refuse.
 type Serve func(w http.ResponseWriter, call Call) error
 
 // Refuse answers with err in the route's own protocol.
 type Refuse func(w http.ResponseWriter, r *http.Request, err error)
 
+// A statusError is the cause of a refusal that Errorf made.
 type statusError int
 
 func (s statusError) Error() string { return http.StatusText(int(s)) }
@@ -46,7 +48,7 @@ func Errorf(status int, format string, args ...any) error {
 	return &cloud.Error{Code: cloud.Invalid, Message: fmt.Sprintf(format, args...), Err: statusError(status)}
 }
 
-// Status is the HTTP status that says what err says.
+// Status returns the HTTP status for err.
 func Status(err error) int {
 	if status, ok := errors.AsType[statusError](err); ok {
 		return int(status)
@@ -74,17 +76,23 @@ func Status(err error) int {
 }
 
 // StatusOr is Status for protocols that report ordinary failures in the body, under one usual status. A call that
-// was never judged, or that is worth repeating, still gets a status of its own.
+// was refused before it was understood, or that is worth repeating, still gets a status of its own.
 func StatusOr(usual int, err error) int {
 	if err == nil {
 		return usual
 	}
-	_, fixed := errors.AsType[statusError](err)
-	e := cloud.AsError(err)
-	if fixed || e.Code == cloud.Busy || e.Code == cloud.Internal || e.Code == cloud.Limited && e.RetryAfter > 0 {
+	_, hasOwnStatus := errors.AsType[statusError](err)
+	if hasOwnStatus || worthRepeating(cloud.AsError(err)) {
 		return Status(err)
 	}
 	return usual
+}
+
+func worthRepeating(e *cloud.Error) bool {
+	if e.Code == cloud.Limited {
+		return e.RetryAfter > 0
+	}
+	return e.Code == cloud.Busy || e.Code == cloud.Internal
 }
 
 // Reply sends a whole answer.
@@ -92,24 +100,27 @@ func Reply(w http.ResponseWriter, status int, contentType, body string) {
 	w.Header()["Content-Type"] = []string{contentType}
 	w.Header()["X-Content-Type-Options"] = []string{"nosniff"}
 	w.WriteHeader(status)
-	_, _ = io.WriteString(w, body) // a caller that has left can be told nothing
+	_, _ = io.WriteString(w, body) // This fails only if the caller has left.
 }
 
 // ReplyError sends a refusal, and says when to call again if that would help.
 func ReplyError(w http.ResponseWriter, err error, status int, contentType, body string) {
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
-		e := cloud.AsError(err)
-		wait := e.RetryAfter
-		switch {
-		case wait > 0:
-		case e.Code == cloud.Limited:
-			wait = time.Hour // a quota frees up only as leases end
-		default:
-			wait = time.Second
-		}
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+		seconds := math.Ceil(retryAfter(cloud.AsError(err)).Seconds())
+		w.Header().Set("Retry-After", strconv.Itoa(int(seconds)))
 	}
 	Reply(w, status, contentType, body)
+}
+
+func retryAfter(e *cloud.Error) time.Duration {
+	switch {
+	case e.RetryAfter > 0:
+		return e.RetryAfter
+	case e.Code == cloud.Limited:
+		return time.Hour // A quota frees up only as leases end.
+	default:
+		return time.Second
+	}
 }
 
 // RefuseText is the Refuse of routes that answer in plain text.
@@ -117,32 +128,11 @@ func RefuseText(w http.ResponseWriter, _ *http.Request, err error) {
 	ReplyError(w, err, Status(err), Text, cloud.AsError(err).Message+"\n")
 }
 
-// Clip shortens a stranger's text to what a message or a log line can afford.
+// Clip shortens text from another party, so that it can be quoted in a message or a log line.
 func Clip(s string) string {
-	const most = 160
-	if len(s) <= most {
+	const maxBytes = 160
+	if len(s) <= maxBytes {
 		return s
 	}
-	return strings.ToValidUTF8(s[:most], "") + "..."
-}
-
-// Preferred returns the offer that an Accept or Accept-Encoding header names with the highest weight, or "" if it
-// names none. Wildcards state no preference.
-func Preferred(header []string, offers ...string) string {
-	best, bestWeight := "", 0.0
-	for item := range strings.SplitSeq(strings.ToLower(strings.Join(header, ",")), ",") {
-		name, parameters, _ := strings.Cut(item, ";")
-		weight := 1.0
-		for parameter := range strings.SplitSeq(parameters, ";") {
-			if q, ok := strings.CutPrefix(strings.TrimSpace(parameter), "q="); ok {
-				weight, _ = strconv.ParseFloat(q, 64)
-			}
-		}
-		for _, offer := range offers {
-			if strings.TrimSpace(name) == offer && weight > bestWeight {
-				best, bestWeight = offer, weight
-			}
-		}
-	}
-	return best
+	return strings.ToValidUTF8(s[:maxBytes], "") + "..."
 }

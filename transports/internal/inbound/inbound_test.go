@@ -34,7 +34,8 @@ func TestFormIsReadHoweverItIsSent(t *testing.T) {
 		"multipart":    {"multipart/form-data; boundary=b", "", multipartBody},
 	} {
 		form, err := formOf(c.contentType, c.query, c.body)
-		if diff := cmp.Diff(Form{{"url", "http://a/é;x"}}, form); err != nil || diff != "" {
+		diff := cmp.Diff(Form{{"url", "http://a/é;x"}}, form)
+		if err != nil || diff != "" {
 			t.Errorf("%s: %v %s", name, err, diff)
 		}
 	}
@@ -111,8 +112,9 @@ func TestPreferred(t *testing.T) {
 }
 
 func BenchmarkForm(b *testing.B) {
+	const body = "domain=reader.example&notifyProcedure=&path=%2Fnotify&port=8081&protocol=http-post&url1=http%3A%2F%2Fann.example%2Frss.xml"
 	for b.Loop() {
-		if _, err := formOf(FormType, "", "domain=reader.example&notifyProcedure=&path=%2Fnotify&port=8081&protocol=http-post&url1=http%3A%2F%2Fann.example%2Frss.xml"); err != nil {
+		if _, err := formOf(FormType, "", body); err != nil {
 			b.Fatal(err)
 		}
 	}

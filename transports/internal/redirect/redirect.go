@@ -50,17 +50,25 @@ func (c *Chain) Follow(header http.Header) error {
 	if c.URL.User != nil {
 		c.loginURL = c.URL
 	}
-	if cookies := (&http.Response{Header: header}).Cookies(); len(cookies) > 0 {
-		if c.cookies == nil {
-			c.cookies, _ = cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // it never fails
-		}
-		c.cookies.SetCookies(c.URL, cookies)
-	}
+	c.saveCookies(header)
 	c.URL = next
 	return nil
 }
 
-// escapeLocation escapes what servers leave bare in a Location. The query stays as it is, since url.Parse accepts any.
+func (c *Chain) saveCookies(header http.Header) {
+	response := http.Response{Header: header}
+	cookies := response.Cookies()
+	if len(cookies) == 0 {
+		return
+	}
+	if c.cookies == nil {
+		c.cookies, _ = cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // New never fails.
+	}
+	c.cookies.SetCookies(c.URL, cookies)
+}
+
+// escapeLocation escapes what servers leave unescaped in a Location. A stray percent sign in the query stays as it is,
+// since url.Parse accepts it there.
 func escapeLocation(location string) string {
 	location, _, _ = strings.Cut(location, "#")
 	start, query, hasQuery := strings.Cut(location, "?")
@@ -74,7 +82,8 @@ func escapeLocation(location string) string {
 // Login returns the login for the next request, or nil. An earlier URL's login is kept on the same host and port, and
 // when that host moves the request from http to https.
 func (c *Chain) Login() *url.Userinfo {
-	from, to := c.loginURL, c.URL
+	from := c.loginURL
+	to := c.URL
 	if to.User != nil || from == nil {
 		return to.User
 	}

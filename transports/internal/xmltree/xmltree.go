@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/html/charset"
@@ -42,13 +43,16 @@ func Parse(document []byte) (*Element, error) {
 		// A byte order mark outranks the declaration (RFC 7303, section 3.2).
 		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	}
-	return build(decoder)
+	return buildTree(decoder)
 }
 
-func build(decoder *xml.Decoder) (*Element, error) {
+// buildTree reads up to the end of the root element, and ignores whatever follows it.
+func buildTree(decoder *xml.Decoder) (*Element, error) {
+	// open holds the elements that have started and not ended, above a placeholder for the root's parent.
 	open := make([]*Element, 1, maxDepth+1)
 	open[0] = &Element{}
-	for elements := 0; ; {
+	elements := 0
+	for {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
 			return nil, errors.New("there is no XML element")
@@ -62,7 +66,8 @@ func build(decoder *xml.Decoder) (*Element, error) {
 			if len(open) > maxDepth {
 				return nil, fmt.Errorf("elements are nested more than %d deep", maxDepth)
 			}
-			if elements++; elements > maxElements {
+			elements++
+			if elements > maxElements {
 				return nil, fmt.Errorf("there are more than %d elements", maxElements)
 			}
 			child := &Element{Name: token.Name, Attrs: token.Attr}
@@ -73,7 +78,8 @@ func build(decoder *xml.Decoder) (*Element, error) {
 				current.text = append(current.text, token...)
 			}
 		case xml.EndElement:
-			if open = open[:len(open)-1]; len(open) == 1 {
+			open = open[:len(open)-1]
+			if len(open) == 1 {
 				return current, nil
 			}
 		}
@@ -117,16 +123,22 @@ func (e *Element) Text() string {
 	return string(bytes.TrimSpace(e.text))
 }
 
+// IsTrue reports whether text spells true in any of the usual ways, such as "true" and "1".
+func IsTrue(text string) bool {
+	isTrue, _ := strconv.ParseBool(strings.TrimSpace(text))
+	return isTrue
+}
+
 // Escape makes s safe as XML text or as an attribute in double quotes.
 func Escape(s string) string {
-	special := func(r rune) bool {
+	needsEscape := func(r rune) bool {
 		return r < ' ' || r > '~' || r == '<' || r == '>' || r == '&' || r == '"'
 	}
-	if !strings.ContainsFunc(s, special) {
+	if !strings.ContainsFunc(s, needsEscape) {
 		return s
 	}
 	var escaped strings.Builder
-	_ = xml.EscapeText(&escaped, []byte(s)) // a Builder never fails
+	_ = xml.EscapeText(&escaped, []byte(s)) // A Builder never fails.
 	// An apostrophe is harmless between double quotes, and the messages that people read are full of them.
 	return strings.ReplaceAll(escaped.String(), "&#39;", "'")
 }

@@ -51,7 +51,8 @@ func FuzzEscapedTextStaysText(f *testing.F) {
 		if err != nil || len(root.Attrs) != 1 || len(root.Children) != 0 {
 			t.Fatalf("got %+v, %v", root, err)
 		}
-		if printable := !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > 0xD000 }); printable && root.Attrs[0].Value != text {
+		printable := !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > 0xD000 })
+		if printable && root.Attrs[0].Value != text {
 			t.Errorf("got %q back", root.Attrs[0].Value)
 		}
 	})

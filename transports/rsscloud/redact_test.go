@@ -3,7 +3,7 @@ package rsscloud
 import (
 	"testing"
 
-	"rsscloud/transports/outbound"
+	"rsscloud/transports/internal/rpc"
 )
 
 func TestFaultsDoNotRevealTheCallback(t *testing.T) {
@@ -14,18 +14,8 @@ func TestFaultsDoNotRevealTheCallback(t *testing.T) {
 		"bad key an+other one":                             `the fault "4: bad key *"`,
 		"two\nlines":                                       `the fault "4: two\nlines"`,
 	} {
-		if got := (&Fault{Code: "4", Message: message}).Describe(callback); got != want {
+		if got := DescribeFault(&rpc.Fault{Code: "4", Message: message}, callback); got != want {
 			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
-
-func BenchmarkJudgeKnownAnswer(b *testing.B) {
-	s := NewRPCSender(nil, "", Codec{Decode: func([]byte) (string, error) { return "true", nil }})
-	reply := outbound.Reply{Status: 200, Body: make([]byte, 300)}
-	for b.Loop() {
-		if _, err := s.judge("", reply, nil); err != nil {
-			b.Fatal(err)
 		}
 	}
 }

@@ -1,5 +1,4 @@
-// Package xmlrpc speaks rssCloud and weblogUpdates over XML-RPC.
-package xmlrpc
+package xmlrpcwire
 
 import (
 	"errors"
@@ -7,25 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	kolo "github.com/kolo/xmlrpc"
-
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/inbound"
+	"rsscloud/transports/internal/rpc"
 	"rsscloud/transports/internal/xmltree"
-	"rsscloud/transports/rsscloud"
-)
-
-const (
-	responseStart = `<?xml version="1.0" encoding="UTF-8"?>` + "\n<methodResponse>"
-	responseEnd   = "</methodResponse>\n"
-	resultStart   = responseStart + "<params><param><value>"
-	resultEnd     = "</value></param></params>" + responseEnd
-
-	// True is the reply of a call that worked.
-	True = resultStart + "<boolean>1</boolean>" + resultEnd
-
-	// faultCode is the one code that the reference server uses. XML-RPC itself defines none.
-	faultCode = 4
 )
 
 // A Call is a decoded method call.
@@ -37,11 +21,11 @@ type Call struct {
 // A Value is an XML-RPC value. Its type is not checked, since clients send ports as both numbers and strings.
 type Value struct{ element *xmltree.Element }
 
-// String returns the text of a scalar, a boolean being "true" or "false". It is "" for an array or a struct.
+// String returns the text of a scalar, which for a boolean is "true" or "false". It returns "" for an array or a struct.
 func (v Value) String() string {
 	typed := v.element.First()
 	if typed == nil {
-		return v.element.Text() // a value with no type is a string
+		return v.element.Text() // A value with no type is a string.
 	}
 	if typed.Is("boolean") {
 		if b, err := strconv.ParseBool(typed.Text()); err == nil {
@@ -50,6 +34,9 @@ func (v Value) String() string {
 	}
 	return typed.Text()
 }
+
+// IsBase64 reports whether the value has the type base64. String returns such a value still encoded.
+func (v Value) IsBase64() bool { return v.element.First().Is("base64") }
 
 // Strings returns the items of an array. Any other value is a list of one.
 func (v Value) Strings() []string {
@@ -64,10 +51,10 @@ func (v Value) Strings() []string {
 	return items
 }
 
-// Member returns a member of a struct, or an empty Value.
+// Member returns a member of a struct, or an empty Value. Letter case is ignored, since Virtuoso writes "flError".
 func (v Value) Member(name string) Value {
 	for _, member := range v.element.Child("struct").All() {
-		if strings.EqualFold(member.Child("name").Text(), name) { // Virtuoso spells one flError
+		if strings.EqualFold(member.Child("name").Text(), name) {
 			return Value{member.Child("value")}
 		}
 	}
@@ -80,11 +67,6 @@ func (c Call) Param(i int) Value {
 		return Value{}
 	}
 	return c.Params[i]
-}
-
-// EncodeCall builds a method call from strings, numbers, booleans and slices of them.
-func EncodeCall(method string, params ...any) ([]byte, error) {
-	return kolo.EncodeMethodCall(xmltree.Escape(method), params...)
 }
 
 // DecodeCall reads a method call. Its errors are refusals that can be sent to the caller.
@@ -106,7 +88,7 @@ func DecodeCall(body []byte) (Call, error) {
 	return call, nil
 }
 
-// DecodeResponse reads the reply to a call. A fault is returned as an *rsscloud.Fault.
+// DecodeResponse reads the reply to a call. A fault is returned as an *rpc.Fault.
 //
 // kolo/xmlrpc's decoder is not used: it takes the first <value> of any page for a reply, and reads declared
 // encodings only through a package-wide variable.
@@ -120,26 +102,7 @@ func DecodeResponse(body []byte) (Value, error) {
 	}
 	if fault := root.Child("fault"); fault != nil {
 		v := Value{fault.Child("value")}
-		return Value{}, &rsscloud.Fault{Code: v.Member("faultCode").String(), Message: v.Member("faultString").String()}
+		return Value{}, &rpc.Fault{Code: v.Member("faultCode").String(), Message: v.Member("faultString").String()}
 	}
 	return Value{root.Child("params").Child("param").Child("value")}, nil
-}
-
-// EncodeFault builds the reply of a call that failed.
-func EncodeFault(message string) string {
-	return responseStart + "<fault><value><struct>" + member("faultCode", "int", strconv.Itoa(faultCode)) +
-		member("faultString", "string", message) + "</struct></value></fault>" + responseEnd
-}
-
-func encodeWeblogResult(result rsscloud.Result) string {
-	flerror := "0"
-	if result.Err != nil {
-		flerror = "1"
-	}
-	return resultStart + "<struct>" + member("flerror", "boolean", flerror) + member("message", "string", result.Message) +
-		"</struct>" + resultEnd
-}
-
-func member(name, kind, text string) string {
-	return "<member><name>" + name + "</name><value><" + kind + ">" + xmltree.Escape(text) + "</" + kind + "></value></member>"
 }
