@@ -1,143 +1,162 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"rsscloud/cloud"
 	"rsscloud/transports/client"
 )
 
-// A feed is one that is watched.
+// A feed is a feed that is being watched.
 type feed struct {
-	given string // as the user named it
-	memory
-	unread bool // it could not be read when the plan was made
+	feedRecord
+	givenURL   string // as the user gave it
+	unreadable bool   // whether the last try to read it failed
 }
-
-// A memory is what is kept on disk of a feed.
-type memory struct {
-	URL      string           `json:"url"` // the feed, where the user named its page
-	Topic    string           `json:"topic,omitempty"`
-	Services []client.Service `json:"services,omitempty"`
-	// Its changes so far are known either by the cursor of the cloud at Log, or by its Digest.
-	Log    string `json:"log,omitempty"`
-	Digest string `json:"digest,omitempty"`
-}
-
-func (w *watcher) remember(f *feed) error { return save(w.state, "feed "+f.given, f.memory) }
 
 // A plan says how each feed is watched.
 type plan struct {
-	made     time.Time
-	logged   map[string][]*feed // by their cloud's base URL
-	compared []*feed
+	madeAt   time.Time          // by the wall clock
+	byLog    map[string][]*feed // the feeds to follow in a log, by their cloud's base URL
+	byDigest []*feed            // the feeds to fetch and compare
 }
 
-// plan finds each feed's cloud. Without a network, it goes by what it remembers.
-func (w *watcher) plan(ctx context.Context) (*plan, error) {
+// makePlan finds each feed's cloud. For a feed that can't be read, it uses what is saved on disk.
+func (w *watcher) makePlan(ctx context.Context) (*plan, error) {
 	feeds := make([]*feed, len(w.Feeds))
-	for i, given := range w.Feeds {
-		feeds[i] = &feed{given: given}
+	for i, givenURL := range w.Feeds {
+		feeds[i] = &feed{givenURL: givenURL}
 	}
-	if err := each(ctx, feeds, w.discover); err != nil {
+	if err := forEach(ctx, feeds, w.discover); err != nil {
 		return nil, err
 	}
-	feeds = distinct(feeds)
+	feeds = withoutDuplicates(feeds)
 	hasLog := w.findLogs(ctx, feeds)
-	p := &plan{made: time.Now().Round(0), logged: map[string][]*feed{}}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	p := &plan{madeAt: wallClock(), byLog: map[string][]*feed{}}
 	for _, f := range feeds {
-		if base := f.firstLog(hasLog); base != "" {
-			p.logged[base] = append(p.logged[base], f)
+		if base := f.firstCloudWithLog(hasLog); base != "" {
+			p.byLog[base] = append(p.byLog[base], f)
 		} else {
-			p.compared = append(p.compared, f)
+			p.byDigest = append(p.byDigest, f)
 		}
 	}
-	return p, ctx.Err()
+	return p, nil
 }
 
-func (w *watcher) discover(ctx context.Context, f *feed) (err error) {
-	if f.memory, err = load[memory](w.state, "feed "+f.given); err != nil {
+// discover fills in a feed's record, from disk and then from the feed itself.
+func (w *watcher) discover(ctx context.Context, f *feed) error {
+	record, err := w.state.loadFeed(f.givenURL)
+	if err != nil {
 		return err
 	}
+	f.feedRecord = record
 	if w.Cloud.URL != "" {
-		f.URL, f.Topic, f.Services = f.given, f.given, []client.Service{w.Cloud}
+		f.URL = f.givenURL
+		f.Topic = f.givenURL
+		f.Services = []client.Service{w.Cloud}
 		return nil
 	}
-	found, err := w.client.Discover(ctx, f.given)
-	if err == nil {
-		f.URL, f.Topic, f.Services = found.Asked, found.Topic, found.Services()
+	found, err := w.client.Discover(ctx, f.givenURL)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		w.Say("%s can't be read just now: %v", f.givenURL, err)
+		f.unreadable = true
+		f.URL = cmp.Or(f.URL, f.givenURL)
 		return nil
 	}
-	if f.unread = true; f.URL == "" {
-		f.URL = f.given
-	}
-	if ctx.Err() == nil {
-		w.Say("%s can't be read just now: %v", f.given, err)
-	}
-	return ctx.Err()
+	f.URL = found.Asked
+	f.Topic = found.Topic
+	f.Services = found.Services()
+	return nil
 }
 
-// distinct drops the feeds that were named twice, in any spelling.
-func distinct(feeds []*feed) (kept []*feed) {
+// withoutDuplicates keeps only the first of the feeds that have the same URL, in any spelling.
+func withoutDuplicates(feeds []*feed) []*feed {
+	var kept []*feed
 	seen := map[string]bool{}
 	for _, f := range feeds {
-		if key := keyOf(f.URL); !seen[key] {
-			kept, seen[key] = append(kept, f), true
+		key := canonicalURL(f.URL)
+		if !seen[key] {
+			seen[key] = true
+			kept = append(kept, f)
 		}
 	}
 	return kept
 }
 
-func keyOf(feedURL string) string {
-	key, _ := cloud.ParseURL(feedURL)
-	return key
+// canonicalURL returns the spelling by which a cloud knows a URL, or "" if the URL is invalid.
+func canonicalURL(rawURL string) string {
+	canonical, _ := cloud.ParseURL(rawURL)
+	return canonical
 }
 
-var endpoint = regexp.MustCompile(`(?i)/((rsscloud/)?(pleaseNotify|ping)|RPC2|soap|websub|hub)/?$`)
+// endpointPath matches the paths at which an rsscloud server takes subscriptions and pings.
+var endpointPath = regexp.MustCompile(`(?i)/((rsscloud/)?(pleaseNotify|ping)|RPC2|soap|websub|hub)/?$`)
 
-// baseOf returns where a service's log would be if it were one of ours, or "".
+// baseOf returns the base URL that a service would have if it were an rsscloud server, or "" if it can't be one.
 func baseOf(s client.Service) string {
 	u, err := url.Parse(s.URL)
-	if err != nil || u.RawQuery != "" || !endpoint.MatchString(u.Path) {
+	if err != nil || u.RawQuery != "" || !endpointPath.MatchString(u.Path) {
 		return ""
 	}
-	return strings.TrimSuffix(endpoint.ReplaceAllString(keyOf(s.URL), ""), "/")
+	base := endpointPath.ReplaceAllString(canonicalURL(s.URL), "")
+	return strings.TrimSuffix(base, "/")
 }
 
-// findLogs asks each cloud whether it keeps a log, unless it is known to.
+// findLogs returns the base URLs of the feeds' clouds that keep a log.
 func (w *watcher) findLogs(ctx context.Context, feeds []*feed) map[string]bool {
-	hasLog := map[string]bool{}
-	var unknown []string
+	var bases []string
 	for _, f := range feeds {
 		for _, s := range f.Services {
-			base := baseOf(s)
-			if _, met := hasLog[base]; !met && base != "" {
-				at, err := load[place](w.state, "cloud "+base)
-				if hasLog[base] = at.Cursor != "" || err != nil; !hasLog[base] { // its follower reports the error
-					unknown = append(unknown, base)
-				}
+			if base := baseOf(s); base != "" {
+				bases = append(bases, base)
 			}
 		}
 	}
-	found := make(chan string, len(unknown))
-	_ = each(ctx, unknown, func(ctx context.Context, base string) error {
-		if _, err := (&eventLog{watcher: w, base: base}).ask(ctx, 0); err == nil {
-			found <- base
-		}
+	slices.Sort(bases)
+	bases = slices.Compact(bases)
+
+	var mu sync.Mutex
+	hasLog := map[string]bool{}
+	// This fails only when ctx ends, which the caller checks.
+	_ = forEach(ctx, bases, func(ctx context.Context, base string) error {
+		keepsLog := w.keepsLog(ctx, base)
+		mu.Lock()
+		defer mu.Unlock()
+		hasLog[base] = keepsLog
 		return nil
-	}) // fails only when the watch ends
-	close(found)
-	for base := range found {
-		hasLog[base] = true
-	}
+	})
 	return hasLog
 }
 
-func (f *feed) firstLog(hasLog map[string]bool) string {
+// keepsLog asks a cloud whether it keeps a log, unless a saved cursor already shows that it does.
+func (w *watcher) keepsLog(ctx context.Context, base string) bool {
+	position, err := w.state.loadPosition(base)
+	if err != nil {
+		return true // The cloud's follower will meet the same error, and report it.
+	}
+	if position.Cursor != "" {
+		return true
+	}
+	probe := &logFollower{watcher: w, base: base}
+	_, err = probe.poll(ctx, 0)
+	return err == nil
+}
+
+// firstCloudWithLog returns the base URL of the first of the feed's services that keeps a log, or "".
+func (f *feed) firstCloudWithLog(hasLog map[string]bool) string {
 	for _, s := range f.Services {
 		if base := baseOf(s); hasLog[base] {
 			return base

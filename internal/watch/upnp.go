@@ -13,17 +13,19 @@ import (
 
 	"github.com/huin/goupnp/dcps/internetgateway2"
 	"github.com/huin/goupnp/soap"
+
+	"rsscloud/internal/wait"
 )
 
 const (
 	// mappingLease bounds how long a mapping outlives a watch that was killed.
 	mappingLease = 20 * time.Minute
-	// Renewing often also finds a router that has restarted, or has a new address.
-	mappingRenewal = 2 * time.Minute
-	routerPatience = 5 * time.Second
-	portTries      = 5
+	// mappingRenewal is short, because a renewal also finds out that the router has restarted or has a new address.
+	mappingRenewal  = 2 * time.Minute
+	routerTimeout   = 5 * time.Second
+	maxMappingTries = 5
 
-	// Errors of AddPortMapping.
+	// These are error codes of AddPortMapping.
 	upnpConflict      = 718
 	upnpOnlyPermanent = 725
 )
@@ -39,49 +41,55 @@ type router interface {
 
 // findRouters searches the local networks by SSDP, which takes two seconds.
 func findRouters(ctx context.Context) []router {
-	ctx, cancel := context.WithTimeout(ctx, 2*routerPatience)
+	ctx, cancel := context.WithTimeout(ctx, 2*routerTimeout)
 	defer cancel()
-	var found [3][]router
+	var ipV2, ipV1, ppp []router
 	var searches sync.WaitGroup
-	searches.Go(func() { found[0] = routers(internetgateway2.NewWANIPConnection2ClientsCtx(ctx)) })
-	searches.Go(func() { found[1] = routers(internetgateway2.NewWANIPConnection1ClientsCtx(ctx)) })
-	searches.Go(func() { found[2] = routers(internetgateway2.NewWANPPPConnection1ClientsCtx(ctx)) })
+	searches.Go(func() { ipV2 = asRouters(internetgateway2.NewWANIPConnection2ClientsCtx(ctx)) })
+	searches.Go(func() { ipV1 = asRouters(internetgateway2.NewWANIPConnection1ClientsCtx(ctx)) })
+	searches.Go(func() { ppp = asRouters(internetgateway2.NewWANPPPConnection1ClientsCtx(ctx)) })
 	searches.Wait()
-	return slices.Concat(found[:]...)
+	return slices.Concat(ipV2, ipV1, ppp)
 }
 
-// routers keeps those that a search found; the devices that it could not read are of no use.
-func routers[T router](found []T, _ []error, _ error) (all []router) {
+// asRouters takes the results of a search. It ignores the errors, since a device that can't be read is of no use.
+func asRouters[T router](found []T, _ []error, _ error) []router {
+	var all []router
 	for _, r := range found {
 		all = append(all, r)
 	}
 	return all
 }
 
-// A mapping is a port of the router that leads to one of this machine.
-type mapping struct {
-	router          router
-	host            string // the router's outside address
-	outside, inside uint16
-	lease           time.Duration // zero is for good
+// A portMapping is a port of the router that is forwarded to a port of this machine.
+type portMapping struct {
+	router       router
+	externalIP   string
+	externalPort uint16
+	internalPort uint16
+	lease        time.Duration // zero for a permanent mapping
 }
 
-// mapPort has the first router that will do so forward a port.
-func mapPort(ctx context.Context, routers []router, port uint16) (*mapping, error) {
-	err := errors.New("no router answered UPnP's search")
+// mapPort asks each router in turn to forward a port, until one does.
+func mapPort(ctx context.Context, routers []router, port uint16) (*portMapping, error) {
+	// A request is never cancelled, since the router might still make a mapping that nobody would remove.
+	ctx = context.WithoutCancel(ctx)
+	lastErr := errors.New("no router answered UPnP's search")
 	for _, r := range routers {
-		// Not cut short, or a mapping could be made that nobody removes.
-		m := &mapping{router: r, outside: port, inside: port, lease: mappingLease}
-		if err = m.negotiate(context.WithoutCancel(ctx)); err == nil {
+		m := &portMapping{router: r, externalPort: port, internalPort: port, lease: mappingLease}
+		err := m.negotiate(ctx)
+		if err == nil {
 			return m, nil
 		}
-		err = fmt.Errorf("the router refused: %w", readable(err))
+		lastErr = fmt.Errorf("the router refused: %w", readableError(err))
 	}
-	return nil, err
+	return nil, lastErr
 }
 
-func (m *mapping) negotiate(ctx context.Context) (err error) {
-	for range portTries {
+// negotiate makes the mapping, with another port or without a lease if the router requires that.
+func (m *portMapping) negotiate(ctx context.Context) error {
+	var err error
+	for range maxMappingTries {
 		err = m.renew(ctx)
 		fault, ok := errors.AsType[*soap.SOAPFaultError](err)
 		if !ok {
@@ -89,7 +97,7 @@ func (m *mapping) negotiate(ctx context.Context) (err error) {
 		}
 		switch fault.Detail.UPnPError.Errorcode {
 		case upnpConflict:
-			m.outside = 20000 + rand.N[uint16](40000)
+			m.externalPort = 20000 + rand.N[uint16](40000)
 		case upnpOnlyPermanent:
 			m.lease = 0
 		default:
@@ -99,47 +107,51 @@ func (m *mapping) negotiate(ctx context.Context) (err error) {
 	return err
 }
 
-func (m *mapping) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, routerPatience)
+func (m *portMapping) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, routerTimeout)
 	defer cancel()
-	host, err := m.router.GetExternalIPAddressCtx(ctx)
+	ip, err := m.router.GetExternalIPAddressCtx(ctx)
 	switch {
 	case err != nil:
 		return err
-	case !net.ParseIP(host).IsGlobalUnicast():
+	case !net.ParseIP(ip).IsGlobalUnicast():
 		return errors.New("it has no outside address")
-	case m.host == "":
-		m.host = host
-	case m.host != host:
+	case m.externalIP == "":
+		m.externalIP = ip
+	case m.externalIP != ip:
 		return errors.New("it has a new outside address")
 	}
-	return m.router.AddPortMappingCtx(ctx, "", m.outside, "TCP", m.inside, m.router.LocalAddr().String(), true, "rsscloud watch", uint32(m.lease.Seconds()))
+	localIP := m.router.LocalAddr().String()
+	seconds := uint32(m.lease.Seconds())
+	return m.router.AddPortMappingCtx(ctx, "", m.externalPort, "TCP", m.internalPort, localIP, true, "rsscloud watch", seconds)
 }
 
-// keep renews the mapping until that fails.
-func (m *mapping) keep(ctx context.Context) error {
+// keepRenewing renews the mapping until that fails.
+func (m *portMapping) keepRenewing(ctx context.Context) error {
 	for {
-		if pause(ctx, mappingRenewal); ctx.Err() != nil {
+		if !wait.Sleep(ctx, mappingRenewal) {
 			return ctx.Err()
 		}
 		if err := m.renew(ctx); err != nil {
-			return &upset{why: "the router did not renew the port: " + readable(err).Error()}
+			return &restartReason{message: "the router did not renew the port: " + readableError(err).Error()}
 		}
 	}
 }
 
-func (m *mapping) remove() error {
-	ctx, cancel := context.WithTimeout(context.Background(), routerPatience)
+func (m *portMapping) remove() error {
+	ctx, cancel := context.WithTimeout(context.Background(), routerTimeout)
 	defer cancel()
-	return readable(m.router.DeletePortMappingCtx(ctx, "", m.outside, "TCP"))
+	return readableError(m.router.DeletePortMappingCtx(ctx, "", m.externalPort, "TCP"))
 }
 
-// readable puts a router's fault in words, where goupnp quotes its XML.
-func readable(err error) error {
+// readableError describes a router's fault in words. The error from goupnp quotes its XML.
+func readableError(err error) error {
 	if fault, ok := errors.AsType[*soap.SOAPFaultError](err); ok {
 		return fmt.Errorf("%s (UPnP error %d)", fault.Detail.UPnPError.ErrorDescription, fault.Detail.UPnPError.Errorcode)
 	}
 	return err
 }
 
-func (m *mapping) address() string { return net.JoinHostPort(m.host, strconv.Itoa(int(m.outside))) }
+func (m *portMapping) address() string {
+	return net.JoinHostPort(m.externalIP, strconv.Itoa(int(m.externalPort)))
+}

@@ -11,12 +11,12 @@ import (
 	"github.com/huin/goupnp/soap"
 )
 
-// A mockRouter stands in for the search too, which must not reach the network that tests run on.
+// A mockRouter is passed straight to mapPort, because a real search would reach the network that the tests run on.
 type mockRouter struct {
 	address       string
-	taken         uint16
+	takenPort     uint16
 	onlyPermanent bool
-	until         map[uint16]time.Time
+	expiry        map[uint16]time.Time
 }
 
 func upnpError(code int) error {
@@ -27,17 +27,17 @@ func upnpError(code int) error {
 
 func (r *mockRouter) AddPortMappingCtx(_ context.Context, _ string, outside uint16, _ string, _ uint16, _ string, _ bool, _ string, seconds uint32) error {
 	switch {
-	case outside == r.taken:
-		return upnpError(718)
+	case outside == r.takenPort:
+		return upnpError(718) // ConflictInMappingEntry
 	case r.onlyPermanent && seconds > 0:
-		return upnpError(725)
+		return upnpError(725) // OnlyPermanentLeasesSupported
 	}
-	r.until[outside] = time.Now().Add(time.Duration(seconds) * time.Second)
+	r.expiry[outside] = time.Now().Add(time.Duration(seconds) * time.Second)
 	return nil
 }
 
 func (r *mockRouter) DeletePortMappingCtx(_ context.Context, _ string, outside uint16, _ string) error {
-	delete(r.until, outside)
+	delete(r.expiry, outside)
 	return nil
 }
 
@@ -46,31 +46,31 @@ func (r *mockRouter) LocalAddr() net.IP                                       { 
 
 func TestMappingIsRenewedUntilTheAddressChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &mockRouter{address: "192.0.2.1", until: map[uint16]time.Time{}}
+		r := &mockRouter{address: "192.0.2.1", expiry: map[uint16]time.Time{}}
 		m, err := mapPort(t.Context(), []router{r}, 5000)
 		if err != nil {
 			t.Fatal(err)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Hour+time.Second)
 		defer cancel()
-		if err := m.keep(ctx); !errors.Is(err, ctx.Err()) || !r.until[5000].After(time.Now()) {
-			t.Errorf("after %v, the mapping lasts until %v", err, r.until[5000])
+		if err := m.keepRenewing(ctx); !errors.Is(err, ctx.Err()) || !r.expiry[5000].After(time.Now()) {
+			t.Errorf("after %v, the mapping lasts until %v", err, r.expiry[5000])
 		}
 		r.address = "192.0.2.2"
-		if _, ok := errors.AsType[*upset](m.keep(t.Context())); !ok {
-			t.Error("a new address upset nothing")
+		if _, ok := errors.AsType[*restartReason](m.keepRenewing(t.Context())); !ok {
+			t.Error("a new address did not restart the session")
 		}
 	})
 }
 
 func TestMappingSuitsTheRouter(t *testing.T) {
 	offline := &mockRouter{address: "0.0.0.0"}
-	r := &mockRouter{address: "192.0.2.1", taken: 5000, onlyPermanent: true, until: map[uint16]time.Time{}}
+	r := &mockRouter{address: "192.0.2.1", takenPort: 5000, onlyPermanent: true, expiry: map[uint16]time.Time{}}
 	m, err := mapPort(t.Context(), []router{offline, r}, 5000)
-	if err != nil || m.outside == 5000 || m.inside != 5000 || len(r.until) != 1 {
+	if err != nil || m.externalPort == 5000 || m.internalPort != 5000 || len(r.expiry) != 1 {
 		t.Fatalf("%+v, %v", m, err)
 	}
-	if err := m.remove(); err != nil || len(r.until) != 0 {
-		t.Errorf("%v; the router has %v", err, r.until)
+	if err := m.remove(); err != nil || len(r.expiry) != 0 {
+		t.Errorf("%v; the router has %v", err, r.expiry)
 	}
 }

@@ -1,7 +1,7 @@
 // Package watch follows feeds from any machine, however it is connected, and loses no change while it is away.
 //
-// A cloud that keeps an event log is always read from a cursor on disk: a callback only says when to read. Any other
-// feed is compared with its digest on disk.
+// If a feed's cloud keeps an event log, the watch always reads that log from a cursor on disk, and a callback only
+// says when to read (log.go). Any other feed is fetched and compared with its digest on disk (digest.go).
 package watch
 
 import (
@@ -15,10 +15,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"rsscloud/internal/wait"
 	"rsscloud/transports/client"
 )
 
-// A Mode is a way to hear of changes. Each falls back to the next.
+// A Mode is a way to learn of changes. Each falls back to the next.
 type Mode string
 
 // The modes.
@@ -41,9 +42,9 @@ type Config struct {
 	Feeds []string       // valid http or https URLs
 	Cloud client.Service // if set, it is used for all feeds, in place of their own
 	State string         // a folder for this watch alone
-	// Report takes one change at a time. After an error the watch ends, and the next one reports that change again.
+	// Report takes one change at a time. After an error the watch ends, and its next run reports that change again.
 	Report func(context.Context, Change) error
-	// Say tells the user how things stand. Its text may quote other servers. It is called from several goroutines.
+	// Say shows the user a status message. Its text may quote other servers. It is called from several goroutines.
 	Say func(format string, args ...any)
 
 	First       Mode   // the first mode to try; by default Callback
@@ -55,92 +56,101 @@ type Config struct {
 }
 
 const (
-	atOnce = 8 // requests for different feeds
-	// planLife is how long feeds are taken to stay with their clouds.
-	planLife = 24 * time.Hour
+	defaultInterval = 5 * time.Minute
+	// maxConcurrent is how many requests for different feeds run at once.
+	maxConcurrent = 8
 )
 
 type watcher struct {
 	Config
 	client    client.Client
 	transport *http.Transport
-	state     *state
-	reporting sync.Mutex
+	state     *stateDir
+	reportMu  sync.Mutex // held while Report runs
 }
 
-// An upset ends a session, so that a new one chooses its modes afresh.
-type upset struct {
-	why    string
-	replan bool // and finds the feeds' clouds again
-}
+// A fatalError is a failure on this machine, such as a state file that can't be written. It ends the watch.
+type fatalError struct{ error }
 
-func (u *upset) Error() string { return u.why }
-
-// A fatal error is this machine's own, and ends the watch.
-type fatal struct{ error }
-
-// endsSession reports whether err is fatal or an upset. After any other error, things are tried again.
+// endsSession reports whether err is a fatalError or a restartReason. Any other error is retried within the session.
 func endsSession(err error) bool {
-	_, isUpset := errors.AsType[*upset](err)
-	_, is := errors.AsType[fatal](err)
-	return is || isUpset
+	_, isFatal := errors.AsType[fatalError](err)
+	_, isRestart := errors.AsType[*restartReason](err)
+	return isFatal || isRestart
 }
 
 // Run watches until ctx ends, and then returns nil.
 func Run(ctx context.Context, cfg Config) error {
-	cfg.First, cfg.Interval = cmp.Or(cfg.First, Callback), cmp.Or(cfg.Interval, 5*time.Minute)
-	w := &watcher{Config: cfg, transport: http.DefaultTransport.(*http.Transport).Clone()}
-	w.client.Transport = w.transport
-	w.transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: streamSilence / 2} // a timeout alone leaves a dead connection in use
-	var err error
-	if w.state, err = openState(cfg.State); err != nil {
-		return err
-	}
-	defer w.state.close()
-
-	var p *plan
-	for {
-		if p == nil {
-			p, err = w.plan(ctx)
-		}
-		if err == nil {
-			err = w.session(ctx, p)
-		}
-		u, isUpset := errors.AsType[*upset](err)
-		if ctx.Err() != nil {
-			return nil
-		} else if !isUpset {
-			return err
-		}
-		if w.Say("%s: starting afresh", u.why); u.replan {
-			p = nil
-		}
-		err = nil
-		pause(ctx, time.Second)
-	}
-}
-
-// session watches until something upsets the modes that it chose.
-func (w *watcher) session(ctx context.Context, p *plan) error {
-	d, err := w.openDoor(ctx)
+	cfg.First = cmp.Or(cfg.First, Callback)
+	cfg.Interval = cmp.Or(cfg.Interval, defaultInterval)
+	state, err := openStateDir(cfg.State)
 	if err != nil {
 		return err
 	}
-	defer d.close()
-	defer w.transport.CloseIdleConnections() // after a sleep or a move they may be dead, and would only time out
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return d.keepOpen(ctx) })
-	g.Go(func() error { return awaitUpset(ctx, p) })
-	for base, feeds := range p.logged {
-		g.Go(func() error { return (&eventLog{watcher: w, base: base, feeds: feeds}).follow(ctx, d) })
+	defer state.close()
+
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	// Without HTTP/2 pings, a dead connection would stay in use after a request on it had timed out.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: streamIdleTimeout / 2}
+	w := &watcher{Config: cfg, client: client.Client{Transport: transport}, transport: transport, state: state}
+	err = w.runSessions(ctx)
+	if ctx.Err() != nil {
+		return nil
 	}
-	g.Go(func() error { return w.compareAll(ctx, d, p.compared) })
+	return err
+}
+
+// runSessions runs one session after another, until ctx ends or a session fails with anything but a restartReason.
+func (w *watcher) runSessions(ctx context.Context) error {
+	var p *plan
+	for {
+		if p == nil {
+			fresh, err := w.makePlan(ctx)
+			if err != nil {
+				return err
+			}
+			p = fresh
+		}
+		err := w.runSession(ctx, p)
+		reason, isRestart := errors.AsType[*restartReason](err)
+		if !isRestart || ctx.Err() != nil {
+			return err
+		}
+		w.Say("%s: starting afresh", reason.message)
+		if reason.replan {
+			p = nil
+		}
+		if !wait.Sleep(ctx, time.Second) {
+			return ctx.Err()
+		}
+	}
+}
+
+// runSession chooses a mode for each cloud and feed, and watches until those choices may no longer be right.
+func (w *watcher) runSession(ctx context.Context, p *plan) error {
+	callbacks, err := w.startCallbackServer(ctx)
+	if err != nil {
+		return err
+	}
+	defer callbacks.close()
+	// After the machine has slept or changed networks, idle connections may be dead, and would only time out.
+	defer w.transport.CloseIdleConnections()
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return callbacks.keepPortMapped(ctx) })
+	g.Go(func() error { return awaitRestartReason(ctx, p) })
+	for base, feeds := range p.byLog {
+		follower := &logFollower{watcher: w, base: base, feeds: feeds}
+		g.Go(func() error { return follower.run(ctx, callbacks) })
+	}
+	g.Go(func() error { return w.watchByDigest(ctx, callbacks, p.byDigest) })
 	return g.Wait()
 }
 
+// report passes a change to Config.Report, one change at a time.
 func (w *watcher) report(ctx context.Context, c Change) error {
-	w.reporting.Lock()
-	defer w.reporting.Unlock()
+	w.reportMu.Lock()
+	defer w.reportMu.Unlock()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -148,15 +158,15 @@ func (w *watcher) report(ctx context.Context, c Change) error {
 		c.Time = time.Now().UTC().Truncate(time.Second)
 	}
 	if err := w.Report(ctx, c); err != nil {
-		return fatal{err}
+		return fatalError{err}
 	}
 	return nil
 }
 
-// each does something to every item, a few at once, and stops at the first error.
-func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+// forEach calls do for every item, a few at once, and stops at the first error.
+func forEach[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(atOnce)
+	g.SetLimit(maxConcurrent)
 	for _, item := range items {
 		g.Go(func() error {
 			if err := ctx.Err(); err != nil {
@@ -168,24 +178,20 @@ func each[T any](ctx context.Context, items []T, do func(context.Context, T) err
 	return g.Wait()
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
+// A signal wakes one goroutine. Sending it twice before it is received is the same as sending it once.
+type signal chan struct{}
 
-// A bell wakes one goroutine. Ringing it twice is the same as once.
-type bell chan struct{}
+func newSignal() signal { return make(signal, 1) }
 
-func (b bell) ring() {
+func (s signal) send() {
 	select {
-	case b <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
 
-func describe(feeds []*feed) string {
+// describeFeeds names one feed by its URL, and several by their number.
+func describeFeeds(feeds []*feed) string {
 	if len(feeds) == 1 {
 		return feeds[0].URL
 	}

@@ -18,65 +18,72 @@ import (
 	"rsscloud/transports/client"
 )
 
-// A laptop runs a watch, and keeps its state from one run to the next.
-type laptop struct {
+// A testWatch runs a watch, and keeps its state from one run to the next.
+type testWatch struct {
 	watch.Config
 	t       *testing.T
 	changes chan watch.Change
-	said    *cloudtest.Log
-	shut    func()
+	output  *cloudtest.Log
+	stop    func()
 }
 
-func newLaptop(t *testing.T, feeds ...string) *laptop {
-	l := &laptop{t: t, changes: make(chan watch.Change, 1000)}
-	l.Config = watch.Config{
+func newWatch(t *testing.T, feeds ...string) *testWatch {
+	tw := &testWatch{t: t, changes: make(chan watch.Change, 1000)}
+	tw.Config = watch.Config{
 		Feeds: feeds, State: t.TempDir(), Listen: "127.0.0.1:0",
-		Report: func(_ context.Context, c watch.Change) error { l.changes <- c; return nil },
+		Report: func(_ context.Context, c watch.Change) error {
+			tw.changes <- c
+			return nil
+		},
 	}
-	return l
+	return tw
 }
 
-// open starts the watch, and waits until it has said these things.
-func (l *laptop) open(says ...string) {
-	l.t.Helper()
-	said := new(cloudtest.Log)
-	l.said, l.Say = said, func(format string, args ...any) { fmt.Fprintf(said, format+"\n", args...) }
-	ctx, cancel := context.WithCancel(l.t.Context())
-	done, cfg := make(chan error), l.Config
+// start starts the watch, and waits until it has shown these messages.
+func (tw *testWatch) start(messages ...string) {
+	tw.t.Helper()
+	output := new(cloudtest.Log)
+	tw.output = output
+	tw.Say = func(format string, args ...any) { fmt.Fprintf(output, format+"\n", args...) }
+	ctx, cancel := context.WithCancel(tw.t.Context())
+	done := make(chan error)
+	cfg := tw.Config
 	go func() { done <- watch.Run(ctx, cfg) }()
-	l.shut = sync.OnceFunc(func() {
+	tw.stop = sync.OnceFunc(func() {
 		cancel()
-		if err := <-done; err != nil || l.t.Failed() {
-			l.t.Errorf("the watch ended with %v, and said:\n%s", err, said)
+		if err := <-done; err != nil || tw.t.Failed() {
+			tw.t.Errorf("the watch ended with %v, and said:\n%s", err, output)
 		}
 	})
-	l.t.Cleanup(l.shut)
-	l.hear(says...)
+	tw.t.Cleanup(tw.stop)
+	tw.awaitMessages(messages...)
 }
 
-func (l *laptop) hear(says ...string) {
-	l.t.Helper()
-	for _, text := range says {
-		cloudtest.Eventually(l.t, "the watch to say "+text, func() bool { return l.said.Count(text) > 0 })
+func (tw *testWatch) awaitMessages(messages ...string) {
+	tw.t.Helper()
+	for _, text := range messages {
+		cloudtest.Eventually(tw.t, "the watch to say "+text, func() bool { return tw.output.Count(text) > 0 })
 	}
 }
 
-func (l *laptop) want(feed string) (c watch.Change) {
-	l.t.Helper()
+func (tw *testWatch) wantChange(feed string) (c watch.Change) {
+	tw.t.Helper()
 	select {
-	case c = <-l.changes:
+	case c = <-tw.changes:
 	case <-time.After(cloudtest.Patience):
 	}
 	if c.URL != feed {
-		l.t.Fatalf("got the change %+v, want one of %s", c, feed)
+		tw.t.Fatalf("got the change %+v, want one of %s", c, feed)
 	}
 	return c
 }
 
-func (l *laptop) wantNoMore() {
-	l.t.Helper()
-	if l.shut(); len(l.changes) > 0 {
-		l.t.Errorf("got %+v too", <-l.changes)
+// stopAndWantNoMore stops the watch, and checks that it reported nothing else.
+func (tw *testWatch) stopAndWantNoMore() {
+	tw.t.Helper()
+	tw.stop()
+	if len(tw.changes) > 0 {
+		tw.t.Errorf("got %+v too", <-tw.changes)
 	}
 }
 
@@ -90,15 +97,15 @@ func feedAt(t *testing.T, base string) *cloudtest.Feed {
 	return f
 }
 
-// proxy passes calls to a cloud, but for those that block deals with. It returns its URL.
-func proxy(t *testing.T, c *cloudtest.Cloud, block func(http.ResponseWriter, *http.Request) bool) string {
+// proxy starts a proxy in front of a cloud, and returns its URL. A request is passed on unless intercept returns true.
+func proxy(t *testing.T, c *cloudtest.Cloud, intercept func(http.ResponseWriter, *http.Request) bool) string {
 	site := cloudtest.NewSite(t)
 	target, _ := url.Parse(c.URL)
 	forward := httputil.NewSingleHostReverseProxy(target)
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	for _, path := range []string{"/pleaseNotify", "/poll", "/events", "/lists"} {
 		site.Handle(path, func(w http.ResponseWriter, r *http.Request) {
-			if !block(w, r) {
+			if !intercept(w, r) {
 				forward.ServeHTTP(w, r)
 			}
 		})
@@ -116,42 +123,42 @@ func refusing(paths string) func(http.ResponseWriter, *http.Request) bool {
 	}
 }
 
-func TestClosedLaptopGetsEveryChangeOnceAndInOrder(t *testing.T) {
-	for mode, says := range map[watch.Mode]string{watch.Callback: "by direct callback", watch.Stream: "by stream", watch.Poll: "by long polling"} {
+func TestStoppedWatchGetsEveryChangeOnceAndInOrder(t *testing.T) {
+	for mode, wantMessage := range map[watch.Mode]string{watch.Callback: "by direct callback", watch.Stream: "by stream", watch.Poll: "by long polling"} {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
 			c := cloudtest.Start(t)
 			feeds := []*cloudtest.Feed{feedAt(t, c.URL), feedAt(t, c.URL)}
-			l := newLaptop(t, feeds[0].URL, feeds[1].URL, feeds[1].URL)
-			l.First = mode
-			l.open(says)
+			tw := newWatch(t, feeds[0].URL, feeds[1].URL, feeds[1].URL)
+			tw.First = mode
+			tw.start(wantMessage)
 			c.Publish(feeds[1], "live")
-			l.want(feeds[1].URL)
-			l.wantNoMore()
+			tw.wantChange(feeds[1].URL)
+			tw.stopAndWantNoMore()
 
 			for i := range 100 {
 				feeds[i%2].Post(fmt.Sprint(i))
 				c.Ping(cloudtest.REST, feeds[i%2].URL).WantOK()
 			}
 			c.Stop()
-			feeds[0].Down() // so it has to remember the feed's cloud
-			l.open("waiting for")
+			feeds[0].Down() // The watch now has to remember the feed's cloud.
+			tw.start("waiting for")
 			feeds[0].Up()
 			c.Resume()
 			for i := range 100 {
-				l.want(feeds[i%2].URL)
+				tw.wantChange(feeds[i%2].URL)
 			}
-			l.hear(says)
+			tw.awaitMessages(wantMessage)
 			c.Restart()
 			c.Publish(feeds[0], "after")
-			l.want(feeds[0].URL)
-			l.wantNoMore()
+			tw.wantChange(feeds[0].URL)
+			tw.stopAndWantNoMore()
 		})
 	}
 }
 
 func TestFallsBackToStreamAndThenToLongPolling(t *testing.T) {
-	for refused, says := range map[string][]string{
+	for refused, wantMessages := range map[string][]string{
 		"/pleaseNotify":         {"no callback", "by stream"},
 		"/pleaseNotify /events": {"no callback", "no stream", "by long polling"},
 	} {
@@ -159,97 +166,106 @@ func TestFallsBackToStreamAndThenToLongPolling(t *testing.T) {
 			t.Parallel()
 			c := cloudtest.Start(t)
 			feed := feedAt(t, proxy(t, c, refusing(refused)))
-			c.Config.NoGateway = true // the proxy is this cloud, under a name that it does not know
+			c.Config.NoGateway = true // The proxy is this same cloud, under a name that the cloud does not know.
 			c.Restart()
-			l := newLaptop(t, feed.URL)
-			l.open(says...)
+			tw := newWatch(t, feed.URL)
+			tw.start(wantMessages...)
 			c.Publish(feed, "news")
-			l.want(feed.URL)
-			l.wantNoMore()
+			tw.wantChange(feed.URL)
+			tw.stopAndWantNoMore()
 		})
 	}
 }
 
 func TestEachFeedsOwnCloudOrOneForAll(t *testing.T) {
 	t.Parallel()
-	a, b, mine := cloudtest.Start(t), cloudtest.Start(t), cloudtest.Start(t)
-	atA, atB := feedAt(t, a.URL), cloudtest.NewFeed(t)
+	a := cloudtest.Start(t)
+	b := cloudtest.Start(t)
+	mine := cloudtest.Start(t)
+	atA := feedAt(t, a.URL)
+	atB := cloudtest.NewFeed(t)
 	atB.SetHead(client.LinkTag("hub", b.URL+"/websub"))
-	own, one := newLaptop(t, atA.URL, atB.URL), newLaptop(t, atA.URL, atB.URL)
-	one.Cloud, one.First = service(mine.URL), watch.Stream
-	own.open(a.URL+" by direct", b.URL+" by direct")
-	one.open("2 feeds at " + mine.URL)
-	for _, c := range []*cloudtest.Cloud{mine, b, mine} { // its gateway subscribes at the others
+	own := newWatch(t, atA.URL, atB.URL)
+	one := newWatch(t, atA.URL, atB.URL)
+	one.Cloud = service(mine.URL)
+	one.First = watch.Stream
+	own.start(a.URL+" by direct", b.URL+" by direct")
+	one.start("2 feeds at " + mine.URL)
+	for _, c := range []*cloudtest.Cloud{mine, b, mine} { // The gateway of mine subscribes at the other clouds.
 		c.Drain()
 	}
 	for c, feed := range map[*cloudtest.Cloud]*cloudtest.Feed{a: atA, b: atB} {
 		c.Publish(feed, "news")
-		own.want(feed.URL)
-		one.want(feed.URL)
+		own.wantChange(feed.URL)
+		one.wantChange(feed.URL)
 	}
 }
 
 func TestCursorPastRetentionReportsEveryFeed(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t)
-	feed, other := feedAt(t, c.URL), cloudtest.NewFeed(t)
-	l := newLaptop(t, feed.URL)
-	l.First = watch.Stream
-	l.open("by stream")
-	l.shut()
+	feed := feedAt(t, c.URL)
+	other := cloudtest.NewFeed(t)
+	tw := newWatch(t, feed.URL)
+	tw.First = watch.Stream
+	tw.start("by stream")
+	tw.stop()
 	c.Publish(feed, "forgotten")
 	c.Advance(40 * 24 * time.Hour)
 	c.Publish(other, "kept")
 	c.Sweep()
-	l.open("by stream")
-	if !l.want(feed.URL).Missed {
+	tw.start("by stream")
+	if !tw.wantChange(feed.URL).Missed {
 		t.Error("it is not marked as missed")
 	}
-	l.wantNoMore()
-	l.open("by stream")
-	l.wantNoMore()
+	tw.stopAndWantNoMore()
+	tw.start("by stream")
+	tw.stopAndWantNoMore()
 }
 
 func TestCloudWithoutLogLosesNothingEither(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.NoGateway = true })
 	feed := feedAt(t, proxy(t, c, refusing("/poll /events /lists")))
-	l := newLaptop(t, feed.URL)
-	l.open("by direct callback")
+	tw := newWatch(t, feed.URL)
+	tw.start("by direct callback")
 	c.Publish(feed, "live")
-	l.want(feed.URL)
-	l.wantNoMore()
+	tw.wantChange(feed.URL)
+	tw.stopAndWantNoMore()
 	feed.Post("while closed")
-	l.open("by direct callback")
-	l.want(feed.URL)
-	l.wantNoMore()
+	tw.start("by direct callback")
+	tw.wantChange(feed.URL)
+	tw.stopAndWantNoMore()
 }
 
 func TestFeedWithoutCloudIsFetchedUntilItNamesOne(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
-	l := newLaptop(t, feed.URL)
-	l.Interval = 20 * time.Millisecond
-	l.open("by fetching")
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
+	tw := newWatch(t, feed.URL)
+	tw.Interval = 20 * time.Millisecond
+	tw.start("by fetching")
 	feed.SetHead(client.CloudTag(service(c.URL)))
-	l.want(feed.URL)
-	l.hear("by direct callback")
+	tw.wantChange(feed.URL)
+	tw.awaitMessages("by direct callback")
 	c.Publish(feed, "news")
-	l.want(feed.URL)
-	l.wantNoMore()
+	tw.wantChange(feed.URL)
+	tw.stopAndWantNoMore()
 }
 
 func TestFeedThatTheCloudRefusesIsFetched(t *testing.T) {
 	t.Parallel()
-	served, refused := cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	served := cloudtest.NewFeed(t)
+	refused := cloudtest.NewFeed(t)
 	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{served.URL} })
 	for _, feeds := range [][]string{{served.URL, refused.URL}, {refused.URL}} {
-		l := newLaptop(t, feeds...)
-		l.Cloud, l.Interval = service(c.URL), 20*time.Millisecond
-		l.open("--topics", "by fetching")
+		tw := newWatch(t, feeds...)
+		tw.Cloud = service(c.URL)
+		tw.Interval = 20 * time.Millisecond
+		tw.start("--topics", "by fetching")
 		refused.Post(fmt.Sprint(len(feeds)))
-		l.want(refused.URL)
-		l.wantNoMore()
+		tw.wantChange(refused.URL)
+		tw.stopAndWantNoMore()
 	}
 }
 
@@ -257,19 +273,19 @@ func TestCloudThatLostItsDataIsJoinedAgain(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t)
 	feed := feedAt(t, c.URL)
-	l := newLaptop(t, feed.URL)
-	l.First = watch.Stream
-	l.open("by stream")
+	tw := newWatch(t, feed.URL)
+	tw.First = watch.Stream
+	tw.start("by stream")
 	c.Publish(feed, "before")
-	l.want(feed.URL)
+	tw.wantChange(feed.URL)
 	c.Stop()
 	c.Config.Data = cloudtest.NewData(t)
 	c.Resume()
-	if !l.want(feed.URL).Missed {
+	if !tw.wantChange(feed.URL).Missed {
 		t.Error("the gap is not marked as missed")
 	}
 	c.Publish(feed, "after")
-	l.want(feed.URL)
+	tw.wantChange(feed.URL)
 }
 
 // The old cursor is within the new log, so the cloud can't tell that it is lost.
@@ -277,73 +293,75 @@ func TestCloudWhoseNewLogPassedTheCursorHidesNoChange(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t)
 	feed := feedAt(t, c.URL)
-	l := newLaptop(t, feed.URL)
-	l.First = watch.Stream
-	l.open("by stream")
+	tw := newWatch(t, feed.URL)
+	tw.First = watch.Stream
+	tw.start("by stream")
 	c.Publish(feed, "before")
-	l.want(feed.URL)
-	l.shut()
+	tw.wantChange(feed.URL)
+	tw.stop()
 	c.Stop()
 	c.Config.Data = cloudtest.NewData(t)
 	c.Resume()
 	c.Get("/poll", "url", feed.URL, "timeout", "0").WantOK()
 	c.Publish(feed, "meanwhile")
-	l.open("by stream")
-	if !l.want(feed.URL).Missed {
+	tw.start("by stream")
+	if !tw.wantChange(feed.URL).Missed {
 		t.Error("the gap is not marked as missed")
 	}
-	l.shut()
-	l.open("by stream")
-	l.wantNoMore()
+	tw.stop()
+	tw.start("by stream")
+	tw.stopAndWantNoMore()
 }
 
 func TestChangeThatWasNotTakenComesAgain(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t)
 	feed := feedAt(t, c.URL)
-	l := newLaptop(t, feed.URL)
-	l.open("by direct callback")
-	if err := watch.Run(t.Context(), l.Config); err == nil || !strings.Contains(err.Error(), "another watch") {
+	tw := newWatch(t, feed.URL)
+	tw.start("by direct callback")
+	if err := watch.Run(t.Context(), tw.Config); err == nil || !strings.Contains(err.Error(), "another watch") {
 		t.Errorf("a second watch on the same state gave %v", err)
 	}
-	l.shut()
+	tw.stop()
 	c.Publish(feed, "news")
-	broken := l.Config
+	broken := tw.Config
 	broken.Report = func(context.Context, watch.Change) error { return errors.New("broken pipe") }
 	if err := watch.Run(t.Context(), broken); err == nil || err.Error() != "broken pipe" {
 		t.Errorf("the watch ended with %v", err)
 	}
-	l.open()
-	l.want(feed.URL)
+	tw.start()
+	tw.wantChange(feed.URL)
 }
 
 func TestCloudCannotChooseWhatIsReported(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.NoGateway = true })
 	feed := cloudtest.NewFeed(t)
-	l := newLaptop(t, feed.URL)
-	l.First, l.Cloud = watch.Poll, service(proxy(t, c, func(w http.ResponseWriter, r *http.Request) bool {
+	tw := newWatch(t, feed.URL)
+	tw.First = watch.Poll
+	tw.Cloud = service(proxy(t, c, func(w http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Query().Get("since") != c.EventID(0) {
 			return false
 		}
 		fmt.Fprintf(w, `{"events":[{"id":"1","url":"--force"},{"id":"2","url":"%s/other"},{"id":"3","url":%q}],"next":"3"}`, feed.URL, feed.URL)
 		return true
 	}))
-	l.open()
-	if got := l.want(feed.URL); got.ID != "3" {
+	tw.start()
+	if got := tw.wantChange(feed.URL); got.ID != "3" {
 		t.Errorf("got %+v", got)
 	}
 }
 
-func TestFeedPastTheRefusalsThatAnAnswerNamesIsFetchedToo(t *testing.T) {
+func TestRefusedFeedThatTheAnswerDoesNotNameIsFetchedToo(t *testing.T) {
 	t.Parallel()
-	served, refused := cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	served := cloudtest.NewFeed(t)
+	refused := cloudtest.NewFeed(t)
 	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{served.URL} })
 	feeds := []string{served.URL}
 	for i := range 1001 {
 		feeds = append(feeds, fmt.Sprint(refused.URL, "?n=", i))
 	}
-	l := newLaptop(t, feeds...)
-	l.Cloud = service(c.URL)
-	l.open("refuses "+feeds[1001], "by fetching")
+	tw := newWatch(t, feeds...)
+	tw.Cloud = service(c.URL)
+	tw.start("refuses "+feeds[1001], "by fetching")
 }
