@@ -1,4 +1,4 @@
-// Package compare plays one publisher and many readers against rssCloud, WebSub, PubSubHubbub 0.3 and polling, and
+// Package compare runs one publisher and many readers against rssCloud, WebSub, PubSubHubbub 0.3 and polling, and
 // measures what each costs. Every method gets the same posts, a new blog and new readers.
 package compare
 
@@ -15,12 +15,12 @@ import (
 // A Workload is what the publisher and the readers do.
 type Workload struct {
 	Readers   int      `json:"readers"`
-	Posts     int      `json:"posts"` // that are timed
+	Posts     int      `json:"posts"` // how many posts are timed
 	Every     Duration `json:"every_ms"`
 	PollEvery Duration `json:"poll_every_ms"`
-	Entries   int      `json:"entries"` // that the feed keeps
+	Entries   int      `json:"entries"` // how many entries the feed keeps
 	EntrySize int      `json:"entry_bytes"`
-	Outage    int      `json:"outage_posts"` // published while the readers are down
+	Outage    int      `json:"outage_posts"` // how many posts are published while the readers are down
 }
 
 // Config sets up a comparison.
@@ -29,7 +29,7 @@ type Config struct {
 	Cloud    client.Service // if it has no URL, rssCloud is left out
 	Hub      string         // if empty, WebSub and PuSH are left out
 	Host     string         // this machine's address, as the cloud and the hub reach it
-	Patience time.Duration  // for readers to get a post
+	Patience time.Duration  // how long to wait for readers to get a post
 	Progress func(step string)
 }
 
@@ -45,26 +45,26 @@ func (d Duration) MarshalJSON() ([]byte, error) {
 
 // A Report is the outcome of a comparison.
 type Report struct {
-	Workload   Workload `json:"workload"`
-	FeedBytes  int      `json:"feed_bytes"`
-	FeedPacked int      `json:"feed_gzip_bytes"`
-	Results    []Result `json:"results"`
+	Workload      Workload `json:"workload"`
+	FeedBytes     int      `json:"feed_bytes"`
+	FeedGzipBytes int      `json:"feed_gzip_bytes"`
+	Results       []Result `json:"results"`
 }
 
 // A Result is what one method cost, or why that is not known.
 type Result struct {
 	Method string `json:"method"`
 	*Figures
-	Skipped string `json:"skipped,omitempty"` // the service does not offer the method
+	Skipped string `json:"skipped,omitempty"` // set if the service does not offer the method
 	Error   string `json:"error,omitempty"`
 }
 
-// Figures are totals over the timed posts, but for Outage.
+// Figures are the measurements of one method. All but Outage cover only the timed posts.
 type Figures struct {
-	// P50 and P99 are of the time from a post's publication until a reader holds its text.
+	// P50 and P99 are percentiles of the time from a post's publication until a reader holds its text.
 	P50    Duration `json:"p50_ms"`
 	P99    Duration `json:"p99_ms"`
-	Missed int      `json:"missed"` // pairs of a reader and a post that never met, and so have no time
+	Missed int      `json:"missed"` // how often a reader never got a post; the percentiles leave these out
 	// Bytes counts HTTP heads and bodies in both directions, among the blog, the service and the readers.
 	Bytes          int64   `json:"bytes"`
 	OriginBytes    int64   `json:"origin_bytes"`
@@ -73,7 +73,7 @@ type Figures struct {
 	Outage         *Outage `json:"outage,omitempty"`
 }
 
-// An Outage is what came of the posts that were published while every reader was down.
+// An Outage is the result for the posts that were published while every reader was down.
 type Outage struct {
 	Lost float64 `json:"lost_per_reader"`
 	// CatchUp runs from the readers' return until the last of them has the newest post. It is nil if some never did.
@@ -93,15 +93,17 @@ func (r Report) Failed() (n int) {
 // A method is one way for readers to get posts.
 type method struct {
 	name    string
-	service client.Service // none for polling
-	useCopy bool           // readers fetch the cloud's copy, and not the origin
+	service client.Service // empty for polling
+	useCopy bool           // whether readers fetch the cloud's copy, and not the origin
 }
 
 func (m method) polls() bool { return m.service.URL == "" }
 
 func (cfg Config) methods() (all []method) {
 	if cfg.Cloud.URL != "" {
-		all = append(all, method{name: "rssCloud, fetch origin", service: cfg.Cloud}, method{name: "rssCloud, fetch /copy", service: cfg.Cloud, useCopy: true})
+		all = append(all,
+			method{name: "rssCloud, fetch origin", service: cfg.Cloud},
+			method{name: "rssCloud, fetch /copy", service: cfg.Cloud, useCopy: true})
 	}
 	if cfg.Hub != "" {
 		all = append(all,
@@ -113,11 +115,15 @@ func (cfg Config) methods() (all []method) {
 
 // Run measures each method in turn. It fails only if ctx ends; a method's own failure is in its Result.
 func Run(ctx context.Context, cfg Config) (Report, error) {
-	report, methods := Report{Workload: cfg.Workload}, cfg.methods()
+	report := Report{Workload: cfg.Workload}
+	methods := cfg.methods()
 	for i, m := range methods {
 		t := newTrial(cfg, m)
-		report.FeedBytes, report.FeedPacked = t.blog.Size()
-		figures, err := t.run(ctx, func(step string) { cfg.Progress(fmt.Sprintf("[%d/%d] %s: %s", i+1, len(methods), m.name, step)) })
+		report.FeedBytes, report.FeedGzipBytes = t.blog.Size()
+		progress := func(step string) {
+			cfg.Progress(fmt.Sprintf("[%d/%d] %s: %s", i+1, len(methods), m.name, step))
+		}
+		figures, err := t.run(ctx, progress)
 		result := Result{Method: m.name}
 		switch {
 		case ctx.Err() != nil:

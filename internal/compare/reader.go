@@ -10,77 +10,90 @@ import (
 	"time"
 
 	"rsscloud/internal/stage"
+	"rsscloud/internal/wait"
 	"rsscloud/transports/client"
 )
 
-// A reader stands for one machine: it has its own port and its own connections. It is as frugal as its method allows,
-// with compressed and conditional requests.
+// A reader stands for one machine: it has its own port and its own connections. It moves as few bytes as its method
+// allows, with compressed and conditional requests.
 type reader struct {
 	trial      *trial
 	host       *stage.Host
 	transport  *http.Transport
 	subscriber client.Subscriber
 	sub        client.Subscription
-	joined     bool
+	subscribed bool
 
-	left, leftSeen atomic.Bool
+	unsubscribed atomic.Bool
+	answeredGone atomic.Bool // whether the service has called since the reader unsubscribed
 
-	wanted  chan string // the URL to fetch; notifications that come during a fetch merge into one
-	stop    context.CancelFunc
-	working sync.WaitGroup
-	etag    string
+	toFetch      chan string // the URL to fetch next; notifications that come during a fetch merge into one
+	stopFetching context.CancelFunc
+	fetching     sync.WaitGroup
+	etag         string
 
-	mu  sync.Mutex
-	got map[int]time.Time // when it first held each post
+	mu       sync.Mutex
+	received map[int]time.Time // when the reader first had each post
 }
 
 func newReader(t *trial) *reader {
-	r := &reader{trial: t, transport: &http.Transport{}, wanted: make(chan string, 1), got: map[int]time.Time{}, stop: func() {}}
-	// The origin counts its own traffic, and these readers fetch from the service alone.
-	if t.method.useCopy {
-		r.transport.DialContext = t.meter.DialContext
+	r := &reader{
+		trial:        t,
+		transport:    &http.Transport{},
+		toFetch:      make(chan string, 1),
+		stopFetching: func() {},
+		received:     map[int]time.Time{},
 	}
-	r.subscriber.Client.Transport, r.subscriber.Notify = r.transport, r.notify
+	// Only readers of the copy fetch from the service. The others fetch from the origin, which counts its own traffic.
+	if t.method.useCopy {
+		r.transport.DialContext = t.serviceMeter.DialContext
+	}
+	r.subscriber.Client.Transport = r.transport
+	r.subscriber.Notify = r.notify
 	return r
 }
 
-func (r *reader) start(ctx context.Context, firstPoll time.Time) (err error) {
+func (r *reader) start(ctx context.Context, firstPoll time.Time) error {
 	t := r.trial
-	life, stop := context.WithCancel(ctx)
-	r.stop = stop
+	fetchCtx, cancel := context.WithCancel(ctx)
+	r.stopFetching = cancel
 	if t.method.polls() {
-		r.working.Go(func() { r.poll(life, firstPoll) })
+		r.fetching.Go(func() { r.poll(fetchCtx, firstPoll) })
 		return nil
 	}
-	if r.host, err = stage.Listen(net.JoinHostPort(t.Host, "0"), &t.meter); err != nil {
+	host, err := stage.Listen(net.JoinHostPort(t.Host, "0"), &t.serviceMeter)
+	if err != nil {
 		return err
 	}
-	r.subscriber.URL = r.host.URL
-	r.host.Serve(r)
-	if r.sub, err = r.subscriber.Subscribe(ctx, client.Subscription{Service: t.method.service, Feed: t.feedURL}); err != nil {
+	r.host = host
+	r.subscriber.URL = host.URL
+	host.Serve(r)
+	r.sub, err = r.subscriber.Subscribe(ctx, client.Subscription{Service: t.method.service, Feed: t.feedURL})
+	if err != nil {
 		return fmt.Errorf("subscribe: %w", err)
 	}
-	r.joined = true
-	r.working.Go(func() { r.fetchWhenTold(life) })
+	r.subscribed = true
+	r.fetching.Go(func() { r.fetchWhenNotified(fetchCtx) })
 	return nil
 }
 
 func (r *reader) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if r.trial.down.Load() {
+	if r.trial.readersDown.Load() {
 		http.Error(w, "down", http.StatusServiceUnavailable)
 		return
 	}
-	r.leftSeen.Store(r.left.Load())
+	r.answeredGone.Store(r.unsubscribed.Load())
 	r.subscriber.ServeHTTP(w, req)
 }
 
 func (r *reader) notify(_ context.Context, n client.Notification) error {
-	t, from := r.trial, n.Subscription.Feed
+	t := r.trial
+	from := n.Subscription.Feed
 	switch {
 	case t.method.service.IsHub():
-		r.note(n.Body)
+		r.recordPosts(n.Body)
 		return nil
-	case !t.published.Load(): // a test of the callback
+	case !t.published.Load(): // This is the cloud's test of the callback.
 		return nil
 	case t.method.useCopy && n.Copy == "":
 		t.noCopy.Store(true)
@@ -89,28 +102,29 @@ func (r *reader) notify(_ context.Context, n client.Notification) error {
 		from = n.Copy
 	}
 	select {
-	case r.wanted <- from:
+	case r.toFetch <- from:
 	default:
 	}
 	return nil
 }
 
-func (r *reader) fetchWhenTold(ctx context.Context) {
+func (r *reader) fetchWhenNotified(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case from := <-r.wanted:
+		case from := <-r.toFetch:
 			r.fetch(ctx, from)
 		}
 	}
 }
 
 func (r *reader) poll(ctx context.Context, next time.Time) {
-	for ; sleep(ctx, time.Until(next)) == nil; next = next.Add(time.Duration(r.trial.PollEvery)) {
-		if !r.trial.down.Load() {
+	for wait.Sleep(ctx, time.Until(next)) {
+		if !r.trial.readersDown.Load() {
 			r.fetch(ctx, r.trial.feedURL)
 		}
+		next = next.Add(time.Duration(r.trial.PollEvery))
 	}
 }
 
@@ -120,42 +134,46 @@ func (r *reader) fetch(ctx context.Context, from string) {
 	if r.etag != "" {
 		header.Set("If-None-Match", r.etag)
 	}
-	if feed, err := r.subscriber.Client.Fetch(ctx, from, header); err == nil && !feed.NotModified {
-		r.etag = feed.Header.Get("ETag")
-		r.note(feed.Body)
+	feed, err := r.subscriber.Client.Fetch(ctx, from, header)
+	if err != nil || feed.NotModified {
+		return
 	}
+	r.etag = feed.Header.Get("ETag")
+	r.recordPosts(feed.Body)
 }
 
-func (r *reader) note(document []byte) {
-	now, posts := time.Now(), stage.Posts(document)
+func (r *reader) recordPosts(document []byte) {
+	now := time.Now()
+	posts := stage.Posts(document)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, post := range posts {
-		if _, known := r.got[post]; !known {
-			r.got[post] = now
+		if _, known := r.received[post]; !known {
+			r.received[post] = now
 		}
 	}
 }
 
-func (r *reader) gotAt(post int) (time.Time, bool) {
+func (r *reader) receivedAt(post int) (time.Time, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	at, ok := r.got[post]
+	at, ok := r.received[post]
 	return at, ok
 }
 
 func (r *reader) has(post int) bool {
-	_, ok := r.gotAt(post)
+	_, ok := r.receivedAt(post)
 	return ok
 }
 
-// leave unsubscribes, so that the service does no work for this trial during the next.
-func (r *reader) leave(ctx context.Context) {
-	r.stop()
-	r.working.Wait()
-	if r.joined {
-		_ = r.subscriber.Unsubscribe(ctx, r.sub) // at worst, its lease ends it
-		r.left.Store(true)
+// unsubscribe stops fetching and ends the subscription, so that the service does no work for this trial during the
+// next one.
+func (r *reader) unsubscribe(ctx context.Context) {
+	r.stopFetching()
+	r.fetching.Wait()
+	if r.subscribed {
+		_ = r.subscriber.Unsubscribe(ctx, r.sub) // If this fails, the subscription ends with its lease.
+		r.unsubscribed.Store(true)
 	}
 }
 

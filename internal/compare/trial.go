@@ -15,13 +15,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rsscloud/internal/stage"
+	"rsscloud/internal/wait"
 	"rsscloud/transports/client"
 )
 
 const (
-	// atOnce is how many readers subscribe or leave together.
-	atOnce = 8
-	// peakWindow is short because the crowd that a notification brings is over in well under a second.
+	// maxConcurrent is how many readers subscribe or unsubscribe at once.
+	maxConcurrent = 8
+	// peakWindow is short because the burst of fetches after a notification is over in well under a second.
 	peakWindow = 100 * time.Millisecond
 	// outagePause separates the posts of an outage, so that a hub that reads feeds in the background sees them.
 	outagePause = 20 * time.Millisecond
@@ -29,68 +30,74 @@ const (
 
 var errNoCopy = errors.New("the cloud's notifications name no copy")
 
-// A trial is one method's run.
+// A trial measures one method.
 type trial struct {
 	Config
 	method  method
 	blog    *stage.Blog
-	writer  *writer
+	posts   *postGenerator
 	feedURL string
 
-	// Each connection is counted once: at the blog or the reader that accepted it or, if it leads to the service,
-	// where it was dialled.
-	originMeter, meter stage.Meter
-	publisher          client.Client
+	// Each connection is counted once. originMeter counts those that the blog accepts. serviceMeter counts those that
+	// readers accept, and those that the publisher and the readers open to the service.
+	originMeter  stage.Meter
+	serviceMeter stage.Meter
+	publisher    client.Client
 
-	readers   []*reader
-	down      atomic.Bool // the readers are
-	noCopy    atomic.Bool // a notification named none
-	published atomic.Bool // anything, since the readers started
+	readers     []*reader
+	readersDown atomic.Bool // whether an outage is under way
+	noCopy      atomic.Bool // whether a notification has lacked a link to the cloud's copy
+	published   atomic.Bool // whether anything has been published since the readers started
 
-	mu       sync.Mutex
-	requests []time.Time // at the origin
+	mu             sync.Mutex
+	originRequests []time.Time
 }
 
 func newTrial(cfg Config, m method) *trial {
-	t := &trial{Config: cfg, method: m, blog: stage.NewBlog(nil, cfg.Entries), writer: newWriter(cfg.EntrySize)}
+	t := &trial{Config: cfg, method: m, blog: stage.NewBlog(nil, cfg.Entries), posts: newPostGenerator(cfg.EntrySize)}
 	for range cfg.Entries {
-		t.blog.Post(t.writer.post())
+		t.blog.Post(t.posts.next())
 	}
 	return t
 }
 
-func (t *trial) run(ctx context.Context, progress func(string)) (f Figures, err error) {
+func (t *trial) run(ctx context.Context, progress func(string)) (Figures, error) {
 	origin, err := stage.Listen(net.JoinHostPort(t.Host, "0"), &t.originMeter)
 	if err != nil {
-		return f, err
+		return Figures{}, err
 	}
 	defer origin.Close()
 	origin.Serve(http.HandlerFunc(t.serveBlog))
-	t.feedURL = origin.URL + "/" + rand.Text() + ".xml" // new to the service, even if the port is not
-	transport := &http.Transport{DialContext: t.meter.DialContext}
+	// The random name makes the feed new to the service, even if an earlier trial had the same port.
+	t.feedURL = origin.URL + "/" + rand.Text() + ".xml"
+	transport := &http.Transport{DialContext: t.serviceMeter.DialContext}
 	defer transport.CloseIdleConnections()
 	t.publisher.Transport = transport
 
 	progress(fmt.Sprintf("starting %d readers", t.Readers))
 	defer t.stopReaders(ctx)
 	if err := t.startReaders(ctx); err != nil {
-		return f, err
+		return Figures{}, err
 	}
 	if err := t.warmUp(ctx); err != nil {
-		return f, err
+		return Figures{}, err
 	}
 	progress(fmt.Sprintf("timing %d posts", t.Posts))
-	if f, err = t.timePosts(ctx); err != nil || t.Outage == 0 {
-		return f, err
+	figures, err := t.timePosts(ctx)
+	if err != nil {
+		return Figures{}, err
+	}
+	if t.Outage == 0 {
+		return figures, nil
 	}
 	progress(fmt.Sprintf("an outage of %d posts", t.Outage))
-	f.Outage, err = t.outage(ctx)
-	return f, err
+	figures.Outage, err = t.runOutage(ctx)
+	return figures, err
 }
 
 func (t *trial) serveBlog(w http.ResponseWriter, r *http.Request) {
 	t.mu.Lock()
-	t.requests = append(t.requests, time.Now())
+	t.originRequests = append(t.originRequests, time.Now())
 	t.mu.Unlock()
 	t.blog.ServeHTTP(w, r)
 }
@@ -98,16 +105,21 @@ func (t *trial) serveBlog(w http.ResponseWriter, r *http.Request) {
 func (t *trial) startReaders(ctx context.Context) error {
 	epoch := time.Now()
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(maxConcurrent)
 	var failed atomic.Bool
-	for i := 0; i < t.Readers && !failed.Load(); i++ {
+	for i := range t.Readers {
+		if failed.Load() {
+			break
+		}
 		r := newReader(t)
 		t.readers = append(t.readers, r)
 		// Polls are spread evenly over the interval, which is the best case for the origin.
 		firstPoll := epoch.Add(time.Duration(t.PollEvery) * time.Duration(i) / time.Duration(t.Readers))
 		group.Go(func() error {
 			err := r.start(ctx, firstPoll)
-			failed.CompareAndSwap(false, err != nil)
+			if err != nil {
+				failed.Store(true)
+			}
 			return err
 		})
 	}
@@ -115,19 +127,22 @@ func (t *trial) startReaders(ctx context.Context) error {
 }
 
 func (t *trial) stopReaders(ctx context.Context) {
-	t.down.Store(false)
+	t.readersDown.Store(false)
 	ctx, cancel := context.WithTimeout(ctx, t.Patience)
 	defer cancel()
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(maxConcurrent)
 	for _, r := range t.readers {
-		group.Go(func() error { r.leave(ctx); return nil })
+		group.Go(func() error {
+			r.unsubscribe(ctx)
+			return nil
+		})
 	}
-	_ = group.Wait() // none fails
+	_ = group.Wait() // None of them returns an error.
 	if !t.method.polls() && !t.method.service.IsHub() {
 		// A cloud learns that its readers have left only from the answer to a notification.
 		if _, _, err := t.publish(ctx); err == nil {
-			t.await(ctx, func(r *reader) bool { return !r.joined || r.leftSeen.Load() })
+			t.await(ctx, func(r *reader) bool { return !r.subscribed || r.answeredGone.Load() })
 		}
 	}
 	var closing sync.WaitGroup
@@ -137,10 +152,11 @@ func (t *trial) stopReaders(ctx context.Context) {
 	closing.Wait()
 }
 
-// publish adds a post and pings. The clock starts when the blog serves it.
+// publish adds a post and pings. It returns the time from which the blog serves the post.
 func (t *trial) publish(ctx context.Context) (post int, at time.Time, err error) {
 	t.published.Store(true)
-	post, at = t.blog.Post(t.writer.post()), time.Now()
+	post = t.blog.Post(t.posts.next())
+	at = time.Now()
 	if !t.method.polls() {
 		if _, err := t.publisher.Ping(ctx, t.method.service, t.feedURL); err != nil {
 			return post, at, fmt.Errorf("ping: %w", err)
@@ -150,7 +166,7 @@ func (t *trial) publish(ctx context.Context) (post int, at time.Time, err error)
 }
 
 // warmUp publishes posts that are not measured, so that connections are open and the service knows the feed. A hub
-// may take the first for its baseline, so there may be two.
+// may take the first post for its baseline and not deliver it, so a second post may be needed.
 func (t *trial) warmUp(ctx context.Context) error {
 	for _, patience := range []time.Duration{min(t.patience(), time.Second), t.patience()} {
 		post, _, err := t.publish(ctx)
@@ -158,80 +174,104 @@ func (t *trial) warmUp(ctx context.Context) error {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, patience)
-		all := t.await(ctx, func(r *reader) bool { return t.noCopy.Load() || r.has(post) })
+		allHaveIt := t.await(ctx, func(r *reader) bool { return t.noCopy.Load() || r.has(post) })
 		cancel()
 		switch {
 		case t.noCopy.Load():
 			return errNoCopy
-		case all:
+		case allHaveIt:
 			return nil
 		}
 	}
 	return fmt.Errorf("not every reader got a first post within %v", t.Patience)
 }
 
-func (t *trial) timePosts(ctx context.Context) (f Figures, err error) {
-	start, others, origin := time.Now(), t.meter.Bytes(), t.originMeter.Bytes()
-	published, last := map[int]time.Time{}, 0
+// timePosts publishes the timed posts, and measures what they cost.
+func (t *trial) timePosts(ctx context.Context) (Figures, error) {
+	start := time.Now()
+	serviceBytesBefore := t.serviceMeter.Bytes()
+	originBytesBefore := t.originMeter.Bytes()
+	publishedAt := map[int]time.Time{}
+	newest := 0
 	for i := range t.Posts {
-		var at time.Time
-		if last, at, err = t.publish(ctx); err != nil {
-			return f, err
+		post, at, err := t.publish(ctx)
+		if err != nil {
+			return Figures{}, err
 		}
-		published[last] = at
+		publishedAt[post] = at
+		newest = post
 		// Waiting after the last post too gives every method the same span of time.
-		if err := sleep(ctx, time.Until(start.Add(time.Duration(t.Every)*time.Duration(i+1)))); err != nil {
-			return f, err
+		next := start.Add(time.Duration(t.Every) * time.Duration(i+1))
+		if !wait.Sleep(ctx, time.Until(next)) {
+			return Figures{}, ctx.Err()
 		}
 	}
-	t.awaitPost(ctx, last)
+	t.awaitPost(ctx, newest)
 
-	f.OriginBytes = t.originMeter.Bytes() - origin
-	f.Bytes = t.meter.Bytes() - others + f.OriginBytes
+	originBytes := t.originMeter.Bytes() - originBytesBefore
+	serviceBytes := t.serviceMeter.Bytes() - serviceBytesBefore
+	requests := t.originRequestsSince(start)
+	delays := t.sortedDelays(publishedAt)
+	if len(delays) == 0 {
+		return Figures{}, errors.New("no reader got any of the timed posts")
+	}
+	return Figures{
+		P50:            percentile(delays, 50),
+		P99:            percentile(delays, 99),
+		Missed:         t.Readers*t.Posts - len(delays),
+		Bytes:          originBytes + serviceBytes,
+		OriginBytes:    originBytes,
+		OriginRequests: len(requests),
+		OriginPeak:     peak(requests, peakWindow),
+	}, nil
+}
+
+func (t *trial) originRequestsSince(start time.Time) []time.Time {
 	t.mu.Lock()
-	first, _ := slices.BinarySearchFunc(t.requests, start, time.Time.Compare)
-	f.OriginRequests, f.OriginPeak = len(t.requests[first:]), peak(t.requests[first:], peakWindow)
-	t.mu.Unlock()
+	defer t.mu.Unlock()
+	first, _ := slices.BinarySearchFunc(t.originRequests, start, time.Time.Compare)
+	return slices.Clone(t.originRequests[first:])
+}
 
+// sortedDelays returns how long each reader took to get each of these posts, leaving out those that it never got.
+func (t *trial) sortedDelays(publishedAt map[int]time.Time) []time.Duration {
 	var delays []time.Duration
 	for _, r := range t.readers {
-		for post, at := range published {
-			if got, ok := r.gotAt(post); ok {
-				delays = append(delays, max(0, got.Sub(at)))
+		for post, published := range publishedAt {
+			if received, ok := r.receivedAt(post); ok {
+				delays = append(delays, max(0, received.Sub(published)))
 			}
 		}
 	}
-	if len(delays) == 0 {
-		return f, errors.New("no reader got any of the timed posts")
-	}
 	slices.Sort(delays)
-	f.P50, f.P99, f.Missed = percentile(delays, 50), percentile(delays, 99), t.Readers*t.Posts-len(delays)
-	return f, nil
+	return delays
 }
 
-// outage takes the readers down, publishes, and brings them back. Nothing is published afterwards, so a reader catches
-// up only if the service tries again, or by its next poll.
-func (t *trial) outage(ctx context.Context) (*Outage, error) {
-	t.down.Store(true)
+// runOutage takes the readers down, publishes, and brings them back. Nothing is published afterwards, so a reader
+// catches up only if the service tries again, or by its next poll.
+func (t *trial) runOutage(ctx context.Context) (*Outage, error) {
+	t.readersDown.Store(true)
 	var posts []int
 	for range t.Outage {
 		post, _, err := t.publish(ctx)
-		if err == nil {
-			err = sleep(ctx, outagePause)
-		}
 		if err != nil {
 			return nil, err
 		}
 		posts = append(posts, post)
+		if !wait.Sleep(ctx, outagePause) {
+			return nil, ctx.Err()
+		}
 	}
-	back, newest := time.Now(), posts[len(posts)-1]
-	t.down.Store(false)
+	newest := posts[len(posts)-1]
+	outageEnd := time.Now()
+	t.readersDown.Store(false)
 	caughtUp := t.awaitPost(ctx, newest)
 
-	lost, slowest := 0, Duration(0)
+	lost := 0
+	var slowest Duration
 	for _, r := range t.readers {
-		at, _ := r.gotAt(newest)
-		slowest = max(slowest, Duration(at.Sub(back)))
+		at, _ := r.receivedAt(newest)
+		slowest = max(slowest, Duration(at.Sub(outageEnd)))
 		for _, post := range posts {
 			if !r.has(post) {
 				lost++
@@ -245,6 +285,7 @@ func (t *trial) outage(ctx context.Context) (*Outage, error) {
 	return o, nil
 }
 
+// patience is how long to wait for readers to get a post.
 func (t *trial) patience() time.Duration {
 	if t.method.polls() {
 		return t.Patience + time.Duration(t.PollEvery)
@@ -258,26 +299,17 @@ func (t *trial) awaitPost(ctx context.Context, post int) bool {
 	return t.await(ctx, func(r *reader) bool { return r.has(post) })
 }
 
-// await reports whether done became true of every reader before ctx ended. Its pace is in no figure's time, since
-// readers note their own.
+// await reports whether done became true of every reader before ctx ended. Its polling adds nothing to the figures,
+// since readers record their own times.
 func (t *trial) await(ctx context.Context, done func(*reader) bool) bool {
 	for _, r := range t.readers {
 		for !done(r) {
-			if sleep(ctx, 5*time.Millisecond) != nil {
+			if !wait.Sleep(ctx, 5*time.Millisecond) {
 				return false
 			}
 		}
 	}
 	return true
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // percentile takes the nearest rank in sorted, which is not empty.

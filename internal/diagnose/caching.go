@@ -14,15 +14,16 @@ const tolerableDelay = time.Minute
 func (d *diagnosis) checkCaching(ctx context.Context) {
 	revalidate := headerFix("Cache-Control: no-cache")
 	revalidate.Where += " (or purge the cache before each ping)"
-	// This asks as a cloud does.
-	forced, err := d.Client.Fetch(ctx, d.feed.URL, http.Header{"Cache-Control": {"no-cache"}, "Pragma": {"no-cache"}})
-	switch freshness := d.feed.Freshness(); {
+	// This request has the headers that a cloud sends.
+	fresh, err := d.Client.Fetch(ctx, d.feed.URL, http.Header{"Cache-Control": {"no-cache"}, "Pragma": {"no-cache"}})
+	freshness := d.feed.Freshness()
+	switch {
 	case err != nil:
 		d.add(Warning, Caching, nil, "A second request, for a fresh copy, failed: %v.", err)
-	case !sameEntries(forced, d.feed.Resource):
+	case !sameEntries(fresh, d.feed.Resource):
 		d.add(Warning, Caching, revalidate, "A request for a fresh copy got other entries than a plain one, so readers may be served an old feed.")
-	case forced.Age() > tolerableDelay:
-		d.add(Warning, Caching, revalidate, "A cache served a copy %v old though asked for a fresh one, so clouds and hubs will see new posts late.", forced.Age())
+	case fresh.Age() > tolerableDelay:
+		d.add(Warning, Caching, revalidate, "A cache served a copy %v old though asked for a fresh one, so clouds and hubs will see new posts late.", fresh.Age())
 	case freshness > tolerableDelay:
 		d.add(Warning, Caching, revalidate, "Caches may keep it for %v, and so delay new posts by that long.", freshness)
 	default:

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"mime"
-	"slices"
 	"strings"
 
 	"rsscloud/discovery/feed"
@@ -72,7 +71,7 @@ func (r Report) Count(level Level) (n int) {
 type Options struct {
 	// Client makes every request but those of Subscriber.
 	Client client.Client
-	// Subscriber, whose handler is being served, makes trial subscriptions. Without it they are skipped.
+	// Subscriber makes trial subscriptions, and its handler must already be served. If it is nil, they are skipped.
 	Subscriber *client.Subscriber
 	// Suggest is the base URL of the rsscloud server to name in tags that are missing; by default, a placeholder.
 	Suggest string
@@ -83,9 +82,7 @@ type Options struct {
 // Placeholder stands in a Fix for a server that the publisher has yet to choose.
 const Placeholder = "http://YOUR-CLOUD:5337"
 
-// maxServices bounds the requests that one feed can cause.
-const maxServices = 8
-
+// A diagnosis collects the findings about one feed.
 type diagnosis struct {
 	Options
 	feed     client.Feed
@@ -96,33 +93,35 @@ type diagnosis struct {
 func Feed(ctx context.Context, url string, opts Options) Report {
 	opts.Suggest = strings.TrimSuffix(cmp.Or(opts.Suggest, Placeholder), "/")
 	d := &diagnosis{Options: opts}
-	var err error
-	if d.feed, err = d.Client.Discover(ctx, url); err != nil {
+	found, err := d.Client.Discover(ctx, url)
+	if err != nil {
 		d.add(Fault, TheFeed, nil, "It can't be read: %v.", err)
-		return Report{url, d.findings}
+		return Report{URL: url, Findings: d.findings}
 	}
+	d.feed = found
 	if d.checkFormat() {
 		d.checkTags()
 		d.checkSelf(ctx)
 		d.checkCaching(ctx)
-		services := d.feed.Services()
-		for _, s := range services[:min(len(services), maxServices)] {
-			d.checkService(ctx, s)
-		}
-		if len(services) > maxServices {
-			d.add(Skipped, Tags, nil, "Only the first %d of its %d clouds and hubs were tested.", maxServices, len(services))
-		}
+		d.checkServices(ctx)
 	}
-	return Report{d.feed.Asked, d.findings}
+	return Report{URL: d.feed.Asked, Findings: d.findings}
 }
 
 func (d *diagnosis) add(level Level, subject Subject, fix *Fix, format string, args ...any) {
-	d.findings = append(d.findings, Finding{level, subject, fmt.Sprintf(format, args...), fix})
+	finding := Finding{Level: level, Subject: subject, Message: fmt.Sprintf(format, args...), Fix: fix}
+	d.findings = append(d.findings, finding)
 }
 
-func fix(where string, lines ...string) *Fix { return &Fix{where, lines} }
+func newFix(where string, lines ...string) *Fix { return &Fix{Where: where, Lines: lines} }
 
-func headerFix(line string) *Fix { return fix("among the feed's HTTP headers", line) }
+func headerFix(line string) *Fix { return newFix("among the feed's HTTP headers", line) }
+
+var formats = map[feed.Kind]struct{ name, mediaType string }{
+	feed.RSS:  {"RSS", "application/rss+xml"},
+	feed.Atom: {"Atom", "application/atom+xml"},
+	feed.JSON: {"JSON Feed", "application/feed+json"},
+}
 
 // checkFormat reports whether there is anything that readers could subscribe to.
 func (d *diagnosis) checkFormat() bool {
@@ -131,17 +130,16 @@ func (d *diagnosis) checkFormat() bool {
 			d.add(OK, TheFeed, nil, "It is no feed, but WebSub can carry any resource.")
 			return true
 		}
-		d.add(Fault, TheFeed, fix("in the page's <head>", `<link rel="alternate" type="application/rss+xml" href="/YOUR-FEED.xml">`),
-			"It is not RSS, Atom or JSON Feed, and it links to no feed.")
+		fix := newFix("in the page's <head>", `<link rel="alternate" type="application/rss+xml" href="/YOUR-FEED.xml">`)
+		d.add(Fault, TheFeed, fix, "It is not RSS, Atom or JSON Feed, and it links to no feed.")
 		return false
 	}
-	format := map[feed.Kind]struct{ name, mediaType string }{
-		feed.RSS: {"RSS", "application/rss+xml"}, feed.Atom: {"Atom", "application/atom+xml"}, feed.JSON: {"JSON Feed", "application/feed+json"},
-	}[d.feed.Kind]
+	format := formats[d.feed.Kind]
 	d.add(OK, TheFeed, nil, "It is readable %s.", format.name)
-	served, _, _ := mime.ParseMediaType(d.feed.ContentType)
-	if !slices.ContainsFunc([]string{"xml", "json"}, func(end string) bool { return strings.HasSuffix(served, end) }) {
-		d.add(Warning, TheFeed, headerFix("Content-Type: "+format.mediaType), "It is served as %q, and hubs pass that on to readers.", d.feed.ContentType)
+	servedType, _, _ := mime.ParseMediaType(d.feed.ContentType)
+	if !strings.HasSuffix(servedType, "xml") && !strings.HasSuffix(servedType, "json") {
+		fix := headerFix("Content-Type: " + format.mediaType)
+		d.add(Warning, TheFeed, fix, "It is served as %q, and hubs pass that on to readers.", d.feed.ContentType)
 	}
 	return true
 }

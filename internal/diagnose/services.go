@@ -10,28 +10,44 @@ import (
 	"rsscloud/transports/client"
 )
 
-// trialLease ends a trial at a hub that never verifies its unsubscription.
-const trialLease = 5 * time.Minute
+const (
+	// maxServices bounds the requests that one feed can cause.
+	maxServices = 8
+	// trialLease is short so that a trial also ends at a hub that never verifies the unsubscription.
+	trialLease = 5 * time.Minute
+)
+
+func (d *diagnosis) checkServices(ctx context.Context) {
+	services := d.feed.Services()
+	for _, s := range services[:min(len(services), maxServices)] {
+		d.checkService(ctx, s)
+	}
+	if len(services) > maxServices {
+		d.add(Skipped, Tags, nil, "Only the first %d of its %d clouds and hubs were tested.", maxServices, len(services))
+	}
+}
 
 func (d *diagnosis) checkService(ctx context.Context, s client.Service) {
-	subject, other := TheCloud, fix("in place of the tags that name it, to use another cloud", d.suggestedTags()...)
+	subject := TheCloud
+	useAnother := newFix("in place of the tags that name it, to use another cloud", d.suggestedTags()...)
 	if s.IsHub() {
-		subject, other = TheHub, d.linkFix("hub", d.Suggest+"/websub")
-		other.Where += ", to use another hub"
+		subject = TheHub
+		useAnother = d.linkFix("hub", d.Suggest+"/websub")
+		useAnother.Where += ", to use another hub"
 	}
 	if isLoopback(s.URL) && !isLoopback(d.feed.URL) {
-		d.add(Fault, subject, other, "%s is on loopback, where no reader elsewhere can reach it.", s.URL)
+		d.add(Fault, subject, useAnother, "%s is on loopback, where no reader elsewhere can reach it.", s.URL)
 		return
 	}
 	if err := d.Client.Probe(ctx, s); err != nil {
-		d.add(Fault, subject, other, "%s does not work: %v.", s.URL, err)
+		d.add(Fault, subject, useAnother, "%s does not work: %v.", s.URL, err)
 		return
 	}
 	d.add(OK, subject, nil, "%s answers in %s.", s.URL, s.Protocol)
-	d.try(ctx, s)
+	d.trySubscription(ctx, s)
 }
 
-func (d *diagnosis) try(ctx context.Context, s client.Service) {
+func (d *diagnosis) trySubscription(ctx context.Context, s client.Service) {
 	if d.Subscriber == nil || isLoopback(d.Subscriber.URL) && !isLoopback(s.URL) {
 		d.add(Skipped, Trial, nil, "A trial subscription at %s needs a callback that it can reach.", s.URL)
 		return

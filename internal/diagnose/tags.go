@@ -2,12 +2,12 @@ package diagnose
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
 
+	"rsscloud/cloud"
 	"rsscloud/discovery"
 	"rsscloud/discovery/feed"
 	"rsscloud/transports/client"
@@ -19,18 +19,21 @@ const (
 )
 
 func (d *diagnosis) checkTags() {
-	before := len(d.findings)
-	missing := Warning // the other family of readers is still told
+	findingsBefore := len(d.findings)
+	// A feed that lacks only a cloud or only a hub still reaches the readers of the other.
+	levelIfMissing := Warning
 	if len(d.feed.Services()) == 0 {
-		missing = Fault
+		levelIfMissing = Fault
 	}
-	hasTag := slices.ContainsFunc(d.feed.Clouds, func(c discovery.Cloud) bool { return c.Tag != nil })
-	switch {
-	case d.feed.Kind != feed.RSS || hasTag: // <cloud> belongs to RSS
-	case len(d.feed.Clouds) == 0:
-		d.add(missing, Tags, fix(inChannel, d.suggestedTags()...), "It names no cloud, so rssCloud readers must poll.")
-	default:
-		d.add(Warning, Tags, fix(inChannel, cloudTags(d.feed.Clouds[0].URL)[0]), "It has <source:cloud> but no <cloud>, and River5 reads only that.")
+	hasCloudTag := slices.ContainsFunc(d.feed.Clouds, func(c discovery.Cloud) bool { return c.Tag != nil })
+	if d.feed.Kind == feed.RSS && !hasCloudTag { // Only RSS has a <cloud> element.
+		if len(d.feed.Clouds) == 0 {
+			fix := newFix(inChannel, d.suggestedTags()...)
+			d.add(levelIfMissing, Tags, fix, "It names no cloud, so rssCloud readers must poll.")
+		} else {
+			fix := newFix(inChannel, restCloudTag(d.feed.Clouds[0].URL))
+			d.add(Warning, Tags, fix, "It has <source:cloud> but no <cloud>, and River5 reads only that.")
+		}
 	}
 	for _, c := range d.feed.Clouds {
 		if c.Tag != nil {
@@ -38,67 +41,77 @@ func (d *diagnosis) checkTags() {
 		}
 	}
 	if len(d.feed.Hubs) == 0 {
-		d.add(missing, Tags, d.linkFix("hub", d.Suggest+"/websub"), "It names no hub, so WebSub readers must poll.")
+		fix := d.linkFix("hub", d.Suggest+"/websub")
+		d.add(levelIfMissing, Tags, fix, "It names no hub, so WebSub readers must poll.")
 	}
-	if len(d.findings) == before {
-		d.add(OK, Tags, nil, "It names %s.", map[bool]string{true: "a cloud and a hub", false: "a hub"}[len(d.feed.Clouds) > 0])
+	if len(d.findings) > findingsBefore {
+		return
 	}
+	if len(d.feed.Clouds) > 0 {
+		d.add(OK, Tags, nil, "It names a cloud and a hub.")
+	} else {
+		d.add(OK, Tags, nil, "It names a hub.")
+	}
+}
+
+var usualRegisterProcedure = map[discovery.Protocol]string{
+	discovery.XMLRPC: "rssCloud.pleaseNotify",
+	discovery.SOAP:   "pleaseNotify",
 }
 
 func (d *diagnosis) checkCloudTag(c discovery.Cloud) {
+	service := client.ServiceOf(c)
 	switch {
 	case c.Err != nil:
-		d.add(Fault, Tags, fix(inPlaceOfTag, cloudTags(d.meant(*c.Tag))...), "Readers can't register: %v.", c.Err)
+		fix := newFix(inPlaceOfTag, client.CloudTags(d.intendedURL(*c.Tag), 0)...)
+		d.add(Fault, Tags, fix, "Readers can't register: %v.", c.Err)
 	case strings.HasPrefix(c.URL, "https:"):
-		d.add(Fault, Tags, fix(inPlaceOfTag+", once the cloud answers on port 80", client.CloudTag(client.ServiceOf(c)), sourceTag(c)),
-			"<cloud> names a port that needs TLS (%s). River5 can't use it: it registers over plain HTTP whatever the port.", cmp.Or(c.Tag.Port, "443"))
+		fix := newFix(inPlaceOfTag+", once the cloud answers on port 80", client.CloudTag(service), client.SourceCloudTag(restURL(c)))
+		port := cmp.Or(c.Tag.Port, "443")
+		d.add(Fault, Tags, fix, "<cloud> names a port that needs TLS (%s). River5 can't use it: it registers over plain HTTP whatever the port.", port)
 	case c.Protocol != discovery.REST && c.Procedure == "":
-		s := client.ServiceOf(c)
-		s.Procedure = map[discovery.Protocol]string{discovery.XMLRPC: "rssCloud.pleaseNotify", discovery.SOAP: "pleaseNotify"}[c.Protocol]
-		d.add(Fault, Tags, fix(inPlaceOfTag, client.CloudTag(s)), "<cloud> says %s, but names no registerProcedure to call.", c.Protocol)
+		service.Procedure = usualRegisterProcedure[c.Protocol]
+		fix := newFix(inPlaceOfTag, client.CloudTag(service))
+		d.add(Fault, Tags, fix, "<cloud> says %s, but names no registerProcedure to call.", c.Protocol)
 	case c.Protocol != discovery.REST:
-		d.add(Warning, Tags, fix(inPlaceOfTag+", if the cloud has /pleaseNotify", cloudTags(formURL(c))[0]),
-			"<cloud> says %s, and River5, FeedLand and FreshRSS register only by http-post.", c.Protocol)
+		fix := newFix(inPlaceOfTag+", if the cloud has /pleaseNotify", restCloudTag(restURL(c)))
+		d.add(Warning, Tags, fix, "<cloud> says %s, and River5, FeedLand and FreshRSS register only by http-post.", c.Protocol)
 	case !strings.HasPrefix(c.Tag.Path, "/"):
-		d.add(Fault, Tags, fix(inPlaceOfTag, cloudTags(c.URL)[0]), "<cloud>'s path does not start with a slash, and River5 adds none.")
+		fix := newFix(inPlaceOfTag, restCloudTag(c.URL))
+		d.add(Fault, Tags, fix, "<cloud>'s path does not start with a slash, and River5 adds none.")
 	}
 }
 
-func sourceTag(c discovery.Cloud) string { return client.SourceCloudTag(formURL(c)) }
-
-// formURL is where a cloud takes form posts, or usually would.
-func formURL(c discovery.Cloud) string {
+// restURL returns where a cloud takes registrations over REST. If the feed names another protocol, that is usually
+// pleaseNotify in the same folder.
+func restURL(c discovery.Cloud) string {
 	if c.Protocol == discovery.REST {
 		return c.URL
 	}
-	return beside(c.URL, "pleaseNotify")
-}
-
-func beside(base, ref string) string {
-	u, err := url.Parse(base)
-	if err == nil {
-		u, err = u.Parse(ref)
-	}
+	u, err := url.Parse(c.URL)
 	if err != nil {
-		return base
+		return c.URL
 	}
-	return u.String()
+	return u.ResolveReference(&url.URL{Path: "pleaseNotify"}).String()
 }
 
-// meant returns the registration URL that an unusable tag most likely stands for. The usual slip is a whole URL, or a
-// host with its port, in domain.
-func (d *diagnosis) meant(tag feed.Cloud) string {
-	written := tag.Domain
-	if !strings.Contains(written, "://") {
-		written = "http://" + written
+// intendedURL returns the registration URL that an unusable tag most likely stands for. The usual mistake is to put a
+// whole URL, or a host with its port, in domain.
+func (d *diagnosis) intendedURL(tag feed.Cloud) string {
+	domain := tag.Domain
+	if !strings.Contains(domain, "://") {
+		domain = "http://" + domain
 	}
-	u, err := url.Parse(written)
+	u, err := url.Parse(domain)
 	if err != nil || u.Hostname() == "" {
 		return d.Suggest + "/pleaseNotify"
 	}
 	origin := u.Scheme + "://" + u.Host
-	if withPort := origin + ":" + tag.Port; u.Port() == "" && client.SameURL(withPort, withPort) && tag.Port != "" {
-		origin = withPort
+	if u.Port() == "" && tag.Port != "" {
+		withPort := origin + ":" + tag.Port
+		if _, err := cloud.ParseURL(withPort); err == nil {
+			origin = withPort
+		}
 	}
 	return origin + "/" + cmp.Or(strings.TrimPrefix(tag.Path, "/"), "pleaseNotify")
 }
@@ -107,59 +120,30 @@ func (d *diagnosis) suggestedTags() []string {
 	return client.CloudTags(d.Suggest+"/pleaseNotify", d.SuggestPort)
 }
 
-func cloudTags(url string) []string { return client.CloudTags(url, 0) }
+func restCloudTag(url string) string {
+	return client.CloudTag(client.Service{URL: url, Protocol: client.REST})
+}
+
+// linkEscaper escapes only what would break a Link header, so that the rest of a URL stays as the publisher wrote it.
+var linkEscaper = strings.NewReplacer("<", "%3C", ">", "%3E", " ", "%20")
 
 // linkFix writes a hub or self link in the form that the resource takes.
 func (d *diagnosis) linkFix(rel, url string) *Fix {
-	// A link in a header hides the one in the body, so that is where it must be put right.
+	// A link in a header hides the one in the body, so the fix must go in the header.
 	if d.feed.Kind == feed.None || discovery.HeaderLink(d.feed.Links, rel) != "" {
-		return headerFix("Link: <" + strings.NewReplacer("<", "%3C", ">", "%3E", " ", "%20").Replace(url) + `>; rel="` + rel + `"`)
+		return headerFix("Link: <" + linkEscaper.Replace(url) + `>; rel="` + rel + `"`)
 	}
 	switch d.feed.Kind {
 	case feed.RSS:
-		return fix(inChannel, client.LinkTag(rel, url))
+		return newFix(inChannel, client.LinkTag(rel, url))
 	case feed.Atom:
-		return fix("in <feed>", client.LinkTag(rel, url))
+		return newFix("in <feed>", client.LinkTag(rel, url))
 	default:
-		quoted, _ := json.Marshal(url) // a string always encodes
+		quoted, _ := json.Marshal(url) // A string always encodes.
 		line := `"feed_url": ` + string(quoted) + ","
 		if rel == "hub" {
 			line = `"hubs": [{"type": "WebSub", "url": ` + string(quoted) + "}],"
 		}
-		return fix("in the top-level object", line)
+		return newFix("in the top-level object", line)
 	}
-}
-
-// checkSelf tests the URL that WebSub readers subscribe to, and that a hub therefore reads.
-func (d *diagnosis) checkSelf(ctx context.Context) {
-	self, right := d.feed.Self, d.linkFix("self", d.feed.URL)
-	wrong := Warning
-	if len(d.feed.Hubs) > 0 {
-		wrong = Fault
-	}
-	if self == "" {
-		d.add(wrong, SelfLink, right, "It has no self link, which WebSub readers need in order to subscribe.")
-		return
-	}
-	if client.SameURL(self, d.feed.URL) {
-		d.add(OK, SelfLink, nil, "Its self link is its own URL.")
-		return
-	}
-	right.Where += ", in place of the self link"
-	other, err := d.Client.Fetch(ctx, self, nil)
-	switch {
-	case err != nil:
-		d.add(wrong, SelfLink, right, "Its self link, %s, can't be read: %v.", self, err)
-	case !client.SameURL(other.URL, d.feed.URL) && !sameEntries(other, d.feed.Resource):
-		d.add(wrong, SelfLink, right, "Its self link, %s, serves something else.", self)
-	default:
-		d.add(Warning, SelfLink, right, "Its self link, %s, is another URL for it. Readers may subscribe to either, so ping both.", self)
-	}
-}
-
-// sameEntries ignores the feed's own elements, which often repeat the URL that was asked for.
-func sameEntries(a, b client.Resource) bool {
-	x, y := feed.Scan(a.Body, a.ContentType), feed.Scan(b.Body, b.ContentType)
-	return x.Kind == y.Kind && (x.Kind != feed.None || x.Digest == y.Digest) &&
-		slices.EqualFunc(x.Entries, y.Entries, func(e, f feed.Entry) bool { return e.ID == f.ID })
 }

@@ -7,7 +7,7 @@ import (
 	"rsscloud/internal/wordpress"
 )
 
-// What the plugin does inside WordPress is tested in interop.
+// What the plugin does inside WordPress is tested in test/interop.
 func TestPluginIsFilledIn(t *testing.T) {
 	for url, literal := range map[string]string{
 		"https://cloud.example":                  `'https://cloud.example'`,

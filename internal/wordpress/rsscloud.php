@@ -53,8 +53,8 @@ function why_idle() {
 	if ( empty( $url['host'] ) || ! in_array( strtolower( $url['scheme'] ?? '' ), array( 'http', 'https' ), true ) ) {
 		return "add define( 'RSSCLOUD_URL', 'https://YOUR-CLOUD' ); to wp-config.php, above the line that loads wp-settings.php.";
 	}
-	// A ping can put a blog on the cloud's public lists, and tags without pings would leave readers waiting.
-	// Privacy plugins use negative values.
+	// A private blog must not ping, since a ping can put it on the cloud's public lists. It gets no tags either, since
+	// tags without pings would leave readers waiting. Privacy plugins set this option to negative values.
 	if ( (int) get_option( 'blog_public' ) <= 0 ) {
 		return 'this blog asks not to be indexed (Settings, Reading), so the cloud is told nothing.';
 	}
@@ -75,7 +75,7 @@ function advertise_cloud() {
 	}
 	declare_namespace( 'rss2_ns', 'source', 'https://source.scripting.com/' );
 
-	add_action( 'rss_head', __NAMESPACE__ . '\print_cloud' ); // RSS 0.92, which has no namespaces.
+	add_action( 'rss_head', __NAMESPACE__ . '\print_cloud' ); // This hook is for RSS 0.92, which has no namespaces.
 
 	foreach ( array( 'atom_head', 'comments_atom_head' ) as $hook ) {
 		add_action( $hook, fn() => print_link( 'link', 'hub', cloud_url( '/websub' ) ) );
@@ -86,7 +86,7 @@ function advertise_cloud() {
 	declare_namespace( 'rdf_ns', 'atom', 'http://www.w3.org/2005/Atom' );
 
 	add_filter( 'self_link', __NAMESPACE__ . '\with_home_port' );
-	add_action( 'template_redirect', __NAMESPACE__ . '\send_link_headers', 20 ); // After canonical redirects.
+	add_action( 'template_redirect', __NAMESPACE__ . '\send_link_headers', 20 ); // Priority 20 runs after canonical redirects.
 }
 
 function print_cloud() {
@@ -169,13 +169,13 @@ function watch_changes() {
 	add_filter( 'get_lastpostmodified', __NAMESPACE__ . '\feed_modified', 10, 2 );
 }
 
-/** However much a request changes, it ends in one ping, after page caches have been purged. */
+/** Arranges one ping at the end of this request, however much it changes, and after page caches have been purged. */
 function note_change() {
 	add_action( 'shutdown', __NAMESPACE__ . '\announce_change', PHP_INT_MAX );
 }
 
 function announce_change() {
-	update_option( CHANGED_OPTION, max( time(), (int) get_option( CHANGED_OPTION ) ) + 1 ); // Later than any date yet served.
+	update_option( CHANGED_OPTION, max( time(), (int) get_option( CHANGED_OPTION ) ) + 1 ); // This is later than any date served so far.
 	if ( release_client() ) {
 		ping();
 	} else {
@@ -202,7 +202,7 @@ function ping( $failures = 0 ) {
 		'weblogUpdates.extendedPing',
 		array( wp_specialchars_decode( get_option( 'blogname' ), ENT_QUOTES ), home_url( '/' ), get_feed_link( 'rss2' ) )
 	);
-	// Not weblog_ping(), which hides failures.
+	// WordPress's weblog_ping() is not used, because it hides failures.
 	$response = wp_remote_post(
 		cloud_url( '/RPC2' ),
 		array(
