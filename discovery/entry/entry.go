@@ -8,6 +8,8 @@ package entry
 import (
 	"cmp"
 	"time"
+
+	"rsscloud/internal/uri"
 )
 
 // A Feed is a feed's description, with some of its entries.
@@ -56,7 +58,7 @@ type Source struct {
 
 // AsSource returns f as the Source of those of its entries that are copied into another feed.
 func (f *Feed) AsSource() *Source {
-	return &Source{URL: escapeURL(f.URL), ID: f.ID, Title: f.Title, Link: f.Link, Updated: f.Updated}
+	return &Source{URL: uri.EscapeIRI(f.URL), ID: f.ID, Title: f.Title, Link: f.Link, Updated: f.Updated}
 }
 
 // A Person is an author.

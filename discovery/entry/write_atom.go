@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strconv"
 	"time"
+
+	"rsscloud/internal/uri"
 )
 
 const atomXMLNS = ` xmlns="http://www.w3.org/2005/Atom"`
@@ -49,7 +51,7 @@ func (w *xmlWriter) feed(f *Feed, entries []Entry, status *Status) {
 	}
 	w.requiredElements(cmp.Or(f.ID, f.URL), f.Title, f.Updated)
 	w.element("subtitle", f.Subtitle)
-	w.link("self", Enclosure{URL: escapeURL(f.URL)})
+	w.link("self", Enclosure{URL: uri.EscapeIRI(f.URL)})
 	w.link("alternate", Enclosure{URL: f.Link})
 	w.authors(f.atomAuthors())
 	for i := range entries {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"rsscloud/internal/uri"
 )
 
 // statusSize is roughly how many bytes a status and a feed's description take when they are written.
@@ -56,7 +58,7 @@ func AppendSuperfeedrJSON(dst []byte, f *Feed, s Status) []byte {
 	w.text("subtitle", f.Subtitle)
 	w.unixTime("updated", f.Updated)
 	w.text("permalinkUrl", f.Link)
-	w.standardLinks(f.Title, f.Link, escapeURL(f.URL), nil)
+	w.standardLinks(f.Title, f.Link, uri.EscapeIRI(f.URL), nil)
 	w.openArray("items")
 	for i := range f.Entries {
 		w.item(&f.Entries[i])
