@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// Sequences is the table of the ids that must never be given out again. It comes last, as filling the others moves them.
-const Sequences = "sequences"
-
-// A Schema is how one kind of database describes itself.
+// A Schema holds the queries by which one kind of database describes itself.
 type Schema struct {
-	Format    string // selects the number of its last migration
-	Tables    string // selects each table's name, and its columns with spaces between them
-	Sequences string // its own name for that table
+	// Format selects the number of the database's last migration.
+	Format string
+	// Tables selects each table's name, and the names of its columns with spaces between them.
+	Tables string
+	// Sequences is the database's own name for the table that an export calls Sequences.
+	Sequences string
 }
 
 // ListTables asks the database for its tables and columns, so that none can be left out.
@@ -34,7 +34,8 @@ func (s Schema) ListTables(tx *sql.Tx) (tables []Table, err error) {
 	return tables, rows.Err()
 }
 
-// Quote spells a table and its columns in SQL. It takes only names that the database has.
+// Quote returns a table's name and its list of columns as SQL. It escapes nothing, so the names must be ones that
+// ListTables returned.
 func (s Schema) Quote(t Table) (name, columns string) {
 	if t.Name == Sequences {
 		t.Name = s.Sequences
@@ -42,7 +43,7 @@ func (s Schema) Quote(t Table) (name, columns string) {
 	return `"` + t.Name + `"`, `"` + strings.Join(t.Columns, `", "`) + `"`
 }
 
-// Dump gives every row that a transaction sees.
+// Dump passes every row that a transaction sees to a Loader.
 func Dump(tx *sql.Tx, s Schema, into Loader) error {
 	header := Header{Export: exportName, Time: time.Now().UTC().Truncate(time.Second)}
 	if err := tx.QueryRow(s.Format).Scan(&header.Format); err != nil {
@@ -73,12 +74,13 @@ func dumpTable(tx *sql.Tx, s Schema, table Table, into Loader) error {
 		return err
 	}
 	defer rows.Close()
-	values, places := make([]any, len(table.Columns)), make([]any, len(table.Columns))
+	values := make([]any, len(table.Columns))
+	pointers := make([]any, len(values))
 	for i := range values {
-		places[i] = &values[i]
+		pointers[i] = &values[i]
 	}
 	for rows.Next() {
-		if err := rows.Scan(places...); err != nil {
+		if err := rows.Scan(pointers...); err != nil {
 			return err
 		}
 		if err := into.Row(values); err != nil {

@@ -3,7 +3,6 @@ package archive
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,90 +10,82 @@ import (
 	"rsscloud/cloud"
 )
 
-// ReadNode calls found with each subscription in the Node server's data file, as it stands there. The file is either
-// {"version": 2, "feeds": FEEDS} or, in its releases 2.4 to 3, FEEDS alone. Its feeds' hashes are of no use,
-// as they are not ours.
+// ReadNode calls found with each subscription in the Node server's data file, exactly as the file has it.
+//
+// The file is either {"version": 2, "feeds": FEEDS} or, in that server's releases 2.4 to 3, FEEDS alone. FEEDS is an object
+// with a member for each feed's URL. The feeds' hashes are ignored, because this cloud computes its own differently.
 func (s *Source) ReadNode(found func(sub cloud.Subscription, expires time.Time) error) error {
-	feed := func(url string) error { return s.readNodeFeed(url, found) }
-	err := s.members(func(name string) error {
-		switch name {
-		case "version":
-			var version int
-			if err := s.decode(&version); err != nil || version == 2 {
-				return err
-			}
-			return fmt.Errorf("its version is %d, and only 2 is known", version)
-		case "feeds":
-			return s.members(feed)
-		}
-		return feed(name)
-	})
-	if err == nil {
-		err = s.end()
-	}
-	if err != nil {
+	r := nodeReader{source: s, found: found}
+	if err := r.read(); err != nil {
 		return s.Locate(err)
 	}
 	return nil
 }
 
-func (s *Source) readNodeFeed(url string, found func(cloud.Subscription, time.Time) error) error {
-	plausible := strings.Contains(url, "://")
-	err := s.members(func(name string) error {
-		plausible = plausible || name == "resource"
-		if name != "subscriptions" && name != "subscribers" {
-			return s.decode(new(json.RawMessage))
+type nodeReader struct {
+	source *Source
+	found  func(sub cloud.Subscription, expires time.Time) error
+}
+
+func (r nodeReader) read() error {
+	err := r.source.eachMember(func(name string) error {
+		switch name {
+		case "version":
+			return r.readVersion()
+		case "feeds":
+			return r.source.eachMember(r.readFeed)
+		default:
+			return r.readFeed(name)
 		}
-		plausible = true
-		return s.within('[', "a list", func() error {
-			var n nodeSubscription
-			if err := s.decode(&n); err != nil {
-				return err
-			}
-			expires, err := n.expires()
-			if err != nil {
-				return err
-			}
-			return found(n.subscription(url), expires)
-		})
 	})
-	if err == nil && !plausible {
-		err = errors.New("that is no feed, so this is neither the Node server's data file nor an export")
-	}
 	if err != nil {
-		return fmt.Errorf("under %.200q: %w", url, err)
+		return err
+	}
+	return r.source.expectEnd()
+}
+
+func (r nodeReader) readVersion() error {
+	var version int
+	if err := r.source.decode(&version); err != nil {
+		return err
+	}
+	if version != 2 {
+		return fmt.Errorf("its version is %d, and only 2 is known", version)
 	}
 	return nil
 }
 
-// members calls read with the name of each member of an object, to read its value.
-func (s *Source) members(read func(name string) error) error {
-	return s.within('{', "an object", func() error {
-		token, err := s.decoder.Token()
-		if err != nil {
-			return err
+func (r nodeReader) readFeed(url string) error {
+	looksLikeFeed := strings.Contains(url, "://")
+	err := r.source.eachMember(func(name string) error {
+		switch name {
+		case "subscriptions", "subscribers":
+			looksLikeFeed = true
+			return r.source.eachElement(func() error { return r.readSubscription(url) })
+		case "resource":
+			looksLikeFeed = true
 		}
-		name, _ := token.(string) // the decoder allows nothing else here
-		return read(name)
+		return r.source.decode(new(json.RawMessage)) // This skips the value.
 	})
+	if err != nil {
+		return fmt.Errorf("under %.200q: %w", url, err)
+	}
+	if !looksLikeFeed {
+		return fmt.Errorf("under %.200q: that is no feed, so this is neither the Node server's data file nor an export", url)
+	}
+	return nil
 }
 
-// within calls read for each element of an object or a list. Null has none.
-func (s *Source) within(opening json.Delim, what string, read func() error) error {
-	token, err := s.decoder.Token()
-	if err != nil || token == nil {
+func (r nodeReader) readSubscription(feedURL string) error {
+	var n nodeSubscription
+	if err := r.source.decode(&n); err != nil {
 		return err
 	}
-	if token != opening {
-		return fmt.Errorf("%s should start here", what)
+	expires, err := n.expires()
+	if err != nil {
+		return err
 	}
-	for s.decoder.More() {
-		if err := read(); err != nil {
-			return err
-		}
-	}
-	_, err = s.decoder.Token()
-	return err
+	return r.found(n.subscription(feedURL), expires)
 }
 
 type nodeSubscription struct {
@@ -107,7 +98,7 @@ type nodeSubscription struct {
 	} `json:"details"`
 }
 
-// A nodeProcedure is false in the older format where there is none.
+// A nodeProcedure is the name of an XML-RPC method. The older format has false for a subscription without one.
 type nodeProcedure string
 
 func (p *nodeProcedure) UnmarshalJSON(value []byte) error {
@@ -128,16 +119,19 @@ func (n nodeSubscription) expires() (time.Time, error) {
 	return expires, nil
 }
 
-// subscription leaves a protocol that it does not know at zero.
-func (n nodeSubscription) subscription(feed string) cloud.Subscription {
-	s := cloud.Subscription{Topic: feed, Callback: n.URL}
+// subscription converts n. If n's protocol is unknown, the result's Protocol is zero.
+func (n nodeSubscription) subscription(feedURL string) cloud.Subscription {
+	s := cloud.Subscription{Topic: feedURL, Callback: n.URL}
 	switch strings.ToLower(n.Protocol) {
 	case "http-post", "https-post":
 		s.Protocol = cloud.REST
 	case "xml-rpc":
-		s.Protocol, s.Procedure = cloud.XMLRPC, cmp.Or(string(n.Procedure), "rssCloud.notify")
+		s.Protocol = cloud.XMLRPC
+		s.Procedure = cmp.Or(string(n.Procedure), "rssCloud.notify")
 	case "websub":
-		s.Protocol, s.Secret, s.Hub = cloud.WebSub, n.Details.Secret, "/websub"
+		s.Protocol = cloud.WebSub
+		s.Secret = n.Details.Secret
+		s.Hub = "/websub"
 	}
 	return s
 }

@@ -13,7 +13,7 @@ import (
 	"rsscloud/internal/archive"
 )
 
-func sample(tb testing.TB, name string) string {
+func readSample(tb testing.TB, name string) string {
 	text, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		tb.Fatal(err)
@@ -21,12 +21,13 @@ func sample(tb testing.TB, name string) string {
 	return string(text)
 }
 
-func readNode(text string) (subs []cloud.Subscription, last time.Time, err error) {
+func readNode(text string) (subs []cloud.Subscription, lastExpiry time.Time, err error) {
 	err = archive.NewSource(strings.NewReader(text)).ReadNode(func(s cloud.Subscription, expires time.Time) error {
-		subs, last = append(subs, s), expires
+		subs = append(subs, s)
+		lastExpiry = expires
 		return nil
 	})
-	return subs, last, err
+	return subs, lastExpiry, err
 }
 
 func TestBothNodeFormatsInAnyEncoding(t *testing.T) {
@@ -36,9 +37,14 @@ func TestBothNodeFormatsInAnyEncoding(t *testing.T) {
 		{Topic: "http://BOB.example/feed", Callback: "https://192.0.2.7:443/feedupdated", Protocol: cloud.REST},
 	}
 	for _, name := range []string{"subscriptions.v2.json", "subscriptions.json"} {
-		text := sample(t, name)
-		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-		for form, text := range map[string]string{"plain": text, "from Windows": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "UTF-16": wide} {
+		text := readSample(t, name)
+		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		forms := map[string]string{
+			"plain":        text,
+			"from Windows": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+			"UTF-16":       utf16,
+		}
+		for form, text := range forms {
 			got, expires, err := readNode(text)
 			if err != nil || !slices.Equal(got, want) || !expires.Equal(time.Date(2099, 3, 4, 11, 0, 0, 0, time.UTC)) {
 				t.Errorf("%s, %s: got %+v until %v (%v)", name, form, got, expires, err)
@@ -48,7 +54,7 @@ func TestBothNodeFormatsInAnyEncoding(t *testing.T) {
 }
 
 func TestDamageIsLocated(t *testing.T) {
-	text := sample(t, "subscriptions.v2.json")
+	text := readSample(t, "subscriptions.v2.json")
 	spoil := func(old, with string) string { return strings.Replace(text, old, with, 1) }
 	for damaged, want := range map[string]string{
 		spoil(`"xml-rpc",`, `"xml-rpc"`):           `line 15: under "https://ann.example/rss.xml": invalid character`,
@@ -69,6 +75,7 @@ func TestDamageIsLocated(t *testing.T) {
 	}
 }
 
+// discard is a Loader that accepts everything.
 type discard struct{}
 
 func (discard) Start(archive.Header) error { return nil }
@@ -76,12 +83,13 @@ func (discard) Table(archive.Table) error  { return nil }
 func (discard) Row([]any) error            { return nil }
 
 func FuzzSource(f *testing.F) {
-	f.Add(sample(f, "subscriptions.v2.json"))
-	f.Add(sample(f, "subscriptions.json"))
+	f.Add(readSample(f, "subscriptions.v2.json"))
+	f.Add(readSample(f, "subscriptions.json"))
 	f.Add(`{"export":"rsscloud","format":1} {"table":"t","columns":["a","b","c"]} [1,"x",{"blob":"AA=="}] {"rows":1}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _, nodeErr := readNode(text)
-		for _, err := range []error{nodeErr, archive.NewSource(strings.NewReader(text)).ReadExport(discard{})} {
+		exportErr := archive.NewSource(strings.NewReader(text)).ReadExport(discard{})
+		for _, err := range []error{nodeErr, exportErr} {
 			if err != nil && !strings.HasPrefix(err.Error(), "line ") {
 				t.Errorf("%q names no place", err)
 			}

@@ -12,35 +12,39 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Variable holds the URL of a database that tests may fill. The command in the folder run sets it.
+// Variable is the environment variable that holds the URL of a database for tests to use. The command in the folder run
+// sets it.
 const Variable = "RSSCLOUD_TEST_POSTGRES"
 
-// Given reports whether the tests are to run on PostgreSQL.
+// Given reports whether Variable is set, which means that all tests are to keep their data in PostgreSQL.
 func Given() bool { return os.Getenv(Variable) != "" }
 
-// Own starts a server for one test. Without PostgreSQL the test is skipped, but not in CI.
+// Own starts a server for one test. If PostgreSQL is not installed, the test is skipped, except in CI, where it fails.
 func Own(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	s, err := Start(settings...)
 	if errors.Is(err, ErrMissing) && os.Getenv("CI") == "" {
 		t.Skip(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
 	return s
 }
 
-// NewData returns the --data of a new, empty store: a schema of the given database, or else a server of the test's own.
+// NewData returns a value of --data for a new, empty store. That is a new schema in the database that Variable names, or
+// else a server of the test's own.
 func NewData(t testing.TB) string {
 	t.Helper()
 	if !Given() {
 		return Own(t, "fsync=off").URL
 	}
+	given := os.Getenv(Variable)
 	schema := "test_" + strings.ToLower(rand.Text())
-	Exec(t, os.Getenv(Variable), `CREATE SCHEMA `+schema)
-	t.Cleanup(func() { Exec(t, os.Getenv(Variable), `DROP SCHEMA `+schema+` CASCADE`) })
-	u, err := url.Parse(os.Getenv(Variable))
+	Exec(t, given, `CREATE SCHEMA `+schema)
+	t.Cleanup(func() { Exec(t, given, `DROP SCHEMA `+schema+` CASCADE`) })
+	u, err := url.Parse(given)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,16 +54,16 @@ func NewData(t testing.TB) string {
 	return u.String()
 }
 
-// Exec runs statements in a database.
+// Exec runs statements in the database at a URL, and ends the test if they fail.
 func Exec(t testing.TB, data, statements string) {
 	t.Helper()
-	ctx := context.WithoutCancel(t.Context()) // a clean-up may call it
+	ctx := context.WithoutCancel(t.Context()) // The test's context has ended by the time that a clean-up calls this.
 	conn, err := pgx.Connect(ctx, data)
-	if err == nil {
-		defer conn.Close(ctx)
-		_, err = conn.Exec(ctx, statements)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, statements); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -2,7 +2,6 @@
 package pgtest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,53 +17,78 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// ErrMissing is why Start fails on a machine without PostgreSQL.
+// ErrMissing is the error from Start on a machine without PostgreSQL.
 var ErrMissing = errors.New("PostgreSQL is not installed (Debian: apt install postgresql)")
 
-// A Server is a PostgreSQL of a test's own.
+// A Server is a PostgreSQL server that a test has started.
 type Server struct {
 	URL string // of its one database
 
-	bin, folder string
-	flags       []string
-	owner       *syscall.Credential
-	process     *exec.Cmd
+	binDir  string // holds PostgreSQL's programs
+	folder  string // holds the server's data and log
+	flags   []string
+	owner   *syscall.Credential // nil unless the test runs as root
+	process *exec.Cmd
 }
 
-// Start makes a new cluster and starts it. Each setting is a "name=value".
-func Start(settings ...string) (_ *Server, err error) {
-	onPath, _ := exec.LookPath("initdb")
-	installed, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	initdb := cmp.Or(append(installed, onPath)...)
-	if initdb == "" {
-		return nil, ErrMissing
-	}
-	s := &Server{bin: filepath.Dir(initdb)}
-	if s.folder, err = os.MkdirTemp("", "rsscloud-postgres"); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
-	if err := s.dropRoot(); err != nil {
-		return nil, err
-	}
-	if out, err := s.command("initdb", "-D", "data", "-U", "rsscloud", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("initdb: %w\n%s", err, out)
-	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+// Start creates a server with empty data, and starts it. Each setting has the form name=value.
+func Start(settings ...string) (*Server, error) {
+	binDir, err := findBinDir()
 	if err != nil {
 		return nil, err
 	}
-	free.Close()
-	s.URL = "postgres://rsscloud@" + free.Addr().String() + "/postgres?sslmode=disable"
-	s.flags = []string{"-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(free.Addr().(*net.TCPAddr).Port), "-k", ""}
+	folder, err := os.MkdirTemp("", "rsscloud-postgres")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{binDir: binDir, folder: folder}
+	if err := s.createAndStart(settings); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// findBinDir looks where Debian installs PostgreSQL's programs, and then on the PATH.
+func findBinDir() (string, error) {
+	installed, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Only a bad pattern is an error.
+	if len(installed) > 0 {
+		return filepath.Dir(installed[0]), nil
+	}
+	onPath, err := exec.LookPath("initdb")
+	if err != nil {
+		return "", ErrMissing
+	}
+	return filepath.Dir(onPath), nil
+}
+
+func (s *Server) createAndStart(settings []string) error {
+	if err := s.dropRoot(); err != nil {
+		return err
+	}
+	initdb := s.command("initdb", "-D", "data", "-U", "rsscloud", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+	if output, err := initdb.CombinedOutput(); err != nil {
+		return fmt.Errorf("initdb: %w\n%s", err, output)
+	}
+	port, err := freePort()
+	if err != nil {
+		return err
+	}
+	s.URL = "postgres://rsscloud@127.0.0.1:" + port + "/postgres?sslmode=disable"
+	s.flags = []string{"-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""}
 	for _, setting := range settings {
 		s.flags = append(s.flags, "-c", setting)
 	}
-	return s, s.Resume()
+	return s.Resume()
+}
+
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), nil
 }
 
 // dropRoot gives the folder to an ordinary user, since PostgreSQL refuses to run as root.
@@ -84,12 +108,13 @@ func (s *Server) dropRoot() error {
 }
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, name), args...)
-	cmd.Dir, cmd.SysProcAttr = s.folder, &syscall.SysProcAttr{Credential: s.owner}
+	cmd := exec.Command(filepath.Join(s.binDir, name), args...)
+	cmd.Dir = s.folder
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner}
 	return cmd
 }
 
-// Resume starts a server that has crashed, and waits until it answers.
+// Resume starts the server, for the first time or after a Crash, and waits until it answers.
 func (s *Server) Resume() error {
 	log, err := os.OpenFile(filepath.Join(s.folder, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
@@ -103,10 +128,11 @@ func (s *Server) Resume() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+	for ctx.Err() == nil {
 		if conn, err := pgx.Connect(ctx, s.URL); err == nil {
 			return conn.Close(ctx)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 	return fmt.Errorf("PostgreSQL did not start:\n%s", s.Log())
 }
@@ -114,16 +140,16 @@ func (s *Server) Resume() error {
 // Crash stops the server without a checkpoint, so that its next start recovers from the write-ahead log.
 func (s *Server) Crash() {
 	if s.process != nil && s.process.Process != nil {
-		_ = s.process.Process.Signal(syscall.SIGQUIT) // it may have ended by itself
+		_ = s.process.Process.Signal(syscall.SIGQUIT) // It may already have ended by itself.
 		_ = s.process.Wait()
 	}
 	s.process = nil
 }
 
-// PID is that of the server's first process, whose children do the work.
+// PID returns the id of the server's main process, whose children do the work.
 func (s *Server) PID() int { return s.process.Process.Pid }
 
-// Log is what the server has logged.
+// Log returns what the server has logged.
 func (s *Server) Log() string {
 	log, _ := os.ReadFile(filepath.Join(s.folder, "log"))
 	return string(log)
