@@ -5,25 +5,21 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"maps"
-	"net"
-	"net/url"
-	"strconv"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// settings are those of every connection, unless the URL gives others.
-var settings = map[string]string{
-	// A node that stalls in a transaction holds up the others until this ends it.
+// defaultSettings are the server's settings for every connection, unless the URL gives others.
+var defaultSettings = map[string]string{
+	// A node that stalls in a transaction holds up the other nodes until this timeout ends the transaction.
 	"idle_in_transaction_session_timeout": "3s",
-	// The locks that a transaction takes first are of use only if its later statements see what was committed meanwhile.
+	// A transaction takes its locks first. That helps only if its later statements see what was committed while it waited.
 	"default_transaction_isolation": "read committed",
-	// Every statement follows an index, so none need be planned twice, nor by what a table held while it was new.
+	// Every statement is written to follow an index. These settings plan each statement once, and keep the plan from
+	// depending on how few rows a table had while it was new.
 	"plan_cache_mode":   "force_generic_plan",
 	"enable_seqscan":    "off",
 	"enable_bitmapscan": "off",
@@ -35,56 +31,52 @@ var settings = map[string]string{
 	"tcp_keepalives_interval": "10",
 }
 
-// IsURL reports whether a --data names a PostgreSQL database.
-func IsURL(data string) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(data), "://")
-	return scheme != strings.ToLower(data) && (scheme == "postgres" || scheme == "postgresql")
-}
-
-// Describe names the database at a URL, without its password.
-func Describe(dataURL string) string {
-	config, err := parse(dataURL)
+// newConfig returns the configuration of all connections to the database at a URL.
+func newConfig(dataURL string) (*pgx.ConnConfig, error) {
+	config, err := parseURL(dataURL)
 	if err != nil {
-		return "the PostgreSQL database"
-	}
-	return "postgres://" + url.User(config.User).String() + "@" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
-}
-
-func parse(dataURL string) (*pgx.ConnConfig, error) {
-	scheme, rest, _ := strings.Cut(dataURL, "://")
-	// The login ends at the first @ or /, as in libpq. The rest of a password would pass for a host or a database, and be shown.
-	if end := strings.IndexAny(rest, "@/"); end >= 0 && strings.Contains(rest[:end], ":") && strings.Contains(rest[end+1:], "@") {
-		return nil, errors.New("the URL's login is ambiguous; write / in a password as %2F, and any @ but the one before the host as %40")
-	}
-	config, err := pgx.ParseConfig(strings.ToLower(scheme) + "://" + rest)
-	if err != nil {
-		return nil, err // pgx leaves the password out
+		return nil, err
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, claimLife)
 
-	// PgBouncer refuses a connection that starts with any setting but a few, so the others are made once it is open.
-	later := maps.Clone(settings)
-	maps.Copy(later, config.RuntimeParams)
-	config.RuntimeParams = map[string]string{"application_name": "rsscloud", "client_encoding": "UTF8"}
-	for _, name := range []string{"application_name", "client_encoding", "options"} {
-		if value, given := later[name]; given {
-			config.RuntimeParams[name] = value
-			delete(later, name)
-		}
+	atStart, afterStart := splitSettings(config.RuntimeParams)
+	config.RuntimeParams = atStart
+	afterStartJSON, err := json.Marshal(afterStart)
+	if err != nil {
+		return nil, err
 	}
-	encoded, err := json.Marshal(later)
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 		ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
 		defer cancel()
-		batch := new(pgconn.Batch)
-		batch.ExecParams(`SELECT set_config(key, value, false) FROM json_each_text($1)`, [][]byte{encoded}, nil, nil, nil)
-		// Nothing is acknowledged before it is on disk. Any other setting promises that much, or more.
-		batch.ExecParams(`SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`, nil, nil, nil, nil)
-		return conn.ExecBatch(ctx, batch).Close()
+		return applySettings(ctx, conn, afterStartJSON)
 	}
-	return config, err
+	return config, nil
 }
 
+// splitSettings merges a URL's settings with the defaults, and divides them into those that a connection starts with and
+// those that it makes once it is open. PgBouncer refuses a connection that starts with any but a few settings.
+func splitSettings(fromURL map[string]string) (atStart, afterStart map[string]string) {
+	afterStart = maps.Clone(defaultSettings)
+	maps.Copy(afterStart, fromURL)
+	atStart = map[string]string{"application_name": "rsscloud", "client_encoding": "UTF8"}
+	for _, name := range []string{"application_name", "client_encoding", "options"} {
+		if value, given := afterStart[name]; given {
+			atStart[name] = value
+			delete(afterStart, name)
+		}
+	}
+	return atStart, afterStart
+}
+
+func applySettings(ctx context.Context, conn *pgconn.PgConn, settingsJSON []byte) error {
+	batch := new(pgconn.Batch)
+	batch.ExecParams(`SELECT set_config(key, value, false) FROM json_each_text($1)`, [][]byte{settingsJSON}, nil, nil, nil)
+	// The cloud acknowledges nothing before it is on disk. Every value of synchronous_commit except off promises that.
+	batch.ExecParams(`SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`, nil, nil, nil, nil)
+	return conn.ExecBatch(ctx, batch).Close()
+}
+
+// connect returns a pool of connections.
 func connect(config *pgx.ConnConfig, connections int) *sql.DB {
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(connections)

@@ -2,99 +2,121 @@ package postgres
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode/utf8"
+
+	"rsscloud/cloud/sqlstore"
 )
 
-// spell numbers a statement's parameters in PostgreSQL's way. That server guesses a parameter's type from its
-// neighbours, and refuses one that is not used; so each is cast to the type that it has in Go, and the unused are left out.
-func spell(query string, params []any) (string, func([]any) []any) {
-	var used []int
+// The store's SQL is written once for both databases. PostgreSQL gets it unchanged, except for these three rules:
+//
+//  1. A parameter, ? or ?2, becomes $2::type. As in SQLite, a bare ? follows the highest number so far. The type is that of
+//     the parameter's Go value: bigint for an int, an int64 or a bool, text for a string, and bytea for a []byte. Without
+//     the cast, PostgreSQL would guess a type from the parameter's neighbours, and might guess one of 32 bits.
+//  2. LIKE becomes ILIKE. All text has the collation C, under which ILIKE ignores the case of ASCII letters only, as
+//     SQLite's LIKE does.
+//  3. A bool is sent as 0 or 1, and a string is escaped as text.go describes.
+//
+// Text in single quotes is left alone. Whatever the rules do not cover is an error: a parameter of any other Go type, one
+// that is missing or unused, and one whose type differs from the type that the statement was prepared with.
+// TestEveryStatementRuns, in package sqlstore, puts every statement of the store through these rules and runs it.
+
+func dialect(cluster sqlstore.Cluster) sqlstore.Dialect {
+	return sqlstore.Dialect{
+		Begin:      `BEGIN`,
+		Size:       `SELECT bytes_in_use()`,
+		Rewrite:    rewrite,
+		DecodeText: unescapeText,
+		Cluster:    cluster,
+	}
+}
+
+// rewritable matches a quoted text, a parameter or the word LIKE.
+var rewritable = regexp.MustCompile(`'[^']*'|\?\d*|(?i)\bLIKE\b`)
+
+// rewrite applies rules 1 and 2 to a statement, and returns the Binder that applies rule 3 to its parameters.
+func rewrite(query string, params []any) (string, sqlstore.Binder, error) {
+	types, err := typesOf(params)
+	if err != nil {
+		return "", nil, fmt.Errorf("%w in: %s", err, query)
+	}
+	used := make([]bool, len(types))
 	highest := 0
-	query = regexp.MustCompile(`\?\d*`).ReplaceAllStringFunc(query, func(mark string) string {
-		n, err := strconv.Atoi(mark[1:])
-		if err != nil {
-			n = highest + 1
+	missing := false
+	rewritten := rewritable.ReplaceAllStringFunc(query, func(token string) string {
+		if token[0] == '\'' {
+			return token
 		}
-		if highest = max(highest, n); !slices.Contains(used, n-1) {
-			used = append(used, n-1)
+		if token[0] != '?' {
+			return "ILIKE"
 		}
-		return fmt.Sprintf("$%d::%s", slices.Index(used, n-1)+1, typeOf(params[n-1]))
+		number, err := strconv.Atoi(token[1:])
+		if err != nil { // It is a bare ?.
+			number = highest + 1
+		}
+		highest = max(highest, number)
+		if number < 1 || number > len(types) {
+			missing = true
+			return token
+		}
+		used[number-1] = true
+		return fmt.Sprintf("$%d::%s", number, types[number-1])
 	})
-	// Under the collation C, which all text has, this ignores the case of ASCII letters alone, as SQLite's LIKE does.
-	query = strings.ReplaceAll(query, " LIKE ", " ILIKE ")
-	return query, func(params []any) []any {
-		bound := make([]any, len(used))
-		for i, n := range used {
-			bound[i] = bind(params[n])
-		}
-		return bound
+	if missing {
+		return "", nil, fmt.Errorf("a parameter is missing in: %s", query)
 	}
+	if i := slices.Index(used, false); i >= 0 {
+		return "", nil, fmt.Errorf("parameter %d is not used in: %s", i+1, query)
+	}
+	return rewritten, types.bind, nil
 }
 
-func typeOf(param any) string {
-	switch reflect.ValueOf(param).Kind() {
-	case reflect.String:
-		return "text"
-	case reflect.Slice:
-		return "bytea"
-	case reflect.Float64:
-		return "float8"
-	}
-	return "bigint"
-}
+// paramTypes are the PostgreSQL types of a statement's parameters.
+type paramTypes []string
 
-func bind(param any) any {
-	switch v := reflect.ValueOf(param); {
-	case v.Kind() == reflect.String:
-		return escape(v.String())
-	case v.Kind() == reflect.Bool && v.Bool():
-		return int64(1)
-	case v.Kind() == reflect.Bool:
-		return int64(0)
-	case v.CanInt():
-		return v.Int()
-	case v.CanUint():
-		return int64(v.Uint()) //nolint:gosec // small enumerations
-	}
-	return param
-}
-
-// PostgreSQL's text holds neither NUL nor bytes that are not UTF-8, and a stranger's URL or title can. Each such byte is
-// stored as one of the last 256 characters of Unicode, which are for private use; so is each byte of those characters.
-const firstEscape = 0x10FF00
-
-func escape(text string) string {
-	isEscaped := func(r rune) bool { return r == 0 || r >= firstEscape }
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, isEscaped) {
-		return text
-	}
-	var escaped []byte
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if isEscaped(r) || r == utf8.RuneError && size == 1 {
-			r, size = firstEscape+rune(text[0]), 1
-		}
-		escaped, text = utf8.AppendRune(escaped, r), text[size:]
-	}
-	return string(escaped)
-}
-
-func unescape(stored string) string {
-	if !strings.Contains(stored, "\xf4\x8f") { // how each escape begins
-		return stored
-	}
-	var text []byte
-	for _, r := range stored {
-		if r >= firstEscape {
-			text = append(text, byte(r-firstEscape))
-		} else {
-			text = utf8.AppendRune(text, r)
+func typesOf(params []any) (paramTypes, error) {
+	types := make(paramTypes, len(params))
+	for i, param := range params {
+		_, types[i] = encodeParam(param)
+		if types[i] == "" {
+			return nil, fmt.Errorf("parameter %d has the unsupported type %T", i+1, param)
 		}
 	}
-	return string(text)
+	return types, nil
+}
+
+// bind encodes the parameters of one call, which must have the types that the statement was prepared with.
+func (types paramTypes) bind(params []any) ([]any, error) {
+	if len(params) != len(types) {
+		return nil, fmt.Errorf("got %d parameters for a statement that has %d", len(params), len(types))
+	}
+	values := make([]any, len(params))
+	for i, param := range params {
+		value, pgType := encodeParam(param)
+		if pgType != types[i] {
+			return nil, fmt.Errorf("parameter %d is a %T, but the statement was prepared for %s", i+1, param, types[i])
+		}
+		values[i] = value
+	}
+	return values, nil
+}
+
+// encodeParam returns the value to send for a parameter, and its PostgreSQL type. The type is empty if the parameter's Go
+// type is not supported.
+func encodeParam(param any) (value any, pgType string) {
+	switch p := param.(type) {
+	case int, int64:
+		return param, "bigint"
+	case bool:
+		if p {
+			return 1, "bigint"
+		}
+		return 0, "bigint"
+	case string:
+		return escapeText(p), "text"
+	case []byte:
+		return param, "bytea"
+	}
+	return nil, ""
 }

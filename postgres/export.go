@@ -8,34 +8,38 @@ import (
 )
 
 var schema = archive.Schema{
-	Format: `SELECT max(version_id) FROM ` + versions,
+	Format: `SELECT max(version_id) FROM ` + formatsTable,
 	Tables: `SELECT relname, string_agg(attname, ' ' ORDER BY attnum)
 		FROM data_tables JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped
 		GROUP BY relname ORDER BY relname = '` + archive.Sequences + `', relname`,
 	Sequences: archive.Sequences,
 }
 
-// Dump gives every row of every table, as they all were at one moment.
+// allowBulkTransaction undoes two of defaultSettings, for a transaction that reads or fills whole tables and may have to
+// wait for a slow file or pipe.
+const allowBulkTransaction = `SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on`
+
+// Dump passes every row of every table to a Loader, as they all were at one moment. It holds no lock that a node waits for.
 func (db *DB) Dump(ctx context.Context, into archive.Loader) error {
 	tx, err := db.readers.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
-	// It holds no lock that a node waits for, and whoever reads the export may be slow.
-	if _, err := tx.Exec(`SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on`); err != nil {
+	if _, err := tx.Exec(allowBulkTransaction); err != nil {
 		return err
 	}
-	return archive.Dump(tx, schema, unescaping{into})
+	return archive.Dump(tx, schema, unescapingLoader{into})
 }
 
-type unescaping struct{ archive.Loader }
+// An unescapingLoader passes rows on with their texts as they were before they were stored.
+type unescapingLoader struct{ archive.Loader }
 
-func (u unescaping) Row(values []any) error {
+func (l unescapingLoader) Row(values []any) error {
 	for i, value := range values {
 		if text, ok := value.(string); ok {
-			values[i] = unescape(text)
+			values[i] = unescapeText(text)
 		}
 	}
-	return u.Loader.Row(values)
+	return l.Loader.Row(values)
 }

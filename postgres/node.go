@@ -6,13 +6,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"rsscloud/cloud"
 	"rsscloud/cloud/sqlstore"
@@ -20,156 +16,147 @@ import (
 
 const (
 	// claimLife is how long a claim lasts from its last renewal, by the database's clock.
-	claimLife = 5 * time.Second
-	renewal   = time.Second
-	// stripes is how many locks all keys share.
-	stripes = 4096
-	// A transaction that needs more than mostStripes takes the whole lock. PostgreSQL's table of locks has room for 64
-	// for each connection that it allows (max_locks_per_transaction), so a node's writers stay within the node's share.
-	mostStripes = 64 * (writers + readers + 1) / writers
+	claimLife     = 5 * time.Second
+	renewInterval = time.Second
+	// retryInterval is the pause after a failure to renew, to free work or to listen.
+	retryInterval = renewInterval / 5
 )
 
-var errAway = errors.New("the database has not renewed this node's claim")
-
-// A node holds a claim, under which all its work is claimed, and renews it.
+// A node is this process's membership of the cluster. It holds a claim, under which all its work is claimed, and keeps
+// renewing it. If the claim lapses, it takes a new one. A command has a node too, but never joins, so its claim is zero.
 type node struct {
-	own      *sql.DB // a connection that waits for no other statement
-	name     string
-	patience time.Duration // for the answer to a statement
-	term     atomic.Pointer[term]
-	live     atomic.Int64 // nodes
+	name             string
+	claimConn        *sql.DB // This connection is only for claims, so that a renewal never waits behind other work.
+	statementTimeout time.Duration
 
-	lastNotice int64 // under the core's lock
-	lapsed     chan struct{}
-	stop       context.CancelFunc // nil for a command
-	running    sync.WaitGroup
+	term      atomic.Pointer[term]
+	liveNodes atomic.Int64  // as of the last renewal
+	lapsed    chan struct{} // A send makes the node take a new claim at once.
+
+	lastNoticeID int64 // Only join and Notices use it, and their calls never overlap.
+
+	stop    context.CancelFunc // nil until the node has joined
+	running sync.WaitGroup
 }
 
-// A term is the life of one claim. All statements run in its context, so none outlasts the database's silence.
-type term struct {
-	claim  cloud.Claim
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-
-	mu sync.Mutex
-	// until is counted from before the last renewal was sent, so it passes before the database's time for it does.
-	until time.Time
-	timer *time.Timer
-}
-
-func newNode(own *sql.DB, patience time.Duration) *node {
-	n := &node{own: own, patience: patience, name: rand.Text()[:8], lapsed: make(chan struct{}, 1)}
+func newNode(claimConn *sql.DB, statementTimeout time.Duration) *node {
+	n := &node{
+		name:             rand.Text()[:8],
+		claimConn:        claimConn,
+		statementTimeout: statementTimeout,
+		lapsed:           make(chan struct{}, 1),
+	}
 	n.term.Store(&term{ctx: context.Background()})
 	return n
 }
 
-// join takes the node's first claim, and keeps it in one until leave.
+// join takes the node's first claim. Until leave is called, the node then keeps a claim, and frees the work of the nodes
+// that have lost theirs.
 func (n *node) join(ctx context.Context, store *sqlstore.Store) error {
-	if err := n.own.QueryRowContext(ctx, `SELECT coalesce(max(id), 0) FROM notices`).Scan(&n.lastNotice); err != nil {
+	if err := n.claimConn.QueryRowContext(ctx, `SELECT coalesce(max(id), 0) FROM notices`).Scan(&n.lastNoticeID); err != nil {
 		return err
 	}
-	if err := n.renew(ctx); err != nil {
+	if err := n.keepClaim(ctx); err != nil {
 		return err
 	}
 	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
-	// A fault here shows in the log through the statements that then fail.
-	n.running.Go(func() { repeat(ctx, n.lapsed, func() error { return n.renew(ctx) }) })
-	n.running.Go(func() { repeat(ctx, nil, func() error { return n.freeExpired(store) }) })
+	n.running.Go(func() { repeat(ctx, n.lapsed, func() error { return n.keepClaim(ctx) }) })
+	n.running.Go(func() { repeat(ctx, nil, func() error { return n.freeExpiredClaims(store) }) })
 	return nil
 }
 
-// repeat calls do at each renewal or when told, and sooner after a failure.
-func repeat(ctx context.Context, now <-chan struct{}, do func() error) {
-	for pause := renewal; ; {
+// repeat calls do after each renewInterval and each send on wake, and sooner after a failure, until ctx ends. It does not
+// log failures, because they show in the log through the store's statements that fail for the same reason.
+func repeat(ctx context.Context, wake <-chan struct{}, do func() error) {
+	pause := renewInterval
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-now:
+		case <-wake:
 		case <-time.After(pause):
 		}
-		if pause = renewal; do() != nil {
-			pause = renewal / 5
+		pause = renewInterval
+		if err := do(); err != nil {
+			pause = retryInterval
 		}
 	}
 }
 
-// renew extends the node's claim, or takes a new one if that has lapsed.
-func (n *node) renew(ctx context.Context) error {
-	const others = `(SELECT count(*) FROM claims c WHERE c.expires > now() AND c.token <> claims.token)`
+// keepClaim renews the node's claim, or takes a new one if it has none that is valid.
+func (n *node) keepClaim(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, claimLife)
 	defer cancel()
-	t, until := n.term.Load(), time.Now().Add(claimLife)
-	var live int64
-	if t.claim != 0 && t.holds() {
-		err := n.own.QueryRowContext(ctx, `UPDATE claims SET expires = now() + $2 * interval '1 ms' WHERE token = $1 AND expires > now() RETURNING `+others,
-			int64(t.claim), claimLife.Milliseconds()).Scan(&live)
-		if errors.Is(err, sql.ErrNoRows) {
-			n.Abandon(t.claim)
-		} else if err == nil {
-			t.extend(until)
-			n.live.Store(live + 1)
-		}
+	current := n.term.Load()
+	if current.claim != 0 && current.holds() {
+		return n.renewClaim(ctx, current)
+	}
+	return n.takeClaim(ctx)
+}
+
+// countOtherNodes is an expression for the RETURNING clause of a statement on the node's own row of claims.
+const countOtherNodes = `(SELECT count(*) FROM claims c WHERE c.expires > now() AND c.token <> claims.token)`
+
+func (n *node) renewClaim(ctx context.Context, t *term) error {
+	expires := time.Now().Add(claimLife)
+	var others int64
+	err := n.claimConn.QueryRowContext(ctx, `UPDATE claims SET expires = now() + $2 * interval '1 ms'
+		WHERE token = $1 AND expires > now() RETURNING `+countOtherNodes, int64(t.claim), claimLife.Milliseconds()).Scan(&others)
+	if errors.Is(err, sql.ErrNoRows) {
+		n.Abandon(t.claim)
+	}
+	if err != nil {
 		return err
 	}
-	next := &term{until: until}
-	err := n.own.QueryRowContext(ctx, `INSERT INTO claims (expires) VALUES (now() + $1 * interval '1 ms') RETURNING token, `+others,
-		claimLife.Milliseconds()).Scan(&next.claim, &live)
-	if err != nil {
-		return fmt.Errorf("take a claim: %w", err)
-	}
-	next.ctx, next.cancel = context.WithCancelCause(context.Background())
-	next.timer = time.AfterFunc(time.Until(until), func() { n.Abandon(next.claim) })
-	n.term.Store(next)
-	n.live.Store(live + 1)
+	t.extend(expires)
+	n.liveNodes.Store(others + 1)
 	return nil
 }
 
-// holds looks at the clock itself, since a process that was frozen runs on before its timers fire.
-func (t *term) holds() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.ctx.Err() == nil && time.Now().Before(t.until)
-}
-
-// extend revives no term that has lapsed: some of its work may have been given up.
-func (t *term) extend(until time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if time.Now().Before(t.until) {
-		t.until = until
-		t.timer.Reset(time.Until(until))
+func (n *node) takeClaim(ctx context.Context) error {
+	expires := time.Now().Add(claimLife)
+	var claim cloud.Claim
+	var others int64
+	err := n.claimConn.QueryRowContext(ctx, `INSERT INTO claims (expires) VALUES (now() + $1 * interval '1 ms')
+		RETURNING token, `+countOtherNodes, claimLife.Milliseconds()).Scan(&claim, &others)
+	if err != nil {
+		return fmt.Errorf("take a claim: %w", err)
 	}
+	n.term.Store(newTerm(claim, expires, func() { n.Abandon(claim) }))
+	n.liveNodes.Store(others + 1)
+	return nil
 }
 
-// freeExpired gives back the work of the nodes that have died or stalled.
-func (n *node) freeExpired(store *sqlstore.Store) error {
+// freeExpiredClaims frees the work of the nodes that have died or stalled.
+func (n *node) freeExpiredClaims(store *sqlstore.Store) error {
 	ctx, _ := n.Term()
 	for {
-		// Dating it further back stops a renewal that is under way.
+		// Dating the claim further back makes a renewal that is under way fail.
 		var claim cloud.Claim
-		err := n.own.QueryRowContext(ctx, `UPDATE claims SET expires = '-infinity'
+		err := n.claimConn.QueryRowContext(ctx, `UPDATE claims SET expires = '-infinity'
 			WHERE token = (SELECT min(token) FROM claims WHERE expires <= now()) AND expires <= now() RETURNING token`).Scan(&claim)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
-		if err == nil {
-			err = n.free(ctx, store, claim)
-		}
 		if err != nil {
+			return err
+		}
+		if err := n.freeClaim(ctx, store, claim); err != nil {
 			return err
 		}
 	}
 }
 
-func (n *node) free(ctx context.Context, store *sqlstore.Store, claim cloud.Claim) error {
+// freeClaim frees the work that is held under a claim, deletes the claim, and tells all nodes to look for work.
+func (n *node) freeClaim(ctx context.Context, store *sqlstore.Store, claim cloud.Claim) error {
 	if err := store.FreeClaims(claim, claim); err != nil {
 		return err
 	}
-	_, err := n.own.ExecContext(ctx, `WITH gone AS (DELETE FROM claims WHERE token = $1) SELECT hint($2)`, int64(claim), string(cloud.HintFanOut))
+	_, err := n.claimConn.ExecContext(ctx, `WITH gone AS (DELETE FROM claims WHERE token = $1) SELECT hint($2)`, int64(claim), string(cloud.HintFanOut))
 	return err
 }
 
-// leave frees the node's work at once. If it can't, the others do when its claim expires.
+// leave stops renewing the node's claim, and frees its work at once.
 func (n *node) leave(store *sqlstore.Store) {
 	if n.stop == nil {
 		return
@@ -177,59 +164,44 @@ func (n *node) leave(store *sqlstore.Store) {
 	n.stop()
 	n.running.Wait()
 	t := n.term.Load()
-	_ = n.free(t.ctx, store, t.claim)
+	_ = n.freeClaim(t.ctx, store, t.claim) // If this fails, another node frees the work when the claim expires.
 	t.timer.Stop()
-	t.cancel(errAway)
+	t.cancel(errClaimNotRenewed)
 }
 
-// Term returns the node's claim, and a context that ends with it.
+// Term returns the node's claim, and a context that ends when the claim lapses.
 func (n *node) Term() (context.Context, cloud.Claim) {
 	t := n.term.Load()
 	return t.ctx, t.claim
 }
 
-// Statement returns the context for one statement. The term alone would not end the wait on a connection that has gone
-// silent while the others work, as when a firewall forgets one that was idle.
+// Statement returns the context for one statement. It has a timeout because one connection can go silent while the claim
+// is still being renewed on another, as when a firewall forgets a connection that was idle.
 func (n *node) Statement() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(n.term.Load().ctx, n.patience)
+	return context.WithTimeout(n.term.Load().ctx, n.statementTimeout)
 }
 
-// Abandon lets a claim lapse, and has the node take another.
+// Abandon lets a claim lapse, and has the node take a new one. It does nothing if the node has already moved on.
 func (n *node) Abandon(claim cloud.Claim) {
-	if t := n.term.Load(); t.claim == claim && claim != 0 {
-		t.cancel(errAway)
-		select {
-		case n.lapsed <- struct{}{}:
-		default:
-		}
+	t := n.term.Load()
+	if claim == 0 || claim != t.claim {
+		return
+	}
+	t.cancel(errClaimNotRenewed)
+	select {
+	case n.lapsed <- struct{}{}:
+	default:
 	}
 }
 
-// Holds reports whether a claim is still good.
+// Holds reports whether a claim is still valid.
 func (n *node) Holds(claim cloud.Claim) bool {
 	t := n.term.Load()
 	return t.claim == claim && t.holds()
 }
 
-// Node names this process.
+// Node returns the name of this process among the nodes.
 func (n *node) Node() string { return n.name }
 
-// Nodes is how many held a claim at the last renewal.
-func (n *node) Nodes() int { return int(n.live.Load()) }
-
-// Lock returns the query that opens a transaction.
-func (n *node) Lock(claim cloud.Claim, beside bool, keys []string) (string, []any) {
-	locks := make([]uint64, len(keys))
-	for i, key := range keys {
-		locks[i] = 1 + xxh3.HashString(key)%stripes
-	}
-	slices.Sort(locks)
-	if locks = slices.Compact(locks); len(locks) > mostStripes {
-		beside, locks = false, nil
-	}
-	var list []byte
-	for _, lock := range locks {
-		list = append(strconv.AppendUint(list, lock, 10), ' ')
-	}
-	return `SELECT lock_for_writing(?, ? = 1, string_to_array(rtrim(?), ' ')::int[])`, []any{int64(claim), beside, string(list)}
-}
+// Nodes returns the number of nodes that held a claim at the last renewal.
+func (n *node) Nodes() int { return int(n.liveNodes.Load()) }

@@ -29,16 +29,19 @@ func open(t *testing.T, data string) *postgres.DB {
 	return db
 }
 
-// await polls, since a claim lapses by the database's clock, which a test can't move.
+// await polls until a condition holds. A claim lapses by the database's clock, which a test cannot move.
 func await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(30 * time.Second)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatal("waited in vain for " + what)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
+// change commits a change of a feed. It does not end the test on an error, so any goroutine may call it.
 func change(t *testing.T, db *postgres.DB, url string) *cloud.FanOut {
 	f, err := db.Feed(t.Context(), url)
 	if err != nil {
@@ -64,10 +67,11 @@ func TestNodesThatStartTogetherSetTheDatabaseUpOnce(t *testing.T) {
 	for range 4 {
 		all.Go(func() {
 			db, err := postgres.Open(t.Context(), data)
-			if err == nil {
-				err = db.Close()
-			}
 			if err != nil {
+				t.Error(err)
+				return
+			}
+			if err := db.Close(); err != nil {
 				t.Error(err)
 			}
 		})
@@ -83,12 +87,13 @@ func TestNoErrorShowsThePassword(t *testing.T) {
 	t.Parallel()
 	for _, data := range []string{
 		"postgres://ops:hunter2@127.0.0.1:9/cloud", "POSTGRESQL://127.0.0.1:9/cloud?password=hunter2", "postgres://ops:hunter2@127.0.0.1:port/cloud",
-		// Generated passwords, pasted as they are.
+		// These are generated passwords that were pasted in without escaping.
 		"postgres://127.0.0.1:9/hunter2@127.0.0.1:9/cloud", "postgres://ops:a@hunter2@127.0.0.1:9/cloud", "postgres://ops:hunter2/a@127.0.0.1:9/cloud",
 		"postgres://ops:hunter2#a@127.0.0.1:9/cloud", "postgres://ops:hunter2?a@127.0.0.1:9/cloud", "postgres://ops:hunter2%@127.0.0.1:9/cloud",
 	} {
 		_, err := postgres.Open(t.Context(), data)
-		if text := fmt.Sprint(err, postgres.Describe(data)); !postgres.IsURL(data) || err == nil || strings.Contains(text, "hunter2") {
+		text := fmt.Sprint(err, postgres.Describe(data))
+		if !postgres.IsURL(data) || err == nil || strings.Contains(text, "hunter2") {
 			t.Errorf("%s gives %s", data, text)
 		}
 	}
@@ -96,12 +101,15 @@ func TestNoErrorShowsThePassword(t *testing.T) {
 
 func TestNodeWhoseClaimHasLapsedOverwritesNothing(t *testing.T) {
 	t.Parallel()
-	ctx, data, now := t.Context(), pgtest.NewData(t), time.Now()
+	ctx := t.Context()
+	data := pgtest.NewData(t)
+	now := time.Now()
 	stalled, other := open(t, data), open(t, data)
 	sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/", Protocol: cloud.REST}
 	_, err := stalled.Subscribe(ctx, cloud.Grant{Now: now, Expires: now.Add(time.Hour), Leases: []cloud.Lease{{Subscription: sub, FeedURL: feedURL}}})
 	must(t, err)
-	lost, task := change(t, stalled, feedURL), cloud.Task{Kind: cloud.TaskListing, Key: "page", Due: now, Claimed: true}
+	lost := change(t, stalled, feedURL)
+	task := cloud.Task{Kind: cloud.TaskListing, Key: "page", Due: now, Claimed: true}
 	must(t, stalled.PutTask(ctx, task))
 	if taken, err := other.ClaimFanOuts(ctx, now, 10); len(taken) > 0 || err != nil {
 		t.Fatalf("took %+v (%v) from a node that holds it", taken, err)
@@ -133,7 +141,9 @@ func TestNodeWhoseClaimHasLapsedOverwritesNothing(t *testing.T) {
 
 func TestSecretReplacedDuringAnotherNodesFanOutIsOwedItsNotification(t *testing.T) {
 	t.Parallel()
-	ctx, data, now := t.Context(), pgtest.NewData(t), time.Now()
+	ctx := t.Context()
+	data := pgtest.NewData(t)
+	now := time.Now()
 	sender, other := open(t, data), open(t, data)
 	owedAfter := func(secret string) []cloud.Owed {
 		sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/", Protocol: cloud.WebSub, Secret: secret}
@@ -171,7 +181,8 @@ func TestEventsAppearInTheOrderOfTheirIDs(t *testing.T) {
 		events, err := nodes[0].Events(t.Context(), cloud.Scan{After: cursor, Through: 1 << 40, Limit: 100})
 		must(t, err)
 		for _, e := range events {
-			if cursor++; e.ID != cursor {
+			cursor++
+			if e.ID != cursor {
 				t.Fatalf("event %d came where %d should", e.ID, cursor)
 			}
 		}
@@ -180,32 +191,36 @@ func TestEventsAppearInTheOrderOfTheirIDs(t *testing.T) {
 
 func TestOneNodeSweepsAtATime(t *testing.T) {
 	t.Parallel()
-	data, now := pgtest.NewData(t), time.Now()
+	data := pgtest.NewData(t)
+	now := time.Now()
 	first, second := open(t, data), open(t, data)
-	feeds := func(db *postgres.DB, at time.Time) int64 {
+	feedsAfterSweep := func(db *postgres.DB, at time.Time) int64 {
 		_, err := db.Sweep(t.Context(), cloud.Retention{Now: at, Unless: at.Add(-5 * time.Minute), History: at, MaxBytes: 1 << 40})
 		must(t, err)
 		totals, err := db.Totals(t.Context())
 		must(t, err)
 		return totals.Feeds
 	}
-	feeds(first, now)
+	feedsAfterSweep(first, now)
 	change(t, first, feedURL)
-	if soon, later := feeds(second, now.Add(time.Minute)), feeds(second, now.Add(6*time.Minute)); soon != 1 || later != 0 {
+	soon := feedsAfterSweep(second, now.Add(time.Minute))
+	later := feedsAfterSweep(second, now.Add(6*time.Minute))
+	if soon != 1 || later != 0 {
 		t.Errorf("unwanted feeds: %d soon after another node's sweep, and %d later; want 1 and 0", soon, later)
 	}
 }
 
-// The server is as small as a hosted one can be, and the role only owns its database, as in the manual.
+// The server is as small as a hosted one can be, and the role only owns its database, as in docs/cluster.md.
 func TestOrdinaryOwnerOnASmallServer(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Own(t, "fsync=off", "max_connections=20")
 	pgtest.Exec(t, server.URL, `CREATE ROLE ann LOGIN`)
-	owned := func(name string) string {
+	createOwned := func(name string) string {
 		pgtest.Exec(t, server.URL, `CREATE DATABASE `+name+` OWNER ann`)
 		return strings.NewReplacer("rsscloud@", "ann@", "/postgres?", "/"+name+"?").Replace(server.URL)
 	}
-	from, to := open(t, owned("old")), owned("new")
+	from := open(t, createOwned("old"))
+	to := createOwned("new")
 	change(t, from, feedURL)
 	must(t, postgres.Restore(t.Context(), to, from.Dump))
 	moved, err := postgres.OpenShared(t.Context(), to)
@@ -220,6 +235,6 @@ func TestOrdinaryOwnerOnASmallServer(t *testing.T) {
 		keys[i] = fmt.Sprint(feedURL, i)
 	}
 	if _, params := from.Lock(0, true, keys); params[1] != false || params[2] != "" {
-		t.Errorf("a transaction with %d keys does not take the one whole lock", len(keys))
+		t.Errorf("a transaction with %d keys does not lock the whole database instead", len(keys))
 	}
 }

@@ -11,16 +11,19 @@ import (
 	"rsscloud/internal/archive"
 )
 
-// ErrNotEmpty is why Restore leaves a database as it is.
+// ErrNotEmpty is the error from Restore for a database that is in use. The database is left as it was.
 var ErrNotEmpty = errors.New("it holds data, or a node is running on it")
 
-// A batch of a restore ends at so many rows or bytes.
+// A restore sends its rows in batches, and ends a batch at either of these sizes.
 const (
-	batchRows  = 10_000
-	batchBytes = 8 << 20
+	maxBatchRows  = 10_000
+	maxBatchBytes = 8 << 20
 )
 
-// Restore fills an unused database, in one transaction, with a dump that is in today's format and holds no claims.
+// tablesOfAnUnusedCloud have rows even if nobody has ever used the cloud. A restore replaces those rows.
+var tablesOfAnUnusedCloud = []string{"firehose", "health", "counts", "tasks", "tracker"}
+
+// Restore fills an unused database in one transaction. The dump must be in the latest format, and must hold no claims.
 func Restore(ctx context.Context, dataURL string, dump func(context.Context, archive.Loader) error) (err error) {
 	db, err := open(ctx, dataURL, migrate)
 	if err != nil {
@@ -41,26 +44,15 @@ func Restore(ctx context.Context, dataURL string, dump func(context.Context, arc
 	})
 }
 
+// A restorer is the archive.Loader that fills a database.
 type restorer struct {
-	ctx    context.Context
-	tx     pgx.Tx
-	tables []string // that are being filled
-	table  archive.Table
-	rows   [][]any
-	bytes  int
-}
+	ctx context.Context
+	tx  pgx.Tx
 
-func (r *restorer) Start(archive.Header) error {
-	var running bool
-	// An event of no feed only marks a start.
-	if err := r.exec(`SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on; SELECT lock_for_writing(0, false, '{}');
-		DELETE FROM events WHERE feed_id = 0`); err != nil {
-		return err
-	}
-	if err := r.tx.QueryRow(r.ctx, anyNodeRuns).Scan(&running); err != nil || !running {
-		return err
-	}
-	return ErrNotEmpty
+	quotedTables []string      // all that it has begun to fill
+	table        archive.Table // the one that is being filled
+	batch        [][]any
+	batchBytes   int // of the blobs in the batch
 }
 
 func (r *restorer) exec(statements string, params ...any) error {
@@ -68,23 +60,46 @@ func (r *restorer) exec(statements string, params ...any) error {
 	return err
 }
 
+func (r *restorer) Start(archive.Header) error {
+	if err := r.exec(allowBulkTransaction); err != nil {
+		return err
+	}
+	if err := r.exec(`SELECT lock_for_writing(0, false, '{}')`); err != nil { // This locks out every other write.
+		return err
+	}
+	var running bool
+	if err := r.tx.QueryRow(r.ctx, anyNodeRuns).Scan(&running); err != nil {
+		return err
+	}
+	if running {
+		return ErrNotEmpty
+	}
+	// A node writes an ID jump whenever it starts, so those events do not show that the cloud has been used.
+	return r.exec(`DELETE FROM events WHERE feed_id = 0`)
+}
+
 func (r *restorer) Table(table archive.Table) error {
 	if err := r.flush(); err != nil {
 		return err
 	}
-	if r.table = table; table.Name == archive.Sequences {
+	r.table = table
+	if table.Name == archive.Sequences {
 		return nil
 	}
-	name := pgx.Identifier{table.Name}.Sanitize()
-	r.tables = append(r.tables, name)
-	// Triggers are off meanwhile, since the dump already holds what they did.
-	cleared, err := r.tx.Exec(r.ctx, `ALTER TABLE `+name+` DISABLE TRIGGER USER; DELETE FROM `+name+` WHERE ctid = (SELECT ctid FROM `+name+` LIMIT 1)`)
-	if err != nil {
+	quoted := pgx.Identifier{table.Name}.Sanitize()
+	r.quotedTables = append(r.quotedTables, quoted)
+	// The triggers are off until finish, because the dump already holds the rows and counts that they made.
+	if err := r.exec(`ALTER TABLE ` + quoted + ` DISABLE TRIGGER USER`); err != nil {
 		return err
 	}
-	if slices.Contains([]string{"firehose", "health", "counts", "tasks", "tracker"}, table.Name) { // a cloud that nobody has used has these
-		return r.exec(`DELETE FROM ` + name)
-	} else if cleared.RowsAffected() > 0 {
+	if slices.Contains(tablesOfAnUnusedCloud, table.Name) {
+		return r.exec(`DELETE FROM ` + quoted)
+	}
+	var hasRows bool
+	if err := r.tx.QueryRow(r.ctx, `SELECT EXISTS (SELECT FROM `+quoted+`)`).Scan(&hasRows); err != nil {
+		return err
+	}
+	if hasRows {
 		return ErrNotEmpty
 	}
 	return nil
@@ -94,48 +109,58 @@ func (r *restorer) Row(values []any) error {
 	if r.table.Name == archive.Sequences {
 		return r.exec(`SELECT setval(pg_get_serial_sequence(relname, 'id'), greatest(1, $2::bigint)) FROM data_tables WHERE relname = $1`, values...)
 	}
-	row := make([]any, len(values))
-	for i, value := range values {
-		if blob, ok := value.([]byte); ok {
-			r.bytes += len(blob)
+	row := slices.Clone(values)
+	for i, value := range row {
+		switch v := value.(type) {
+		case string:
+			row[i] = escapeText(v)
+		case []byte:
+			r.batchBytes += len(v)
 		}
-		row[i] = bind(value)
 	}
-	if r.rows = append(r.rows, row); len(r.rows) < batchRows && r.bytes < batchBytes {
+	r.batch = append(r.batch, row)
+	if len(r.batch) < maxBatchRows && r.batchBytes < maxBatchBytes {
 		return nil
 	}
 	return r.flush()
 }
 
+// flush sends the batch to the database.
 func (r *restorer) flush() error {
-	if len(r.rows) == 0 {
+	if len(r.batch) == 0 {
 		return nil
 	}
-	_, err := r.tx.CopyFrom(r.ctx, pgx.Identifier{r.table.Name}, r.table.Columns, pgx.CopyFromRows(r.rows))
-	if r.rows, r.bytes = r.rows[:0], 0; err != nil {
+	if _, err := r.tx.CopyFrom(r.ctx, pgx.Identifier{r.table.Name}, r.table.Columns, pgx.CopyFromRows(r.batch)); err != nil {
 		return fmt.Errorf("fill %s: %w", r.table.Name, err)
 	}
+	r.batch = r.batch[:0]
+	r.batchBytes = 0
 	return nil
 }
 
-// finish moves each counter of ids past the rows.
+// finish moves each counter of ids past the restored rows, and turns the triggers on again.
 func (r *restorer) finish() error {
 	if err := r.flush(); err != nil {
 		return err
 	}
-	for _, name := range r.tables {
-		var sequence *string
-		err := r.tx.QueryRow(r.ctx, `SELECT (SELECT pg_get_serial_sequence($1::text, attname) FROM pg_attribute
-			WHERE attrelid = $1::text::regclass AND attidentity <> '')`, name).Scan(&sequence)
-		if err == nil && sequence != nil {
-			err = r.exec(`SELECT setval($1, greatest(1, max(id), pg_sequence_last_value($1))) FROM `+name+` HAVING count(*) > 0`, *sequence)
+	for _, quoted := range r.quotedTables {
+		if err := r.advanceSequence(quoted); err != nil {
+			return err
 		}
-		if err == nil {
-			err = r.exec(`ALTER TABLE ` + name + ` ENABLE TRIGGER USER; ANALYZE ` + name)
-		}
-		if err != nil {
+		if err := r.exec(`ALTER TABLE ` + quoted + ` ENABLE TRIGGER USER; ANALYZE ` + quoted); err != nil {
 			return err
 		}
 	}
 	return r.exec(`UPDATE last_event SET id = (SELECT coalesce(max(id), 0) FROM events)`)
+}
+
+// advanceSequence moves the sequence of a table's ids, if it has one, past the table's rows.
+func (r *restorer) advanceSequence(quotedTable string) error {
+	var sequence *string
+	err := r.tx.QueryRow(r.ctx, `SELECT (SELECT pg_get_serial_sequence($1::text, attname) FROM pg_attribute
+		WHERE attrelid = $1::text::regclass AND attidentity <> '')`, quotedTable).Scan(&sequence)
+	if err != nil || sequence == nil {
+		return err
+	}
+	return r.exec(`SELECT setval($1, greatest(1, max(id), pg_sequence_last_value($1))) FROM `+quotedTable+` HAVING count(*) > 0`, *sequence)
 }

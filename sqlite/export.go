@@ -15,7 +15,7 @@ var schema = archive.Schema{
 	Sequences: "sqlite_sequence",
 }
 
-// Dump gives every row of every table, as they all were at one moment.
+// Dump passes every row of every table to a Loader, as they all were at one moment.
 func (db *DB) Dump(ctx context.Context, into archive.Loader) error {
 	tx, err := db.readers.BeginTx(ctx, nil)
 	if err != nil {
@@ -32,8 +32,8 @@ func (db *DB) Backup(ctx context.Context, path string) error {
 		return err
 	}
 	defer conn.Close()
-	// VACUUM INTO only reads the data, but counts as a write.
-	_, err = conn.ExecContext(ctx, `PRAGMA query_only = OFF; VACUUM INTO ?`, path)
-	_, restoring := conn.ExecContext(context.WithoutCancel(ctx), `PRAGMA query_only = ON`)
-	return errors.Join(err, restoring)
+	// VACUUM INTO only reads the data, but SQLite counts it as a write, so the connection must allow writes for the moment.
+	_, backupErr := conn.ExecContext(ctx, `PRAGMA query_only = OFF; VACUUM INTO ?`, path)
+	_, resetErr := conn.ExecContext(context.WithoutCancel(ctx), `PRAGMA query_only = ON`)
+	return errors.Join(backupErr, resetErr)
 }

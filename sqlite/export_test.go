@@ -18,7 +18,8 @@ import (
 	"rsscloud/sqlite"
 )
 
-func texts(t *testing.T, path, query string) (all []string) {
+// queryTexts runs a query of one column on a file, without going through the store.
+func queryTexts(t *testing.T, path, query string) (all []string) {
 	t.Helper()
 	db, err := sql.Open("sqlite3", path)
 	must(t, err)
@@ -37,28 +38,29 @@ func texts(t *testing.T, path, query string) (all []string) {
 
 const ourTables = `SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'goose_db_version'`
 
-// dump is all that a file holds, by a route that the export does not take.
-func dump(t *testing.T, path string) map[string][]string {
-	all := map[string][]string{"schema": texts(t, path, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name`)}
-	for _, table := range texts(t, path, ourTables) {
-		columns := texts(t, path, `SELECT printf('typeof("%w") || hex("%w")', name, name) FROM pragma_table_xinfo('`+table+`')`)
-		all[table] = texts(t, path, `SELECT concat_ws(' ', `+strings.Join(columns, ", ")+`) FROM "`+table+`" ORDER BY 1`)
+// readAll returns the schema and every value of a file. It shares no code with the export.
+func readAll(t *testing.T, path string) map[string][]string {
+	all := map[string][]string{"schema": queryTexts(t, path, `SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name`)}
+	for _, table := range queryTexts(t, path, ourTables) {
+		columns := queryTexts(t, path, `SELECT printf('typeof("%w") || hex("%w")', name, name) FROM pragma_table_xinfo('`+table+`')`)
+		all[table] = queryTexts(t, path, `SELECT concat_ws(' ', `+strings.Join(columns, ", ")+`) FROM "`+table+`" ORDER BY 1`)
 	}
 	return all
 }
 
-// filled returns a data file with awkward values in every column of every table, present and future.
-func filled(t *testing.T) string {
+// filledFile returns a data file with awkward values in every column of every table. It asks the file for its tables, so it
+// covers those of future migrations too.
+func filledFile(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "a.db")
 	must(t, open(t, path).Close())
 	awkward := map[string][]string{
 		"INTEGER": {"4611686018427387905", "-3"}, "REAL": {"0.1", "2.0"},
 		"TEXT": {`'é "<' || char(10)`, `CAST(x'ff00fe' AS TEXT)`}, "BLOB": {"x'00ff'", "x''"},
 	}
-	for _, table := range texts(t, path, ourTables+` AND name <> 'sqlite_sequence'`) {
+	for _, table := range queryTexts(t, path, ourTables+` AND name <> 'sqlite_sequence'`) {
 		for row := range 2 {
 			var values []string
-			for _, kind := range texts(t, path, `SELECT type FROM pragma_table_info('`+table+`')`) {
+			for _, kind := range queryTexts(t, path, `SELECT type FROM pragma_table_info('`+table+`')`) {
 				if awkward[kind] == nil {
 					t.Fatalf("%s has a column of type %q, which an export is not known to carry", table, kind)
 				}
@@ -88,7 +90,9 @@ func emptyFile(t *testing.T) string {
 
 func TestExportAndBackupCarryEveryColumnOfEveryTable(t *testing.T) {
 	t.Parallel()
-	path, restored, backup := filled(t), emptyFile(t), emptyFile(t)
+	path := filledFile(t)
+	restored := emptyFile(t)
+	backup := emptyFile(t)
 	_, err := sqlite.Restore(t.Context(), restored, archive.NewSource(strings.NewReader(export(t, path))))
 	must(t, err)
 	db, err := sqlite.OpenShared(t.Context(), path)
@@ -96,7 +100,7 @@ func TestExportAndBackupCarryEveryColumnOfEveryTable(t *testing.T) {
 	defer db.Close()
 	must(t, db.Backup(t.Context(), backup))
 	for name, copied := range map[string]string{"export": restored, "backup": backup} {
-		if diff := cmp.Diff(dump(t, path), dump(t, copied)); diff != "" {
+		if diff := cmp.Diff(readAll(t, path), readAll(t, copied)); diff != "" {
 			t.Errorf("the %s differs:\n%s", name, diff)
 		}
 	}
@@ -105,7 +109,9 @@ func TestExportAndBackupCarryEveryColumnOfEveryTable(t *testing.T) {
 // The tables of the two stores must be the same, and hold the same values.
 func TestPostgreSQLCarriesEveryColumnOfEveryTable(t *testing.T) {
 	t.Parallel()
-	path, database, back := filled(t), pgtest.NewData(t), emptyFile(t)
+	path := filledFile(t)
+	database := pgtest.NewData(t)
+	back := emptyFile(t)
 	file, err := sqlite.OpenShared(t.Context(), path)
 	must(t, err)
 	defer file.Close()
@@ -120,8 +126,8 @@ func TestPostgreSQLCarriesEveryColumnOfEveryTable(t *testing.T) {
 	must(t, archive.Write(t.Context(), &exported, db.Dump))
 	_, err = sqlite.Restore(t.Context(), back, archive.NewSource(&exported))
 	must(t, err)
-	execute(t, path, `DELETE FROM sqlite_sequence WHERE name = 'goose_db_version'`) // which is not the cloud's
-	if diff := cmp.Diff(dump(t, path), dump(t, back)); diff != "" {
+	execute(t, path, `DELETE FROM sqlite_sequence WHERE name = 'goose_db_version'`) // That row is not the cloud's data.
+	if diff := cmp.Diff(readAll(t, path), readAll(t, back)); diff != "" {
 		t.Errorf("the way there and back changes it:\n%s", diff)
 	}
 }
@@ -132,8 +138,8 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestExportIsOneSnapshot(t *testing.T) {
 	t.Parallel()
-	path := filled(t)
-	execute(t, path, `UPDATE contents SET bytes = zeroblob(200000)`) // so that output begins before feeds are read
+	path := filledFile(t)
+	execute(t, path, `UPDATE contents SET bytes = zeroblob(200000)`) // This makes output begin before the feeds are read.
 	db := open(t, path)
 	defer db.Close()
 	var out strings.Builder
@@ -151,7 +157,7 @@ func TestExportIsOneSnapshot(t *testing.T) {
 
 func TestExportWithItsMembersReordered(t *testing.T) {
 	t.Parallel()
-	text := strings.Replace(export(t, filled(t)), `"export":"rsscloud",`, "", 1)
+	text := strings.Replace(export(t, filledFile(t)), `"export":"rsscloud",`, "", 1)
 	source := archive.NewSource(strings.NewReader(strings.Replace(text, "}", `, "export": "rsscloud"}`, 1)))
 	if !source.IsExport() {
 		t.Error("it is not taken for an export")
@@ -162,7 +168,7 @@ func TestExportWithItsMembersReordered(t *testing.T) {
 
 func TestDamagedExportIsRefused(t *testing.T) {
 	t.Parallel()
-	whole := export(t, filled(t))
+	whole := export(t, filledFile(t))
 	lines := strings.SplitAfter(whole, "\n")
 	spoil := func(old, with string) string { return strings.Replace(whole, old, with, 1) }
 	for want, damaged := range map[string]string{
@@ -175,7 +181,8 @@ func TestDamagedExportIsRefused(t *testing.T) {
 		`line 2: the table "x\"; DROP"`: spoil(`"aliases"`, `"x\"; DROP"`),
 		"should have the columns":       spoil(`"alias"`, `"other"`),
 	} {
-		if _, err := sqlite.Restore(t.Context(), emptyFile(t), archive.NewSource(strings.NewReader(damaged))); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := sqlite.Restore(t.Context(), emptyFile(t), archive.NewSource(strings.NewReader(damaged)))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -12,41 +12,60 @@ import (
 	"rsscloud/internal/formats"
 )
 
+// applicationID marks a file as rsscloud's. In ASCII it reads "rssC".
+const applicationID = 0x72737343
+
+// A migration that has been released must never change.
+//
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func ladder() formats.Ladder {
-	return formats.Ladder{
-		Dialect: goose.DialectSQLite3, Files: migrations, Table: goose.DefaultTablename, IsBlank: isBlank,
-		Advice: "back it up with that one and stop it, and this one's `rsscloud serve` upgrades it for good",
+func migrator() formats.Migrator {
+	return formats.Migrator{
+		Dialect: goose.DialectSQLite3,
+		Files:   migrations,
+		Table:   goose.DefaultTablename,
+		IsBlank: isBlank,
+		Advice:  "back it up with that one and stop it, and this one's `rsscloud serve` upgrades it for good",
 	}
 }
 
-// isBlank reports whether a file holds nothing yet. One that is another program's is an error.
+// isBlank reports whether a file holds nothing yet. It returns an error if the file belongs to another program.
 func isBlank(ctx context.Context, db *sql.DB) (bool, error) {
 	var id, tables int
 	err := db.QueryRowContext(ctx, `SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id`).Scan(&id, &tables)
-	if err == nil && id != applicationID && (id != 0 || tables > 0) {
-		err = errors.New("it is another program's database")
+	if err != nil {
+		return false, err
 	}
-	return tables == 0, err
+	unused := id == 0 && tables == 0
+	if id != applicationID && !unused {
+		return false, errors.New("it is another program's database")
+	}
+	return tables == 0, nil
 }
 
+func setApplicationID(ctx context.Context, db *sql.DB) error {
+	_, err := db.ExecContext(ctx, fmt.Sprint(`PRAGMA application_id = `, applicationID))
+	return err
+}
+
+// migrate sets up a blank file, or brings one of ours to the latest format.
 func migrate(ctx context.Context, db *sql.DB) error {
 	blank, err := isBlank(ctx, db)
 	if err != nil {
 		return err
 	}
 	var mode string
-	if err := db.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
+	if err := db.QueryRowContext(ctx, `PRAGMA journal_mode = WAL`).Scan(&mode); err != nil {
 		return err
-	} else if mode != "wal" {
+	}
+	if mode != "wal" {
 		return errors.New("its file system does not support SQLite's write-ahead log")
 	}
 	if blank {
-		if _, err := db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
+		if err := setApplicationID(ctx, db); err != nil {
 			return err
 		}
 	}
-	return ladder().Up(ctx, db)
+	return migrator().Up(ctx, db)
 }

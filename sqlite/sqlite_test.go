@@ -28,6 +28,7 @@ func open(t *testing.T, path string) *sqlite.DB {
 	return db
 }
 
+// execute runs statements on a file without going through the store.
 func execute(t *testing.T, path, statement string) {
 	t.Helper()
 	db, err := sql.Open("sqlite3", path)
@@ -73,7 +74,8 @@ func TestFileOfAnyNameKeepsItsDataAndIsPrivate(t *testing.T) {
 
 func TestFileIsOpenOnlyOnceByAnyName(t *testing.T) {
 	t.Parallel()
-	path, link := filepath.Join(t.TempDir(), "a.db"), filepath.Join(t.TempDir(), "b.db")
+	path := filepath.Join(t.TempDir(), "a.db")
+	link := filepath.Join(t.TempDir(), "b.db")
 	must(t, os.Symlink(path, link))
 	db := open(t, path)
 	wantRefusal(t, path, "in use by another rsscloud")
@@ -101,7 +103,7 @@ func TestFileThatIsNotOursIsRefusedAndLeftAlone(t *testing.T) {
 		before, err := os.ReadFile(path)
 		must(t, err)
 		wantRefusal(t, path, tc.why)
-		wantRefusal(t, path, tc.why) // and not "in use"
+		wantRefusal(t, path, tc.why) // The first refusal must have released the lock.
 		if after, err := os.ReadFile(path); !bytes.Equal(before, after) {
 			t.Errorf("refusing a file as %q changed it (%v)", tc.why, err)
 		}

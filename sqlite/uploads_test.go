@@ -18,7 +18,8 @@ func TestSweepTakesOnlyTheUploadsThatACrashAbandoned(t *testing.T) {
 		INSERT INTO upload_pieces VALUES ('in use', 1, 1, x''), ('abandoned', 1, 1, x''), ('abandoned', 2, 1, x''), ('under way', 1, unixepoch() * 1000, x'')`)
 	_, err := db.Sweep(t.Context(), cloud.Retention{Now: time.Now(), MaxBytes: 1})
 	must(t, err)
-	if left := strings.Join(texts(t, path, `SELECT upload FROM upload_pieces ORDER BY 1`), ", "); left != "in use, under way" {
+	left := strings.Join(queryTexts(t, path, `SELECT upload FROM upload_pieces ORDER BY 1`), ", ")
+	if left != "in use, under way" {
 		t.Errorf("the pieces left are those of: %s", left)
 	}
 }

@@ -4,191 +4,237 @@ import (
 	"context"
 	"database/sql"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/snappy"
 	"github.com/zeebo/xxh3"
 
 	"rsscloud/cloud"
-	"rsscloud/discovery/feed"
 )
 
-// pieceSize keeps each write of a large body short. The first piece is written last, with its check, and is the
-// only way to the others.
-const pieceSize = 256 << 10
-
-// The parts of a version that can be stored.
+// Two parts of a feed's version can be stored: its body, and the entries that it added or changed. These are their
+// values in contents.part, and the conditions that select them.
 const (
 	bodyPart    = 0
 	entriesPart = 1
+
+	isBody    = `part = 0`
+	isEntries = `part = 1`
 )
 
-type part struct {
-	id int
+// A content is one part of a version that a check is storing.
+type content struct {
+	part int
 	cloud.Body
-	first []byte // its first piece, packed
-	// checksum tells its pieces, if they are several, from those that another node wrote for the same version.
+	firstPiece []byte // compressed
+	// checksum tells this content's pieces from those that another node wrote for the same version. It is 0 if there is
+	// only one piece.
 	checksum int64
 }
 
-func piecesOf(size int) int { return (size + pieceSize - 1) / pieceSize }
+func (c *content) pieces() int { return countPieces(len(c.Bytes)) }
 
-func (p part) pieces() int { return piecesOf(len(p.Bytes)) }
-
-// pack compresses a piece. Feeds shrink severalfold, for less time than it takes to write and sync what is saved.
-func (p part) pack(piece int) []byte {
-	bytes := p.Bytes[piece*pieceSize:]
-	bytes = bytes[:min(len(bytes), pieceSize)]
-	scratch := packing.Get().(*[]byte)
-	defer packing.Put(scratch)
-	*scratch = s2.EncodeSnappy((*scratch)[:cap(*scratch)], bytes) // snappy.Encode searches harder, and is much slower
-	return slices.Clone(*scratch)
+// stageContents writes all but the first piece of each content that a check stores. The check's commit must complete
+// the contents that it returns.
+func (s *Store) stageContents(check *cloud.Check) ([]content, error) {
+	var contents []content
+	if check.Entries != nil {
+		entries := cloud.Body{Bytes: check.Entries, Version: check.Record.Version, At: check.Record.At}
+		contents = append(contents, content{part: entriesPart, Body: entries})
+	}
+	storeBody, err := s.shouldStoreBody(check)
+	if err != nil {
+		return nil, err
+	}
+	if storeBody {
+		contents = append(contents, content{part: bodyPart, Body: *check.Body})
+	}
+	for i := range contents {
+		if err := s.stageContent(check, &contents[i]); err != nil {
+			return nil, err
+		}
+	}
+	return contents, nil
 }
 
-var packing = sync.Pool{New: func() any { return new([]byte) }}
-
-func feedKind(stored int64) feed.Kind { return feed.Kind(stored) } //nolint:gosec // written from a Kind
-
-// writeLaterPieces writes all but the first piece of what a check stores, and returns the parts to complete.
-func (s *Store) writeLaterPieces(c *cloud.Check) (parts []part, err error) {
-	if c.Entries != nil {
-		parts = append(parts, part{id: entriesPart, Body: cloud.Body{Bytes: c.Entries, Version: c.Record.Version, At: c.Record.At}})
+func (s *Store) shouldStoreBody(check *cloud.Check) (bool, error) {
+	if check.Body == nil || check.Upload != nil {
+		return false, nil
 	}
-	if c.Body != nil && c.Upload == nil {
-		var whole bool
-		if c.Body.Version == c.Feed.Version {
-			// Someone may be reading a stored copy of this version, whose bytes can differ.
-			_, err = s.read.row(`SELECT coalesce(count(*) * ?1 >= max(size), FALSE) FROM contents WHERE feed_id = ?2 AND part = 0 AND version = ?3
-				AND checksum = (SELECT checksum FROM contents WHERE feed_id = ?2 AND part = 0 AND version = ?3 AND piece = 0)`, args{pieceSize, c.Feed.ID, c.Body.Version}, &whole)
-		}
-		if !whole {
-			parts = append(parts, part{id: bodyPart, Body: *c.Body})
-		}
+	if check.Body.Version != check.Feed.Version {
+		return true, nil
 	}
-	for i := range parts {
-		p := &parts[i]
-		if p.first = p.pack(0); p.pieces() > 1 {
-			p.checksum = int64(xxh3.Hash(p.Bytes)) //nolint:gosec // any 64 bits will do
-		}
-		for piece := 1; err == nil && piece < p.pieces(); piece++ {
-			packed := p.pack(piece)
-			err = s.writeRows([]string{c.Feed.URL}, func(tx *session) error {
-				id, err := feedAsRead(tx, c)
-				if err != nil {
-					return err
-				}
-				return p.put(tx, id, piece, packed)
-			})
-		}
-	}
-	return parts, err
+	// A whole copy of this version must not be replaced. Its bytes can differ from these, and someone may be reading it.
+	var storedWhole bool
+	_, err := s.read.queryRow(`SELECT coalesce(count(*) * ?1 >= max(size), FALSE) FROM contents
+		WHERE feed_id = ?2 AND `+isBody+` AND version = ?3
+		AND checksum = (SELECT checksum FROM contents WHERE feed_id = ?2 AND `+isBody+` AND version = ?3 AND piece = 0)`,
+		args{pieceSize, check.Feed.ID, check.Body.Version}, &storedWhole)
+	return !storedWhole, err
 }
 
-// feedAsRead returns the id of a check's feed, unless another check has since stored the version that this one would.
-func feedAsRead(tx *session, c *cloud.Check) (int64, error) {
-	id, err := feedID(tx, c.Feed.URL, c.Record.At)
+// stageContent compresses a content's first piece, and writes each of its other pieces in a write of its own.
+func (s *Store) stageContent(check *cloud.Check, c *content) error {
+	c.firstPiece = compressPiece(c.Bytes, 0)
+	if c.pieces() > 1 {
+		c.checksum = int64(xxh3.Hash(c.Bytes)) //nolint:gosec // Any 64 bits will do.
+	}
+	for piece := 1; piece < c.pieces(); piece++ {
+		block := compressPiece(c.Bytes, piece)
+		err := s.writeShared([]string{check.Feed.URL}, func(tx *session) error {
+			feedID, err := touchUnchangedFeed(tx, check)
+			if err != nil {
+				return err
+			}
+			return c.putPiece(tx, feedID, piece, block)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// touchUnchangedFeed returns the id of a check's feed, or cloud.ErrOvertaken if the feed no longer has the version that
+// the check read.
+func touchUnchangedFeed(tx *session, check *cloud.Check) (int64, error) {
+	id, err := touchFeed(tx, check.Feed.URL, check.Record.At)
 	if err != nil {
 		return 0, err
 	}
-	found, err := tx.row(`SELECT id FROM feeds WHERE id = ? AND version = ?`, args{id, c.Feed.Version}, &id)
-	if !found && err == nil {
-		err = cloud.ErrOvertaken
+	unchanged, err := tx.exists(`SELECT 1 FROM feeds WHERE id = ? AND version = ?`, id, check.Feed.Version)
+	if err != nil {
+		return 0, err
 	}
-	return id, err
+	if !unchanged {
+		return 0, cloud.ErrOvertaken
+	}
+	return id, nil
 }
 
-func (p part) put(tx *session, feedID int64, piece int, packed []byte) error {
+func (c *content) putPiece(tx *session, feedID int64, piece int, block []byte) error {
 	return tx.exec(`INSERT INTO contents (feed_id, part, version, piece, at, size, kind, content_type, bytes, checksum)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (feed_id, part, version, piece) DO UPDATE SET
 		at = excluded.at, size = excluded.size, kind = excluded.kind, content_type = excluded.content_type, bytes = excluded.bytes,
 		checksum = excluded.checksum`,
-		feedID, p.id, p.Version, piece, ms(p.At), len(p.Bytes), int64(p.Kind), p.ContentType, packed, p.checksum)
+		feedID, c.part, c.Version, piece, millis(c.At), len(c.Bytes), int64(c.Kind), c.ContentType, block, c.checksum)
 }
 
-func (p part) complete(tx *session, feedID int64) error {
-	if p.pieces() > 1 {
-		var later int
-		if _, err := tx.row(`SELECT count(*) FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece > 0 AND checksum = ?`,
-			args{feedID, p.id, p.Version, p.checksum}, &later); err != nil {
+// complete writes the first piece, which makes the content readable. It returns cloud.ErrOvertaken if another check has
+// overwritten any of the other pieces.
+func (c *content) complete(tx *session, feedID int64) error {
+	if c.pieces() > 1 {
+		var staged int
+		_, err := tx.queryRow(`SELECT count(*) FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece > 0 AND checksum = ?`,
+			args{feedID, c.part, c.Version, c.checksum}, &staged)
+		if err != nil {
 			return err
-		} else if later < p.pieces()-1 {
+		}
+		if staged < c.pieces()-1 {
 			return cloud.ErrOvertaken
 		}
 	}
-	if p.id == bodyPart {
-		// Before the insert, which then reuses the pages.
-		if err := tx.exec(`DELETE FROM contents WHERE feed_id = ? AND part = 0 AND version < ? AND piece = 0`, feedID, p.Version); err != nil {
+	if c.part == bodyPart {
+		// The old body is deleted first, so that the new one reuses its pages.
+		err := tx.exec(`DELETE FROM contents WHERE feed_id = ? AND `+isBody+` AND version < ? AND piece = 0`, feedID, c.Version)
+		if err != nil {
 			return err
 		}
 	}
-	return p.put(tx, feedID, 0, p.first)
-}
-
-// dropOldBodies deletes the later pieces of a feed's earlier bodies. What it misses, a sweep finds.
-func (s *Store) dropOldBodies(feedID, version int64) {
-	var id int64
-	ids, _ := collect(s.read, &id, `SELECT id FROM contents WHERE feed_id = ? AND part = 0 AND version < ?`, args{feedID, version}, &id)
-	_ = s.dropContents(context.Background(), ids)
+	return c.putPiece(tx, feedID, 0, c.firstPiece)
 }
 
 // Body returns the body of the feed's present version.
 func (s *Store) Body(_ context.Context, feedID int64, alloc func(size int) ([]byte, error)) (cloud.Body, error) {
 	var version int64
-	if _, err := s.read.row(`SELECT version FROM feeds WHERE id = ?`, args{feedID}, &version); err != nil {
+	if _, err := s.read.queryRow(`SELECT version FROM feeds WHERE id = ?`, args{feedID}, &version); err != nil {
 		return cloud.Body{}, err
 	}
-	return s.readPart(feedID, bodyPart, version, alloc)
+	return s.readContent(feedID, bodyPart, version, alloc)
 }
 
-// Entries returns what one version added or changed.
+// Entries returns the entries that one version added or changed.
 func (s *Store) Entries(_ context.Context, feedID, version int64) ([]byte, error) {
-	entries, err := s.readPart(feedID, entriesPart, version, func(size int) ([]byte, error) { return make([]byte, size), nil })
+	alloc := func(size int) ([]byte, error) { return make([]byte, size), nil }
+	entries, err := s.readContent(feedID, entriesPart, version, alloc)
 	return entries.Bytes, err
 }
 
-// readPart returns no Bytes unless every piece is there.
-func (s *Store) readPart(feedID int64, id int, version int64, alloc func(size int) ([]byte, error)) (cloud.Body, error) {
+// readContent reads one part of a version into memory from alloc. The result has no Bytes unless every piece is there.
+func (s *Store) readContent(feedID int64, part int, version int64, alloc func(size int) ([]byte, error)) (cloud.Body, error) {
 	body := cloud.Body{Version: version}
 	var size, kind, checksum int64
-	found, err := s.read.row(`SELECT at, size, kind, content_type, checksum FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = 0`,
-		args{feedID, id, version}, when(&body.At), &size, &kind, &body.ContentType, &checksum)
-	if !found || err != nil {
+	found, err := s.read.queryRow(`SELECT at, size, kind, content_type, checksum FROM contents
+		WHERE feed_id = ? AND part = ? AND version = ? AND piece = 0`,
+		args{feedID, part, version}, asTime(&body.At), &size, &kind, &body.ContentType, &checksum)
+	if err != nil || !found {
 		return body, err
 	}
-	bytes, err := alloc(int(size))
-	for piece := 0; err == nil && piece*pieceSize < len(bytes); piece++ {
-		var raw sql.RawBytes
-		found = false
-		err = s.read.rows(`SELECT bytes FROM contents WHERE feed_id = ? AND part = ? AND version = ? AND piece = ? AND size = ? AND checksum = ?`,
-			args{feedID, id, version, piece, size, checksum}, func() { found = unpack(bytes[piece*pieceSize:], raw) }, &raw)
-		if !found {
+	whole, err := alloc(int(size))
+	if err != nil {
+		return body, err
+	}
+	for piece := range countPieces(len(whole)) {
+		var block sql.RawBytes
+		filled := false
+		err := s.read.queryRows(`SELECT bytes FROM contents
+			WHERE feed_id = ? AND part = ? AND version = ? AND piece = ? AND size = ? AND checksum = ?`,
+			args{feedID, part, version, piece, size, checksum}, func() { filled = decompressPiece(whole, piece, block) }, &block)
+		if err != nil || !filled {
 			return body, err
 		}
 	}
-	if err == nil {
-		body.Bytes, body.Kind = bytes, feedKind(kind)
-	}
-	return body, err
-}
-
-// unpack fills the start of rest with a piece, and reports whether that was whole.
-func unpack(rest, packed []byte) bool {
-	size := min(len(rest), pieceSize)
-	if n, err := snappy.DecodedLen(packed); err != nil || n != size {
-		return false
-	}
-	_, err := snappy.Decode(rest[:size], packed)
-	return err == nil
+	body.Bytes = whole
+	body.Kind = feedKind(kind)
+	return body, nil
 }
 
 // KeepBody has the feed's bodies stored until at least the given time.
 func (s *Store) KeepBody(_ context.Context, feedID int64, until time.Time) error {
-	return s.writeRows(nil, func(tx *session) error { return keepContent(tx, feedID, until, time.Time{}) })
+	return s.writeShared(nil, func(tx *session) error { return keepContents(tx, feedID, until, time.Time{}) })
 }
 
-func keepContent(tx *session, feedID int64, body, entries time.Time) error {
+// keepContents has the feed's bodies and entries stored until at least the given times.
+func keepContents(tx *session, feedID int64, bodyUntil, entriesUntil time.Time) error {
 	return tx.exec(`UPDATE feeds SET body_until = CASE WHEN ?2 > body_until THEN ?2 ELSE body_until END,
-		entries_until = CASE WHEN ?3 > entries_until THEN ?3 ELSE entries_until END WHERE id = ?1`, feedID, ms(body), ms(entries))
+		entries_until = CASE WHEN ?3 > entries_until THEN ?3 ELSE entries_until END WHERE id = ?1`,
+		feedID, millis(bodyUntil), millis(entriesUntil))
+}
+
+// dropOldBodies deletes what is left of a feed's bodies before a version. It ignores errors, because a sweep deletes
+// whatever it misses.
+func (s *Store) dropOldBodies(feedID, version int64) {
+	_ = s.dropPieces(context.Background(), `SELECT id FROM contents WHERE feed_id = ? AND `+isBody+` AND version < ?`, feedID, version)
+}
+
+// sweepContents deletes the bodies and entries that are outdated or no longer wanted, or whose feed is gone.
+func (s *Store) sweepContents(ctx context.Context, r cloud.Retention) error {
+	return s.eachRange(ctx, "contents", rowsPerWrite, func(first, last int64) error {
+		return s.dropPieces(ctx, `SELECT c.id FROM contents c LEFT JOIN feeds f ON f.id = feed_id WHERE c.id BETWEEN ?1 AND ?2 AND (
+			f.id IS NULL OR
+			`+isBody+` AND (c.version < f.version OR body_until < ?3) OR
+			`+isEntries+` AND (at < ?4 OR entries_until < ?3 AND at < ?5))`,
+			first, last, millis(r.Contents), millis(r.Entries), millis(r.Firehose))
+	})
+}
+
+// dropPieces deletes, in short steps, the rows of contents whose ids a query selects.
+func (s *Store) dropPieces(ctx context.Context, selectIDs string, params ...any) error {
+	ids, err := collectColumn[int64](s.read, selectIDs, params...)
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(ids, piecesPerWrite) {
+		err := s.sharedStep(ctx, func(tx *session) error {
+			for _, id := range batch {
+				if err := tx.exec(`DELETE FROM contents WHERE id = ?`, id); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

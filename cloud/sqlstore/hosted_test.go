@@ -10,7 +10,7 @@ import (
 	"rsscloud/cloud"
 )
 
-// upload commits a few pieces of noise as the version after f's.
+// upload commits several pieces of random bytes as the version after f's, and returns those bytes.
 func (s *store) upload(f cloud.Feed, seed byte) ([]byte, error) {
 	content := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{seed}).Read(content)

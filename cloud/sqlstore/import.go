@@ -10,31 +10,24 @@ import (
 	"rsscloud/cloud"
 )
 
-// Import adds subscriptions, and owes them nothing. One that is here and alive keeps its terms, and its lease can only
-// grow. They go in one transaction, but in a cluster in many: the other nodes would not wait for so many round trips.
+// Import adds subscriptions, and owes them no notification. A live subscription that is already stored keeps its terms,
+// and its lease can only grow.
+//
+// The batch is one transaction, except in a cluster, where the other nodes could not wait for so many round trips.
 func (s *Store) Import(_ context.Context, batch []cloud.Import, now time.Time) (total cloud.ImportCounts, err error) {
-	atOnce := max(1, len(batch))
+	perWrite := max(1, len(batch))
 	if s.dialect.Cluster != nil {
-		atOnce = leasesAtOnce
+		perWrite = leasesPerWrite
 	}
-	for some := range slices.Chunk(batch, atOnce) {
+	for imports := range slices.Chunk(batch, perWrite) {
 		keys := []string{cloud.ImportedBy}
-		for _, in := range some {
+		for _, in := range imports {
 			keys = append(keys, in.FeedURL)
 		}
 		var counts cloud.ImportCounts
-		err = s.writeRows(keys, func(tx *session) (err error) {
+		err := s.writeShared(keys, func(tx *session) error {
 			counts = total
-			var feed importedFeed
-			for i := 0; err == nil && i < len(some); i++ {
-				if some[i].FeedURL != feed.url {
-					feed, err = wantImported(tx, some[i], now)
-				}
-				if err == nil {
-					err = feed.add(tx, some[i], now, &counts)
-				}
-			}
-			return err
+			return importAll(tx, imports, now, &counts)
 		})
 		if err != nil {
 			return total, fmt.Errorf("import: %w", err)
@@ -44,62 +37,73 @@ func (s *Store) Import(_ context.Context, batch []cloud.Import, now time.Time) (
 	return total, nil
 }
 
-type importedFeed struct {
-	url                                  string
-	id, version, bodyUntil, entriesUntil int64
-}
-
-func wantImported(tx *session, in cloud.Import, now time.Time) (f importedFeed, err error) {
-	var wanted int64
-	f.url = in.FeedURL
-	_, err = tx.row(`SELECT id, version, subscribers + named_until, body_until, entries_until FROM feeds WHERE url = ?`,
-		args{f.url}, &f.id, &f.version, &wanted, &f.bodyUntil, &f.entriesUntil)
-	if err == nil && wanted == 0 {
-		f.id, err = want(tx, wanting{feedID: f.id, url: f.url, alias: in.Alias, caller: cloud.ImportedBy, now: now})
-	}
-	return f, err
-}
-
-func (f *importedFeed) add(tx *session, in cloud.Import, now time.Time, counts *cloud.ImportCounts) error {
-	if ms(in.BodyUntil) > f.bodyUntil || ms(in.EntriesUntil) > f.entriesUntil {
-		f.bodyUntil, f.entriesUntil = max(f.bodyUntil, ms(in.BodyUntil)), max(f.entriesUntil, ms(in.EntriesUntil))
-		if err := keepContent(tx, f.id, in.BodyUntil, in.EntriesUntil); err != nil {
+// importAll imports subscriptions, and adds them to counts. It reads a feed once for each run of its subscriptions.
+func importAll(tx *session, imports []cloud.Import, now time.Time, counts *cloud.ImportCounts) (err error) {
+	var feed *subscribedFeed
+	for i, in := range imports {
+		if i == 0 || in.FeedURL != imports[i-1].FeedURL {
+			feed, err = wantForSubscriber(tx, wantRequest{url: in.FeedURL, alias: in.Alias, caller: cloud.ImportedBy, now: now})
+			if err != nil {
+				return err
+			}
+		}
+		if err := importOne(tx, feed, in, now, counts); err != nil {
 			return err
 		}
 	}
-	topic := in.Topic
-	if topic == f.url {
-		topic = ""
-	}
-	row := args{f.id, in.Key(), ms(in.Expires), int64(in.Protocol), in.Procedure, blob(in.Secret), in.Callback, topic, in.Hub, f.version, ms(now)}
-	added, err := tx.change(`INSERT INTO subscriptions (feed_id, key, expires, protocol, procedure, secret, callback, topic, hub, has)
-		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?4, procedure = ?5, secret = ?6, callback = ?7, topic = ?8, hub = ?9
-		WHERE subscriptions.expires <= ?11`, row...)
-	if added > 0 || err != nil {
-		counts.Added++
+	return nil
+}
+
+func importOne(tx *session, feed *subscribedFeed, in cloud.Import, now time.Time, counts *cloud.ImportCounts) error {
+	if err := feed.keepContents(tx, in.BodyUntil, in.EntriesUntil); err != nil {
 		return err
 	}
-	extended, err := tx.change(`UPDATE subscriptions SET expires = ?3 WHERE feed_id = ?1 AND key = ?2 AND expires < ?3
-		AND protocol = ?4 AND procedure = ?5 AND secret IS NOT DISTINCT FROM ?6`, row[:6]...)
+	key := in.Key()
+	secret := blobOrNull(in.Secret)
+
+	// This adds the subscription, or replaces one that has expired.
+	added, err := tx.execCount(`INSERT INTO subscriptions (feed_id, key, expires, protocol, procedure, secret, callback, topic, hub, has)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?4, procedure = ?5, secret = ?6, callback = ?7, topic = ?8, hub = ?9
+		WHERE subscriptions.expires <= ?11`,
+		feed.id, key, millis(in.Expires), int64(in.Protocol), in.Procedure, secret, in.Callback, storedTopic(in.Lease), in.Hub, feed.version, millis(now))
+	if err != nil {
+		return err
+	}
+	if added > 0 {
+		counts.Added++
+		return nil
+	}
+
+	// A live subscription's lease is extended only if the import has the same terms.
+	extended, err := tx.execCount(`UPDATE subscriptions SET expires = ?3 WHERE feed_id = ?1 AND key = ?2 AND expires < ?3
+		AND protocol = ?4 AND procedure = ?5 AND secret IS NOT DISTINCT FROM ?6`,
+		feed.id, key, millis(in.Expires), int64(in.Protocol), in.Procedure, secret)
+	if err != nil {
+		return err
+	}
 	if extended > 0 {
 		counts.Extended++
 	} else {
 		counts.Kept++
 	}
-	return err
+	return nil
 }
 
-// EachSubscription calls do with every subscription, feed by feed, up to its first error.
+// EachSubscription calls do with every subscription, feed by feed, until do returns an error.
 func (s *Store) EachSubscription(_ context.Context, do func(sub cloud.Subscription, expires time.Time) error) error {
-	var r subscriberRow
+	var row subscriberRow
 	var feedURL string
-	var failed error
-	err := s.read.rows(`SELECT `+subscriberColumns+`, url FROM subscriptions JOIN feeds ON id = feed_id ORDER BY feed_id, key`, nil, func() {
-		if sub := r.subscriber(); failed == nil {
-			sub.Topic = cmp.Or(sub.Topic, feedURL)
-			failed = do(sub.Subscription, sub.Expires)
+	var doErr error
+	onRow := func() {
+		if doErr != nil {
+			return
 		}
-	}, append(r.columns(), &feedURL)...)
-	return cmp.Or(failed, err)
+		sub := row.subscriber()
+		sub.Topic = cmp.Or(sub.Topic, feedURL)
+		doErr = do(sub.Subscription, sub.Expires)
+	}
+	readErr := s.read.queryRows(`SELECT `+subscriberColumns+`, url FROM subscriptions JOIN feeds ON id = feed_id ORDER BY feed_id, key`,
+		nil, onRow, append(row.columns(), &feedURL)...)
+	return cmp.Or(doErr, readErr)
 }

@@ -7,53 +7,75 @@ import (
 	"rsscloud/cloud"
 )
 
-// saveWeblog credits the feed's latest change to a weblog. Only the first ping after a change names the weblog, so a
-// stranger can't rename it at will.
-func saveWeblog(tx *session, feedID int64, c *cloud.Check) error {
-	credited, err := tx.change(`INSERT INTO listings (feed_id, page, name, changed_at) SELECT id, ?2, ?3, changed_at FROM feeds WHERE id = ?1
-		ON CONFLICT (feed_id, page) DO UPDATE SET name = excluded.name, changed_at = excluded.changed_at
-		WHERE excluded.changed_at > listings.changed_at`, feedID, c.Weblog.Site, c.Weblog.Name)
-	if credited == 0 {
-		return err
+// The table listings says which pages link to which feeds. Its column listed is a boolean, unlike that of feeds.
+
+// leastPublicListing returns the least value of feeds.listed that may be shown in public. If the cloud lists all feeds,
+// that still leaves out the withheld ones and the track queries.
+func leastPublicListing(listAll bool) int64 {
+	if listAll {
+		return int64(listingNone)
 	}
-	return wakeRelays(tx, feedID, c)
+	return int64(listingLinked)
 }
 
-// ListingTime returns when the page was last searched for the feed.
+// ListingTime returns when a page was last searched for a link to the feed.
 func (s *Store) ListingTime(_ context.Context, feedID int64, page string) (at time.Time, err error) {
-	_, err = s.read.row(`SELECT searched_at FROM listings WHERE feed_id = ? AND page = ?`, args{feedID, page}, when(&at))
+	_, err = s.read.queryRow(`SELECT searched_at FROM listings WHERE feed_id = ? AND page = ?`, args{feedID, page}, asTime(&at))
 	return at, err
 }
 
-// RecordListing saves whether the page lists the feed.
+// RecordListing saves whether a page links to the feed.
 func (s *Store) RecordListing(_ context.Context, feedID int64, page string, listed bool, now time.Time) error {
-	return s.write(func(tx *session) error {
-		err := tx.exec(`INSERT INTO listings (feed_id, page, listed, searched_at) SELECT id, ?2, ?3, ?4 FROM feeds WHERE id = ?1
-			ON CONFLICT (feed_id, page) DO UPDATE SET listed = excluded.listed, searched_at = excluded.searched_at`,
-			feedID, page, listed, ms(now))
-		if err == nil && listed {
-			err = repeatForFirehose(tx, feedID, now)
+	return s.writeExclusive(func(tx *session) error {
+		if err := putListing(tx, feedID, page, listed, now); err != nil {
+			return err
 		}
+		if listed {
+			if err := repeatForFirehose(tx, feedID, now); err != nil {
+				return err
+			}
+		}
+		changed, err := relist(tx, feedID, feedID)
 		if err != nil {
 			return err
 		}
-		changed, err := tx.change(relist, feedID, feedID)
-		if changed == 0 || listed {
-			return err
+		if changed && !listed {
+			return tx.postNotice(cloud.NoticeLog, "")
 		}
-		return tx.post(cloud.NoticeLog, "")
+		return nil
 	})
 }
 
-// relist brings a range of feeds into line with their listings, unless they are withheld.
-const relist = `UPDATE feeds SET listed = 1 - listed WHERE id BETWEEN ?1 AND ?2 AND listed >= 0
-	AND (listed = 1) <> EXISTS (SELECT 1 FROM listings WHERE feed_id = feeds.id AND listings.listed = 1)`
+// putListing saves whether a page links to a feed, unless the feed has been deleted.
+func putListing(tx *session, feedID int64, page string, listed bool, now time.Time) error {
+	return tx.exec(`INSERT INTO listings (feed_id, page, listed, searched_at) SELECT id, ?2, ?3, ?4 FROM feeds WHERE id = ?1
+		ON CONFLICT (feed_id, page) DO UPDATE SET listed = excluded.listed, searched_at = excluded.searched_at`,
+		feedID, page, listed, millis(now))
+}
 
-// WeblogChanges returns the weblogs that changed since a time.
-func (s *Store) WeblogChanges(_ context.Context, since time.Time, all bool, limit int) ([]cloud.WeblogChange, error) {
-	var w cloud.WeblogChange
-	// SQLite seeks by the first of two lower bounds. The second is there only to allow the partial index.
-	return collect(s.read, &w, `SELECT name, page, url, l.changed_at FROM listings l JOIN feeds ON id = feed_id
-		WHERE l.changed_at >= ? AND l.changed_at > 0 AND (l.listed = 1 OR ? = 1) AND feeds.listed >= 0 ORDER BY l.changed_at DESC, id LIMIT ?`,
-		args{ms(since), all, limit}, &w.Name, &w.Site, &w.Feed, when(&w.At))
+// relist sets each feed in a range of ids to listingLinked or listingNone, by whether any page links to it. It leaves
+// withheld feeds and track queries alone, and reports whether it changed any feed.
+func relist(tx *session, firstID, lastID int64) (changed bool, err error) {
+	const byPages = `CASE WHEN EXISTS (SELECT 1 FROM listings WHERE feed_id = feeds.id AND listings.listed = 1) THEN ?3 ELSE ?4 END`
+	updated, err := tx.execCount(`UPDATE feeds SET listed = `+byPages+` WHERE id BETWEEN ?1 AND ?2 AND listed IN (?3, ?4) AND listed <> `+byPages,
+		firstID, lastID, int64(listingLinked), int64(listingNone))
+	return updated > 0, err
+}
+
+// Withhold keeps a feed out of every public list, or ends that. It leaves a track query's feed alone.
+func (s *Store) Withhold(_ context.Context, feedID int64, withheld bool) error {
+	const setListing = `UPDATE feeds SET listed = ? WHERE id = ? AND listed <> ?`
+	return s.writeExclusive(func(tx *session) error {
+		if withheld {
+			if err := tx.exec(setListing, int64(listingWithheld), feedID, int64(listingQuery)); err != nil {
+				return err
+			}
+			return tx.postNotice(cloud.NoticeLog, "")
+		}
+		if err := tx.exec(setListing, int64(listingNone), feedID, int64(listingQuery)); err != nil {
+			return err
+		}
+		_, err := relist(tx, feedID, feedID)
+		return err
+	})
 }

@@ -18,7 +18,7 @@ func (s *countingStore) Feed(ctx context.Context, url string) (cloud.Feed, error
 	return s.Store.Feed(ctx, url)
 }
 
-// willing permits every URL and consents to everything.
+// willing is a Fetcher that permits every URL, and a Sender whose subscribers consent to everything.
 type willing struct {
 	cloud.Fetcher
 	cloud.Sender
@@ -35,8 +35,10 @@ func TestAHubSubscriptionToAKnownFeedReadsItOnce(t *testing.T) {
 	sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/new", Protocol: cloud.WebSub}
 	s.must(c.Request(t.Context(), cloud.Caller{}, cloud.Intent{Subscription: sub, Mode: cloud.Subscribe}))
 	s.must(c.Drain(t.Context()))
-	c.Close(t.Context()) // a grant is counted after its commit, which is all that Drain waits for
-	if granted, reads := c.Counters().Registrations, counting.feeds.Load(); granted != 1 || reads != 1 {
+	c.Close(t.Context()) // Drain waits only for the commit, and a subscription is counted after that.
+	granted := c.Counters().Registrations
+	reads := counting.feeds.Load()
+	if granted != 1 || reads != 1 {
 		t.Errorf("%d subscriptions were granted after %d reads", granted, reads)
 	}
 }

@@ -11,49 +11,72 @@ import (
 // args are a statement's parameters.
 type args = []any
 
-// A session runs statements on a connection or a pool, and prepares each only once. They take no caller's context: all
-// are short, and watching one costs a goroutine for each.
+// A preparer is a connection or a pool of them.
+type preparer interface {
+	PrepareContext(context.Context, string) (*sql.Stmt, error)
+}
+
+// A session runs statements on a connection or a pool, and prepares each statement only once.
+//
+// Its methods do not take the caller's context. All statements are short, and watching a context would cost a goroutine
+// for each of them.
 type session struct {
-	db interface {
-		PrepareContext(context.Context, string) (*sql.Stmt, error)
-	}
+	db         preparer
 	dialect    *Dialect
-	statements sync.Map    // of *statement, by text
-	claim      cloud.Claim // that a transaction runs under
+	statements sync.Map    // maps a statement's text to its *statement
+	claim      cloud.Claim // in a transaction, the claim that it runs under
 }
 
 type statement struct {
 	*sql.Stmt
-	bind func([]any) []any
+	bind Binder // may be nil
 }
 
-// prepare returns a statement, and the parameters to run it with.
+// prepare returns the prepared form of a query, and the parameters to run it with.
 func (s *session) prepare(ctx context.Context, query string, params args) (*sql.Stmt, args, error) {
 	if ctx.Err() != nil {
 		return nil, nil, context.Cause(ctx)
 	}
-	known, ok := s.statements.Load(query)
-	if !ok {
-		spelled, bind := s.dialect.Spell(query, params)
-		stmt, err := s.db.PrepareContext(ctx, spelled)
-		if err != nil {
-			return nil, nil, err
-		}
-		if known, ok = s.statements.LoadOrStore(query, &statement{stmt, bind}); ok {
-			stmt.Close()
-		}
+	stmt, err := s.cachedStatement(ctx, query, params)
+	if err != nil {
+		return nil, nil, err
 	}
-	stmt := known.(*statement)
-	if stmt.bind != nil {
-		params = stmt.bind(params)
+	if stmt.bind == nil {
+		return stmt.Stmt, params, nil
 	}
-	return stmt.Stmt, params, nil
+	bound, err := stmt.bind(params)
+	return stmt.Stmt, bound, err
 }
 
-// change runs a statement and returns the number of rows that it changed.
-func (s *session) change(query string, params ...any) (int64, error) {
-	ctx, done := s.dialect.statement()
-	defer done()
+func (s *session) cachedStatement(ctx context.Context, query string, params args) (*statement, error) {
+	if cached, ok := s.statements.Load(query); ok {
+		return cached.(*statement), nil
+	}
+	rewritten, bind, err := s.dialect.Rewrite(query, params)
+	if err != nil {
+		return nil, err
+	}
+	prepared, err := s.db.PrepareContext(ctx, rewritten)
+	if err != nil {
+		return nil, err
+	}
+	cached, lostRace := s.statements.LoadOrStore(query, &statement{prepared, bind})
+	if lostRace {
+		prepared.Close()
+	}
+	return cached.(*statement), nil
+}
+
+// exec runs a statement.
+func (s *session) exec(query string, params ...any) error {
+	_, err := s.execCount(query, params...)
+	return err
+}
+
+// execCount runs a statement, and returns the number of rows that it changed.
+func (s *session) execCount(query string, params ...any) (int64, error) {
+	ctx, cancel := s.dialect.statementContext()
+	defer cancel()
 	stmt, params, err := s.prepare(ctx, query, params)
 	if err != nil {
 		return 0, err
@@ -65,12 +88,7 @@ func (s *session) change(query string, params ...any) (int64, error) {
 	return result.RowsAffected()
 }
 
-func (s *session) exec(query string, params ...any) error {
-	_, err := s.change(query, params...)
-	return err
-}
-
-// execEach runs statements that take the same parameters, up to the first that fails.
+// execEach runs several statements with the same parameters, and stops at the first that fails.
 func (s *session) execEach(params args, queries ...string) error {
 	for _, query := range queries {
 		if err := s.exec(query, params...); err != nil {
@@ -80,10 +98,10 @@ func (s *session) execEach(params args, queries ...string) error {
 	return nil
 }
 
-// rows scans each row of a query into the same columns, and then calls each.
-func (s *session) rows(query string, params args, each func(), columns ...any) error {
-	ctx, done := s.dialect.statement()
-	defer done()
+// queryRows scans each row of a query into the same columns, and calls onRow after each.
+func (s *session) queryRows(query string, params args, onRow func(), columns ...any) error {
+	ctx, cancel := s.dialect.statementContext()
+	defer cancel()
 	stmt, params, err := s.prepare(ctx, query, params)
 	if err != nil {
 		return err
@@ -97,26 +115,46 @@ func (s *session) rows(query string, params args, each func(), columns ...any) e
 		if err := rows.Scan(columns...); err != nil {
 			return err
 		}
-		for i := 0; s.dialect.Text != nil && i < len(columns); i++ {
-			if text, ok := columns[i].(*string); ok {
-				*text = s.dialect.Text(*text)
-			}
-		}
-		each()
+		s.decodeTexts(columns)
+		onRow()
 	}
 	return rows.Err()
 }
 
-// row scans a query of one row at most, and reports whether there was one.
-func (s *session) row(query string, params args, columns ...any) (found bool, err error) {
-	err = s.rows(query, params, func() { found = true }, columns...)
+func (s *session) decodeTexts(columns []any) {
+	if s.dialect.DecodeText == nil {
+		return
+	}
+	for _, column := range columns {
+		if text, ok := column.(*string); ok {
+			*text = s.dialect.DecodeText(*text)
+		}
+	}
+}
+
+// queryRow scans a query that returns one row at most, and reports whether there was a row. If there was none, the
+// columns keep their values.
+func (s *session) queryRow(query string, params args, columns ...any) (found bool, err error) {
+	err = s.queryRows(query, params, func() { found = true }, columns...)
 	return found, err
 }
 
-// collect returns the values that v has after each row is scanned into columns, which point into it.
-func collect[T any](s *session, v *T, query string, params args, columns ...any) (all []T, err error) {
-	err = s.rows(query, params, func() { all = append(all, *v) }, columns...)
+// exists reports whether a query of the form SELECT 1 returns a row.
+func (s *session) exists(query string, params ...any) (bool, error) {
+	var one int64
+	return s.queryRow(query, params, &one)
+}
+
+// collect scans each row of a query into columns, which must point into *row, and returns a copy of *row for each.
+func collect[T any](s *session, row *T, query string, params args, columns ...any) (all []T, err error) {
+	err = s.queryRows(query, params, func() { all = append(all, *row) }, columns...)
 	return all, err
+}
+
+// collectColumn returns the values of a query that selects one column.
+func collectColumn[T any](s *session, query string, params ...any) ([]T, error) {
+	var value T
+	return collect(s, &value, query, params, &value)
 }
 
 func (s *session) close() {

@@ -1,72 +1,61 @@
-// Package sqlstore is the cloud's Store on database/sql.
+// Package sqlstore implements the cloud's store on database/sql. Its SQL is written once, for SQLite and PostgreSQL,
+// and a Dialect holds what differs between the two. sqlite/migrations describes the tables.
+//
+// The SQL follows these conventions:
+//
+//   - A parameter is written ? or ?1. A statement uses every parameter that it is given, and each parameter has the
+//     same Go type at every call: an integer, a bool, a string or a []byte.
+//   - Times are Unix milliseconds, and booleans are 0 or 1.
+//   - A unary plus before a column, as in +claimed, keeps the database from choosing an index on that column.
+//   - SQL is written in backquotes. TestEveryStatementRuns finds it that way, and fails until it has run all of it.
 package sqlstore
 
-import (
-	"context"
-	"database/sql"
-	"time"
+import "database/sql"
 
-	"rsscloud/cloud"
-)
-
-// A Dialect is what differs between databases.
-type Dialect struct {
-	Begin string // starts a transaction that will write
-	Size  string // selects the bytes in use
-	// Spell rewrites a statement, whose parameters are written ? or ?1, before it is prepared. It is shown the first
-	// parameters that the statement is given, and may return a function that converts them and all later ones.
-	Spell func(query string, params []any) (spelled string, bind func([]any) []any)
-	// Text, if set, undoes in a text that was read what bind did to it.
-	Text    func(string) string
-	Cluster Cluster // nil where one process has the database to itself
-}
-
-// A Store reads through a pool, and writes through connections that each commit for many who are waiting.
+// A Store reads through a pool of connections, and writes through a queue whose writes share commits.
 type Store struct {
 	dialect Dialect
 	read    *session
-	writers
+	writes  *writeQueue
 }
 
-// Open returns a Store on a database whose schema is up to date. It has a writer for each connection that writeDB allows.
+// Open returns a Store on a database whose schema is up to date. It starts one writer for each connection that writeDB
+// allows.
 func Open(writeDB, readDB *sql.DB, d Dialect) *Store {
 	s := &Store{dialect: d}
 	s.read = &session{db: readDB, dialect: &s.dialect}
-	s.start(writeDB, &s.dialect)
+	s.writes = startWriters(writeDB, &s.dialect)
 	return s
 }
 
-// Idle reports whether no work is claimed or due.
-func (s *Store) Idle(_ context.Context, now time.Time, except ...cloud.Protocol) (idle bool, err error) {
-	_, err = s.read.row(`SELECT NOT (
-		EXISTS (SELECT 1 FROM fanouts) OR
-		EXISTS (SELECT 1 FROM subscriptions WHERE claimed > 0 AND due IS NOT NULL) OR
-		EXISTS (SELECT 1 FROM subscriptions WHERE claimed = 0 AND due <= ?1`+notIn(except)+`) OR
-		EXISTS (SELECT 1 FROM tracker WHERE queries > 0 AND matched < (SELECT max(id) FROM events)) OR
-		EXISTS (SELECT 1 FROM tasks WHERE kind <> ?3 AND (claimed > 0 OR due <= ?1 AND kind <> ?2)))`,
-		args{ms(now), int64(cloud.TaskPoll), int64(cloud.TaskTrack)}, &idle)
-	return idle, err
+// Close waits for the writes under way, and releases the prepared statements.
+func (s *Store) Close() {
+	s.writes.close()
+	s.read.close()
 }
 
-// never is the due time of what is owed to an expired subscription.
-const never = 1 << 62
-
-func ms(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
+// writeExclusive runs steps in a transaction, and returns once that has committed. No other write, of any node, runs
+// at the same time.
+//
+// The steps run again if another write makes their shared transaction fail, so they must set their results afresh
+// each time.
+func (s *Store) writeExclusive(steps func(tx *session) error) error {
+	return s.writes.submit(&write{steps: steps})
 }
 
-// A timeColumn scans stored milliseconds.
-type timeColumn time.Time
+// writeShared is like writeExclusive, but in a cluster it may run at the same time as any other shared write that has
+// none of the same keys. The keys must name everything that the steps read and rely on. A feed's URL stands for its row,
+// its subscriptions, its fan-out and its contents.
+func (s *Store) writeShared(keys []string, steps func(tx *session) error) error {
+	return s.writes.submit(&write{steps: steps, shared: true, keys: keys})
+}
 
-func when(t *time.Time) *timeColumn { return (*timeColumn)(t) }
-
-func (c *timeColumn) Scan(value any) error {
-	*c = timeColumn{}
-	if n, _ := value.(int64); n != 0 && n != never {
-		*c = timeColumn(time.UnixMilli(n))
-	}
-	return nil
+// writeStatement runs one statement as an exclusive write, and reports whether it changed any row.
+func (s *Store) writeStatement(query string, params ...any) (changed bool, err error) {
+	err = s.writeExclusive(func(tx *session) error {
+		rows, err := tx.execCount(query, params...)
+		changed = rows > 0
+		return err
+	})
+	return changed, err
 }

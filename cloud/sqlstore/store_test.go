@@ -12,24 +12,40 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/sqlstore"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/database"
+	"rsscloud/internal/pgtest"
 )
 
-// The end-to-end tests in package server cover the usual paths. These cover the races that they can't arrange.
+// The end-to-end tests in package server cover the usual paths. The tests here cover the races that those cannot arrange.
 
 const feedURL = "https://blog.example.com/rss.xml"
 
+// A store is a database under test, with helpers that work on the feed at feedURL.
 type store struct {
 	database.Store
-	t   *testing.T
-	at  string
-	now time.Time
+	t    *testing.T
+	data string // as for --data
+	now  time.Time
 }
 
+// newStore makes the test parallel, and opens an empty store in the kind of database that the tests run on.
 func newStore(t *testing.T) *store {
 	t.Parallel()
-	s := &store{t: t, at: ct.NewData(t), now: time.Now()}
+	return openStore(t, ct.NewData(t))
+}
+
+// newCluster opens two nodes on an empty PostgreSQL database. The second knows from its start that there are two.
+func newCluster(t *testing.T) (first, second *store) {
+	data := pgtest.NewData(t)
+	first = openStore(t, data)
+	second = openStore(t, data)
+	return first, second
+}
+
+func openStore(t *testing.T, data string) *store {
+	s := &store{t: t, data: data, now: time.Now()}
 	s.open()
 	t.Cleanup(func() { s.must(s.Close()) })
 	return s
@@ -37,8 +53,13 @@ func newStore(t *testing.T) *store {
 
 func (s *store) open() {
 	var err error
-	s.Store, err = database.Open(s.t.Context(), s.at)
+	s.Store, err = database.Open(s.t.Context(), s.data)
 	s.must(err)
+}
+
+// sql returns the sqlstore.Store inside the database, for the methods that database.Store does not have.
+func (s *store) sql() *sqlstore.Store {
+	return s.Store.(interface{ Unwrap() *sqlstore.Store }).Unwrap()
 }
 
 func (s *store) must(err error) {
@@ -68,7 +89,7 @@ func (s *store) subscribe(n int) []cloud.Subscriber {
 	return subs
 }
 
-// changeOf is a check that found f changed.
+// changeOf returns a check that found f changed.
 func (s *store) changeOf(f cloud.Feed, body []byte) *cloud.Check {
 	return &cloud.Check{
 		Feed: f, Snapshot: &cloud.Snapshot{Digest: fmt.Append(nil, f.Version)},
@@ -77,13 +98,14 @@ func (s *store) changeOf(f cloud.Feed, body []byte) *cloud.Check {
 	}
 }
 
+// change commits a change of the feed, and returns the fan-out that it started, if any.
 func (s *store) change(body []byte) *cloud.FanOut {
 	fanOut, err := s.RecordCheck(s.t.Context(), s.changeOf(s.feed(), body))
 	s.must(err)
 	return fanOut
 }
 
-func (s *store) settle(batch cloud.ResultBatch) []cloud.FanOut {
+func (s *store) saveResults(batch cloud.ResultBatch) []cloud.FanOut {
 	batch.Now = s.now
 	next, err := s.SaveResults(s.t.Context(), batch)
 	s.must(err)
@@ -141,7 +163,8 @@ func TestABaselineReplacesNoOther(t *testing.T) {
 		return err
 	}
 	s.must(baseline("before a post"))
-	if err := baseline("after it"); !errors.Is(err, cloud.ErrOvertaken) || string(s.feed().Digest) != "before a post" {
+	err := baseline("after it")
+	if !errors.Is(err, cloud.ErrOvertaken) || string(s.feed().Digest) != "before a post" {
 		t.Errorf("the second baseline got %v, and left the digest %q", err, s.feed().Digest)
 	}
 }
@@ -150,14 +173,16 @@ func TestChangesDuringAFanOutMergeIntoOneThatFollowsIt(t *testing.T) {
 	s := newStore(t)
 	s.subscribe(1)
 	first := s.change([]byte("1"))
-	if first == nil || s.change([]byte("2")) != nil || s.change([]byte("3")) != nil {
+	second := s.change([]byte("2"))
+	third := s.change([]byte("3"))
+	if first == nil || second != nil || third != nil {
 		t.Fatal("want only the first change to start a fan-out")
 	}
-	next := s.settle(cloud.ResultBatch{Progress: []cloud.Progress{{FanOut: *first, Finished: true}}})
+	next := s.saveResults(cloud.ResultBatch{Progress: []cloud.Progress{{FanOut: *first, Finished: true}}})
 	if len(next) != 1 || next[0].From != 1 || next[0].To != 3 || next[0].After != 0 {
 		t.Fatalf("next = %+v, want one from version 1 to 3", next)
 	}
-	s.settle(cloud.ResultBatch{Progress: []cloud.Progress{{FanOut: next[0], Finished: true}}})
+	s.saveResults(cloud.ResultBatch{Progress: []cloud.Progress{{FanOut: next[0], Finished: true}}})
 	if idle, err := s.Idle(t.Context(), s.now); !idle {
 		t.Errorf("work is left (%v)", err)
 	}
@@ -168,15 +193,16 @@ func TestClaimsHoldUntilTheNextStartAndProgressOutlastsIt(t *testing.T) {
 	subs := s.subscribe(10)
 	f := *s.change([]byte("1"))
 	f.After = subs[4].Key
-	s.settle(cloud.ResultBatch{
+	s.saveResults(cloud.ResultBatch{
 		Results:  []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: subs[2].Key, Due: s.now, Open: true}},
 		Progress: []cloud.Progress{{FanOut: f}},
 	})
-	for start, want := range []int{0, 1} {
+	for run, want := range []int{0, 1} {
 		fanOuts, err := s.ClaimFanOuts(t.Context(), s.now, 10)
 		s.must(err)
-		if owed := s.claimOwed(); len(fanOuts) != want || len(owed) != want {
-			t.Fatalf("run %d claimed %+v and %+v, want %d of each", start, fanOuts, owed, want)
+		owed := s.claimOwed()
+		if len(fanOuts) != want || len(owed) != want {
+			t.Fatalf("run %d claimed %+v and %+v, want %d of each", run, fanOuts, owed, want)
 		}
 		if want > 0 && fanOuts[0].After != f.After {
 			t.Errorf("the fan-out resumes after %d, want %d", fanOuts[0].After, f.After)
@@ -190,21 +216,21 @@ func TestNotificationStaysOwedUntilWhatWasSentIsWhatIsNeeded(t *testing.T) {
 	s := newStore(t)
 	key := s.subscribe(1)[0].Key
 	f := s.change([]byte("1"))
-	result := func(has int64) {
-		s.settle(cloud.ResultBatch{Results: []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: key, Has: has, Due: s.now}}})
+	saveResult := func(has int64) {
+		s.saveResults(cloud.ResultBatch{Results: []cloud.Result{{FeedID: f.FeedID, FeedURL: feedURL, Claim: f.Claim, Key: key, Has: has, Due: s.now}}})
 	}
-	result(0)
+	saveResult(0)
 	s.claimOwed()
 	s.change([]byte("2"))
 	s.subscribe(1)
 	if owed := s.claimOwed(); len(owed) != 0 {
 		t.Fatalf("claimed %+v while an attempt is running", owed)
 	}
-	result(1)
+	saveResult(1)
 	if owed := s.claimOwed(); len(owed) != 1 || owed[0].Has != 1 || owed[0].Needs != 2 {
 		t.Fatalf("owed = %+v, want one from version 1 to 2", owed)
 	}
-	result(2)
+	saveResult(2)
 	if owed := s.claimOwed(); len(owed) != 0 {
 		t.Errorf("owed = %+v, want none", owed)
 	}

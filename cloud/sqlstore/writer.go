@@ -6,215 +6,248 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
-	"sync"
 	"time"
 
 	"rsscloud/cloud"
 )
 
 const (
-	// maxTransaction is the work after which a transaction takes no more, so that the first in it do not wait long.
-	maxTransaction = 5 * time.Millisecond
-	linger         = time.Millisecond
-	maxCompany     = 24
-	maxKeys        = 100
+	// maxTransactionTime is how long a transaction goes on taking writes from its batch. It is short, so that the first
+	// write does not wait long for its commit. It does not apply in a cluster.
+	maxTransactionTime = 5 * time.Millisecond
+	// maxLinger is the longest that a writer waits for more writes to join a batch.
+	maxLinger = time.Millisecond
+	// fullBatch is the most writes that a writer waits for. In a cluster it is also the most that a batch holds.
+	fullBatch = 24
+	// maxBatchKeys is the number of keys at which a batch in a cluster takes no more writes.
+	maxBatchKeys = 100
 )
 
 var (
-	errClosed    = errors.New("the store is closed")
-	errUncertain = errors.New("the commit may or may not have happened")
+	errUncertainCommit = errors.New("the commit may or may not have happened")
+	errClaimLapsed     = errors.New("this node's claim has lapsed")
 )
 
-// writers share the writes that are waiting.
-type writers struct {
-	mu      sync.RWMutex // held to send on writes
-	closed  bool
-	writes  chan *write
-	running sync.WaitGroup
-}
-
-type write struct {
-	steps func(tx *session) error
-	// In a cluster, a write that is beside runs at the same time as others, unless they have a key in common.
-	beside bool
-	keys   []string
-	result chan error
-}
-
-func (ws *writers) start(db *sql.DB, d *Dialect) {
-	ws.writes = make(chan *write, 1024)
-	for range db.Stats().MaxOpenConnections {
-		w := &writer{db: db, dialect: d, writes: ws.writes}
-		ws.running.Go(w.run)
-	}
-}
-
-// write returns once steps have been committed. No other write, of any node, runs meanwhile. They are run again if
-// another write spoils their transaction, so they must set their results afresh each time.
-func (ws *writers) write(steps func(tx *session) error) error {
-	return ws.submit(&write{steps: steps})
-}
-
-// writeRows is write for steps that the nodes of a cluster may run side by side. The keys name all that they read and
-// rely on: a feed's URL stands for its row, subscriptions, fan-out and contents.
-func (ws *writers) writeRows(keys []string, steps func(tx *session) error) error {
-	return ws.submit(&write{steps: steps, beside: true, keys: keys})
-}
-
-// changeOne writes with one statement, and reports whether that changed a row.
-func (s *Store) changeOne(query string, params ...any) (changed bool, err error) {
-	err = s.write(func(tx *session) error {
-		n, err := tx.change(query, params...)
-		changed = n > 0
-		return err
-	})
-	return changed, err
-}
-
-func (ws *writers) submit(next *write) error {
-	next.result = make(chan error, 1)
-	ws.mu.RLock()
-	if ws.closed {
-		ws.mu.RUnlock()
-		return errClosed
-	}
-	ws.writes <- next
-	ws.mu.RUnlock()
-	return <-next.result
-}
-
-// Close waits for the writes under way.
-func (s *Store) Close() {
-	s.mu.Lock()
-	s.closed = true
-	close(s.writes)
-	s.mu.Unlock()
-	s.running.Wait()
-	s.read.close()
-}
-
-// A writer runs writes one after another, and commits all that are waiting together, so that they share one sync.
+// A writer runs writes one after another on one connection. It commits the writes that are waiting together, so that
+// they share one sync to disk.
 type writer struct {
 	db      *sql.DB
 	dialect *Dialect
-	writes  chan *write
-	conn    *sql.Conn // nil until it is needed, as is tx
-	tx      *session
+	waiting <-chan *write
+
+	lingerTimer   *time.Timer
+	expectedBatch int // the size of the last batch, up to fullBatch
+
+	// conn and tx are nil until the first write, and after the connection has broken.
+	conn *sql.Conn
+	tx   *session
 }
 
+func newWriter(db *sql.DB, d *Dialect, waiting <-chan *write) *writer {
+	return &writer{db: db, dialect: d, waiting: waiting, lingerTimer: time.NewTimer(maxLinger), expectedBatch: 1}
+}
+
+func (w *writer) inCluster() bool { return w.dialect.Cluster != nil }
+
+// run commits batches of writes until the queue is closed.
 func (w *writer) run() {
 	defer w.disconnect()
-	var waiting []*write
-	timer := time.NewTimer(linger)
-	for company := 1; ; {
-		if len(waiting) == 0 {
-			first, ok := <-w.writes
-			if !ok {
-				return
-			}
-			if waiting = append(waiting, first); w.dialect.Cluster == nil {
-				waiting = w.linger(waiting, company, timer)
-			}
-			waiting = w.gather(waiting)
-			company = min(len(waiting), maxCompany)
+	var batch []*write
+	for first := range w.waiting {
+		batch = append(batch[:0], first)
+		if !w.inCluster() {
+			batch = w.linger(batch)
 		}
-		waiting = slices.Delete(waiting, 0, w.commit(waiting))
+		batch = w.addWaiting(batch)
+		w.expectedBatch = min(len(batch), fullBatch)
+
+		for done := 0; done < len(batch); {
+			done += w.commitSome(batch[done:])
+		}
+		clear(batch) // A finished write may refer to a large body.
 	}
 }
 
-// linger adds the writes that are on their way. A commit costs as much as ten writes, and where the database is in
-// the process little else runs during it, so writes do not pile up by themselves. It waits briefly for as much company
-// as the last commit had; a write that comes alone is not kept waiting.
-func (w *writer) linger(waiting []*write, company int, timer *time.Timer) []*write {
-	timer.Reset(linger)
-	defer timer.Stop()
-	for late := false; !late && len(waiting) < company; {
+// linger waits briefly until the batch is as large as the last one. A write that comes alone is therefore not delayed.
+//
+// A commit costs as much as ten writes. When the database is inside the process, little else runs during a commit, so
+// writes would not pile up by themselves.
+func (w *writer) linger(batch []*write) []*write {
+	w.lingerTimer.Reset(maxLinger)
+	defer w.lingerTimer.Stop()
+	for len(batch) < w.expectedBatch {
 		select {
-		case next, ok := <-w.writes:
-			if late = !ok; ok {
-				waiting = append(waiting, next)
+		case next, ok := <-w.waiting:
+			if !ok {
+				return batch
 			}
-		case <-timer.C:
-			late = true
+			batch = append(batch, next)
+		case <-w.lingerTimer.C:
+			return batch
 		}
 	}
-	return waiting
+	return batch
 }
 
-// gather adds the writes that are waiting. In a cluster it leaves some to the other writers, and takes no more after a
-// large one: each key stands for round trips, during which other nodes may be waiting for its lock.
-func (w *writer) gather(waiting []*write) []*write {
-	runtime.Gosched()
-	for keys := len(waiting[0].keys); w.dialect.Cluster == nil || len(waiting) < maxCompany && keys < maxKeys; {
+// addWaiting adds the writes that are already in the queue.
+//
+// In a cluster it leaves some for the other writers, and it stops after a write with many keys. Each key stands for
+// round trips to the database, during which other nodes may be waiting for the batch's locks.
+func (w *writer) addWaiting(batch []*write) []*write {
+	runtime.Gosched() // Let the goroutines that are about to submit a write do so.
+	keys := len(batch[0].keys)
+	for {
+		if w.inCluster() && (len(batch) >= fullBatch || keys >= maxBatchKeys) {
+			return batch
+		}
 		select {
-		case next, ok := <-w.writes:
+		case next, ok := <-w.waiting:
 			if !ok {
-				return waiting
+				return batch
 			}
-			waiting, keys = append(waiting, next), keys+len(next.keys)
+			batch = append(batch, next)
+			keys += len(next.keys)
 		default:
-			return waiting
+			return batch
 		}
 	}
-	return waiting
 }
 
-// commit runs as many of the writes as fit in one transaction, and returns their number.
-func (w *writer) commit(waiting []*write) (n int) {
-	shared := w.dialect.Cluster != nil
-	err := w.transaction(waiting, func() (err error) {
-		for start := time.Now(); err == nil && n < len(waiting) && (n == 0 || shared || time.Since(start) < maxTransaction); n++ {
-			err = waiting[n].steps(w.tx)
+// commitSome runs as many of the writes as fit in one transaction, sends each its result, and returns their number.
+func (w *writer) commitSome(batch []*write) int {
+	ran, err := w.transaction(batch)
+	ran = max(ran, 1) // If the transaction could not even start, the first write takes the error.
+	retry := w.shouldRetryEach(err, ran)
+	for i := range ran {
+		if retry {
+			_, err = w.transaction(batch[i : i+1])
 		}
-		return err
-	})
-	n = max(n, 1)
-	// One write's fault, or its size on a nearly full disk, is not the others'. Nor is a deadlock or a broken connection.
-	again := err != nil && !errors.Is(err, errUncertain) && (n > 1 || shared && !errors.Is(err, cloud.ErrOvertaken))
-	for i, each := range waiting[:n] {
-		if again {
-			err = w.transaction(waiting[i:i+1], func() error { return each.steps(w.tx) })
-		}
-		each.result <- err
+		batch[i].result <- err
 	}
-	return n
+	return ran
 }
 
-func (w *writer) transaction(writes []*write, steps func() error) (err error) {
-	ctx, claim := w.dialect.term()
+// shouldRetryEach reports whether the writes of a transaction that ended with err should each run again, alone.
+func (w *writer) shouldRetryEach(err error, writes int) bool {
+	switch {
+	case err == nil || errors.Is(err, errUncertainCommit):
+		return false
+	case writes > 1:
+		// One write's error, or its size on a nearly full disk, must not fail the others.
+		return true
+	default:
+		// In a cluster the cause may have been a deadlock or a broken connection.
+		return w.inCluster() && !errors.Is(err, cloud.ErrOvertaken)
+	}
+}
+
+// transaction runs writes from the start of the batch in one transaction, and returns how many it ran.
+func (w *writer) transaction(batch []*write) (ran int, err error) {
+	if err := w.connect(); err != nil {
+		return 0, err
+	}
+	defer func() {
+		if err != nil {
+			w.rollBack()
+		}
+	}()
+	if err := w.begin(batch); err != nil {
+		return 0, err
+	}
+	ran, err = w.runSteps(batch)
+	if err != nil {
+		return ran, err
+	}
+	return ran, w.commit()
+}
+
+// connect makes sure that the writer has a connection, and notes the claim for its next transaction.
+func (w *writer) connect() error {
+	ctx, claim := w.dialect.currentClaim()
 	if w.conn == nil {
-		if w.conn, err = w.db.Conn(ctx); err != nil {
+		conn, err := w.db.Conn(ctx)
+		if err != nil {
 			return fmt.Errorf("connect: %w", err)
 		}
-		w.tx = &session{db: w.conn, dialect: w.dialect}
+		w.conn = conn
+		w.tx = &session{db: conn, dialect: w.dialect}
 	}
-	cluster := w.dialect.Cluster
 	w.tx.claim = claim
-	if err = w.tx.exec(w.dialect.Begin); err == nil && cluster != nil {
-		err = lock(w.tx, writes)
+	return nil
+}
+
+func (w *writer) begin(batch []*write) error {
+	if err := w.tx.exec(w.dialect.Begin); err != nil {
+		return err
 	}
-	if err == nil {
-		err = steps()
+	if !w.inCluster() {
+		return nil
 	}
-	if err == nil {
-		if err = w.tx.exec("COMMIT"); err != nil && cluster != nil {
-			cluster.Abandon(claim) // the node may hold work that it will never hear of
-			err = fmt.Errorf("%w: %w", errUncertain, err)
+	return w.lock(batch)
+}
+
+// lock takes the locks for all the writes of a batch at once, so that two transactions never wait for each other. It
+// also checks that the node's claim is still valid.
+func (w *writer) lock(batch []*write) error {
+	var keys []string
+	shared := true
+	for _, each := range batch {
+		keys = append(keys, each.keys...)
+		shared = shared && each.shared
+	}
+	query, params := w.dialect.Cluster.Lock(w.tx.claim, shared, keys)
+	var claimHolds bool
+	if _, err := w.tx.queryRow(query, params, &claimHolds); err != nil {
+		return fmt.Errorf("lock: %w", err)
+	}
+	if !claimHolds {
+		w.dialect.Cluster.Abandon(w.tx.claim)
+		return errClaimLapsed
+	}
+	return nil
+}
+
+// runSteps runs writes until one fails or the transaction's time is up. Its count includes a write that failed.
+func (w *writer) runSteps(batch []*write) (ran int, err error) {
+	start := time.Now()
+	for _, each := range batch {
+		if ran > 0 && !w.inCluster() && time.Since(start) >= maxTransactionTime {
+			break
+		}
+		ran++
+		if err := each.steps(w.tx); err != nil {
+			return ran, err
 		}
 	}
-	// On SQLite a rollback fails where the fault has already rolled back.
-	if err != nil && w.tx.exec("ROLLBACK") != nil && cluster != nil {
-		_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
-		w.disconnect()
+	return ran, nil
+}
+
+func (w *writer) commit() error {
+	err := w.tx.exec(`COMMIT`)
+	if err == nil || !w.inCluster() {
+		return err
 	}
-	return err
+	// The commit may have succeeded and claimed work that this node will never hear of. Giving up the claim frees it.
+	w.dialect.Cluster.Abandon(w.tx.claim)
+	return fmt.Errorf("%w: %w", errUncertainCommit, err)
+}
+
+func (w *writer) rollBack() {
+	err := w.tx.exec(`ROLLBACK`)
+	// On SQLite a rollback also fails when the error has already ended the transaction, and the connection is still good.
+	if err == nil || !w.inCluster() {
+		return
+	}
+	_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // This keeps the connection out of the pool.
+	w.disconnect()
 }
 
 func (w *writer) disconnect() {
-	if w.conn != nil {
-		w.tx.close()
-		w.conn.Close()
-		w.conn, w.tx = nil, nil
+	if w.conn == nil {
+		return
 	}
+	w.tx.close()
+	w.conn.Close()
+	w.conn = nil
+	w.tx = nil
 }

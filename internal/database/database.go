@@ -1,4 +1,4 @@
-// Package database opens what --data names: an SQLite file, or a PostgreSQL database.
+// Package database opens the data that the flag --data names, which is an SQLite file or a PostgreSQL database.
 package database
 
 import (
@@ -13,16 +13,16 @@ import (
 	"rsscloud/sqlite"
 )
 
-// A Store is the cloud's Store, with what the commands need of it.
+// A Store is the cloud's store, with the further methods that the commands need.
 type Store interface {
 	cloud.Store
-	// Import adds subscriptions, and owes them nothing.
+	// Import adds subscriptions, and owes them no notification.
 	Import(ctx context.Context, batch []cloud.Import, now time.Time) (cloud.ImportCounts, error)
-	// EachSubscription calls do with every subscription, up to its first error.
+	// EachSubscription calls do with every subscription, until do returns an error.
 	EachSubscription(ctx context.Context, do func(sub cloud.Subscription, expires time.Time) error) error
-	// Dump gives every row of every table, as they all were at one moment.
+	// Dump passes every row of every table to a Loader, as they all were at one moment.
 	Dump(ctx context.Context, into archive.Loader) error
-	// InUse reports whether a server is running on it.
+	// InUse reports whether a server is running on the data.
 	InUse() (bool, error)
 	Close() error
 }
@@ -35,7 +35,7 @@ func Open(ctx context.Context, data string) (Store, error) {
 	return asStore(sqlite.Open(ctx, data))
 }
 
-// OpenShared opens data that exists for a command, whether or not a server is running on it.
+// OpenShared opens existing data for a command, whether or not a server is running on it.
 func OpenShared(ctx context.Context, data string) (Store, error) {
 	if postgres.IsURL(data) {
 		return asStore(postgres.OpenShared(ctx, data))
@@ -43,6 +43,7 @@ func OpenShared(ctx context.Context, data string) (Store, error) {
 	return asStore(sqlite.OpenShared(ctx, data))
 }
 
+// asStore returns a nil Store with an error, and not a Store that holds a nil pointer.
 func asStore[S Store](s S, err error) (Store, error) {
 	if err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func asStore[S Store](s S, err error) (Store, error) {
 	return s, nil
 }
 
-// Describe names the data for people, without any password.
+// Describe names the data in messages, without any password.
 func Describe(data string) string {
 	if postgres.IsURL(data) {
 		return postgres.Describe(data)
@@ -58,7 +59,7 @@ func Describe(data string) string {
 	return data
 }
 
-// Scratch is the folder for temporary files, which may be as large as the data.
+// Scratch returns the folder for temporary files, which may be as large as the data.
 func Scratch(data string) string {
 	if postgres.IsURL(data) {
 		return os.TempDir()

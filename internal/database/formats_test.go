@@ -27,46 +27,62 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// A table is the SQL for a row's values as text, and that text for each row.
+// A table is what readTables read of one table.
 type table struct {
-	Row  string
-	Rows []string
+	rowSQL string   // the expression that gives a row's values as one text
+	rows   []string // that text for each row
 }
 
-// readTables reads a file without the product's code: all its tables, or the same columns as of an earlier reading.
-// Claims are left out, as a start frees them.
-func readTables(t *testing.T, path string, as map[string]table) map[string]table {
+// readTables reads all tables of a file, without the product's code. If an earlier reading is given, it reads the same
+// columns as that did. It leaves out claims, because a start frees them.
+func readTables(t *testing.T, path string, earlier map[string]table) map[string]table {
 	db, err := sql.Open("sqlite3", path)
 	must(t, err)
 	defer db.Close()
-	texts := func(query string) (all []string) {
-		rows, err := db.Query(query)
-		must(t, err)
-		defer rows.Close()
-		for rows.Next() {
-			all = append(all, "")
-			must(t, rows.Scan(&all[len(all)-1]))
-		}
-		must(t, rows.Err())
-		return all
-	}
 	tables := map[string]table{}
-	for _, name := range texts(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('goose_db_version', 'sqlite_sequence')`) {
-		row := as[name].Row
-		if row == "" {
-			row = strings.Join(texts(`SELECT 'quote("' || name || '")' FROM pragma_table_info('`+name+`') WHERE name <> 'claimed'`), ` || ' ' || `)
+	names := queryTexts(t, db, `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('goose_db_version', 'sqlite_sequence')`)
+	for _, name := range names {
+		rowSQL := earlier[name].rowSQL
+		if rowSQL == "" {
+			columns := queryTexts(t, db, `SELECT 'quote("' || name || '")' FROM pragma_table_info('`+name+`') WHERE name <> 'claimed'`)
+			rowSQL = strings.Join(columns, ` || ' ' || `)
+		} else if name == "events" && !strings.Contains(rowSQL, "repeated") {
+			// The earlier reading was of a format before 3, where a repeated event had listed = 2.
+			rowSQL = strings.Replace(rowSQL, `"listed"`, `CASE WHEN repeated = 1 AND listed = 1 THEN 2 ELSE listed END`, 1)
 		}
-		tables[name] = table{row, texts(`SELECT ` + row + ` FROM "` + name + `"`)}
+		tables[name] = table{rowSQL, queryTexts(t, db, `SELECT `+rowSQL+` FROM "`+name+`"`)}
 	}
 	return tables
 }
 
+func queryTexts(t *testing.T, db *sql.DB, query string) (texts []string) {
+	rows, err := db.Query(query)
+	must(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		var text string
+		must(t, rows.Scan(&text))
+		texts = append(texts, text)
+	}
+	must(t, rows.Err())
+	return texts
+}
+
+func glob(t *testing.T, pattern string) []string {
+	paths, err := filepath.Glob(pattern)
+	must(t, err)
+	if len(paths) == 0 {
+		t.Fatalf("no file matches %s", pattern)
+	}
+	return paths
+}
+
 func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	t.Parallel()
-	samples, err := filepath.Glob("../../testdata/formats/format-*.db")
-	migrations, _ := filepath.Glob("../../sqlite/migrations/*.sql")
-	if err != nil || len(samples) == 0 || len(samples) != len(migrations) {
-		t.Fatalf("%d samples for %d formats (%v); TestWriteSample's -sample writes one", len(samples), len(migrations), err)
+	samples := glob(t, "../../testdata/formats/format-*.db")
+	migrations := glob(t, "../../sqlite/migrations/*.sql")
+	if len(samples) != len(migrations) {
+		t.Fatalf("%d samples for %d formats; TestWriteSample's -sample writes one", len(samples), len(migrations))
 	}
 	for _, sample := range samples {
 		t.Run(filepath.Base(sample), func(t *testing.T) {
@@ -80,16 +96,16 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 			defer db.Close()
 			after := readTables(t, path, before)
 			for name, old := range before {
-				for _, row := range old.Rows {
-					if !slices.Contains(after[name].Rows, row) {
+				for _, row := range old.rows {
+					if !slices.Contains(after[name].rows, row) {
 						t.Errorf("%s has lost the row %.200s", name, row)
 					}
 				}
 			}
 			t.Run("on PostgreSQL", func(t *testing.T) {
-				database := pgtest.NewData(t)
-				must(t, postgres.Restore(t.Context(), database, db.Dump))
-				moved, err := database.Open(t.Context(), database)
+				dataURL := pgtest.NewData(t)
+				must(t, postgres.Restore(t.Context(), dataURL, db.Dump))
+				moved, err := database.Open(t.Context(), dataURL)
 				must(t, err)
 				defer moved.Close()
 				wantSample(t, moved)
@@ -99,23 +115,28 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	}
 }
 
-func TestExportOfTheFirstFormatIsRestored(t *testing.T) {
+func TestExportsOfEarlierFormatsAreRestored(t *testing.T) {
 	t.Parallel()
-	exported, err := os.ReadFile("../../testdata/formats/format-1.jsonl")
-	must(t, err)
-	path := ct.NewFile(t)
-	must(t, os.WriteFile(path, nil, 0o600))
-	_, err = sqlite.Restore(t.Context(), path, archive.NewSource(bytes.NewReader(exported)))
-	must(t, err)
-	db, err := database.Open(t.Context(), path)
-	must(t, err)
-	defer db.Close()
-	wantSample(t, db)
+	for _, sample := range glob(t, "../../testdata/formats/format-*.jsonl") {
+		t.Run(filepath.Base(sample), func(t *testing.T) {
+			exported, err := os.ReadFile(sample)
+			must(t, err)
+			path := ct.NewFile(t)
+			must(t, os.WriteFile(path, nil, 0o600))
+			_, err = sqlite.Restore(t.Context(), path, archive.NewSource(bytes.NewReader(exported)))
+			must(t, err)
+			db, err := database.Open(t.Context(), path)
+			must(t, err)
+			defer db.Close()
+			wantSample(t, db)
+		})
+	}
 }
 
-// wantSample checks that the store reads what TestWriteSample did, and can go on from there.
+// wantSample checks that the store holds what TestWriteSample wrote, and that its unfinished work can be claimed.
 func wantSample(t *testing.T, db database.Store) {
-	ctx, later := t.Context(), time.Now().AddDate(100, 0, 0)
+	ctx := t.Context()
+	later := time.Now().AddDate(100, 0, 0)
 	owed, _, err := db.ClaimOwed(ctx, later, 10)
 	must(t, err)
 	if len(owed) != 1 || owed[0].Protocol != cloud.REST || owed[0].Has != 1 || owed[0].Needs != 2 {
@@ -135,7 +156,8 @@ func wantSample(t *testing.T, db database.Store) {
 	totals, err := db.Totals(ctx)
 	must(t, err)
 	got := fmt.Sprint(len(subs), bytes.Contains(body.Bytes, []byte("Second")), bytes.Contains(entries, []byte("Café")), len(fanOuts), polled, totals.Blocks)
-	if want := "5 true true 1 true 1"; got != want {
+	const want = "5 true true 1 true 1"
+	if got != want {
 		t.Fatalf("subscribers, body, entries, fan-outs, poll and blocks are %s, want %s", got, want)
 	}
 	unfinished, err := db.Chunk(ctx, fanOuts[0].FeedID, fanOuts[0].After, 10)

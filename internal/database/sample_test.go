@@ -14,20 +14,23 @@ import (
 	"rsscloud/sqlite"
 )
 
-var sample = flag.String("sample", "", "where TestWriteSample keeps its database, such as testdata/format-3.db")
+var sample = flag.String("sample", "", "where TestWriteSample keeps its database, such as ../../testdata/formats/format-4.db")
 
 // TestWriteSample uses every feature of a cloud, and copies its data with work under way. Each released format has such
-// a copy in testdata.
+// a copy in testdata/formats.
 func TestWriteSample(t *testing.T) {
-	c, far := ct.Start(t, ct.On(ct.NewFile(t))).Freeze(), ct.Start(t)
+	c := ct.Start(t, ct.On(ct.NewFile(t))).Freeze()
+	upstream := ct.Start(t)
 	blog := ct.NewSite(t)
-	feed, elsewhere := blog.Feed("/rss.xml"), ct.NewFeed(t)
+	feed := blog.Feed("/rss.xml")
+	elsewhere := ct.NewFeed(t)
 	page := blog.Serve("/", "text/html", `<link rel="alternate" type="application/rss+xml" href="/rss.xml">`)
-	elsewhere.SetHead(fmt.Sprintf(`<atom:link xmlns:atom="http://www.w3.org/2005/Atom" rel="hub" href="%s/websub"/>`, far.URL))
+	elsewhere.SetHead(fmt.Sprintf(`<atom:link xmlns:atom="http://www.w3.org/2005/Atom" rel="hub" href="%s/websub"/>`, upstream.URL))
 	var readers []*ct.Reader
 	for _, p := range ct.Protocols() {
-		readers = append(readers, ct.NewReader(t, p))
-		c.Subscribe(readers[len(readers)-1], feed.URL)
+		reader := ct.NewReader(t, p)
+		c.Subscribe(reader, feed.URL)
+		readers = append(readers, reader)
 	}
 	signed := ct.NewReader(t, ct.WebSub)
 	c.Hub("subscribe", signed, elsewhere.URL, "hub.secret", "a secret").WantOK()
@@ -41,7 +44,7 @@ func TestWriteSample(t *testing.T) {
 	c.Drain()
 	readers[0].OnNotify(ct.Answer(http.StatusBadGateway, ""))
 	c.Publish(feed, "Second")
-	c.Restart() // which saves the counts
+	c.Restart() // A restart saves the counts.
 
 	gate := ct.NewGate(t)
 	signed.OnNotify(gate.Hold)
@@ -54,23 +57,26 @@ func TestWriteSample(t *testing.T) {
 	must(t, os.WriteFile(path, nil, 0o600))
 	c.Beside(func(ctx context.Context, db database.Store) error { return db.(*sqlite.DB).Backup(ctx, path) })
 	for table, rows := range readTables(t, path, nil) {
-		// A fan-out lasts a second at most, which a busy machine may take to get here.
-		if len(rows.Rows) == 0 && (table != "fanouts" || *sample != "") {
+		// A fan-out lasts a second at most, so on a busy machine it may be over. Only a sample that is kept must have one.
+		if len(rows.rows) == 0 && (table != "fanouts" || *sample != "") {
 			t.Errorf("the sample has no %s", table)
 		}
 	}
 }
 
+// useLaterFeatures uses the features that came with format 2.
 func useLaterFeatures(c *ct.Cloud, r *ct.Reader, feed *ct.Feed) {
-	var host string
+	var hostToken string
 	c.Beside(func(ctx context.Context, db database.Store) (err error) {
-		if _, err = cloud.AddHub(ctx, db, cloud.Hub{Name: "ann", Host: "hub.ann.example", Topics: []string{"https://ann.example/"}}); err == nil {
-			host, err = cloud.AddToken(ctx, db, cloud.Token{Name: "ann", Scope: cloud.ScopeHost, Names: "*"})
+		_, err = cloud.AddHub(ctx, db, cloud.Hub{Name: "ann", Host: "hub.ann.example", Topics: []string{"https://ann.example/"}})
+		if err != nil {
+			return err
 		}
+		hostToken, err = cloud.AddToken(ctx, db, cloud.Token{Name: "ann", Scope: cloud.ScopeHost, Names: "*"})
 		return err
 	})
 	c.Hub("subscribe", r, c.URL+"/track?query=tide", "format", "json").WantOK()
 	c.Post("/api/inbox", "url", feed.URL).WantOK()
 	c.Drain()
-	c.Bearer(host).Do(http.MethodPut, "/hosted/tides.xml", ct.FeedType, ct.RSS(ct.Item("1", "A spring tide"))).WantOK()
+	c.Bearer(hostToken).Do(http.MethodPut, "/hosted/tides.xml", ct.FeedType, ct.RSS(ct.Item("1", "A spring tide"))).WantOK()
 }

@@ -1,5 +1,5 @@
-// Package formats checks that a database is in this version's data format, and migrates one that is older. A format's
-// number is that of the last migration applied.
+// Package formats tells whether a database is in this version's data format, and upgrades one that is older. A format
+// has the number of the migration that leads to it.
 package formats
 
 import (
@@ -12,38 +12,41 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// A Ladder runs the migrations of one kind of database.
-type Ladder struct {
+// A Migrator checks and upgrades the format of one kind of database.
+type Migrator struct {
 	Dialect goose.Dialect
-	Files   fs.FS  // has a folder named migrations, with one file for each format
-	Table   string // the table in which a database records the migrations that have been applied
-	// IsBlank reports whether no cloud has been set up in a database yet.
+	// Files has a folder named migrations, with one file for each format.
+	Files fs.FS
+	// Table is where a database records the migrations that it has had.
+	Table string
+	// IsBlank reports whether no cloud has been set up in a database.
 	IsBlank func(context.Context, *sql.DB) (bool, error)
-	Advice  string // tells the operator how to upgrade an older database
+	// Advice tells the operator how to upgrade a database that Check has refused as too old.
+	Advice string
 }
 
-// Check returns an error unless a database is in the latest format. It changes nothing.
-func (l Ladder) Check(ctx context.Context, db *sql.DB) error {
-	blank, err := l.IsBlank(ctx, db)
+// Check returns an error unless the database is in the latest format. It changes nothing.
+func (m Migrator) Check(ctx context.Context, db *sql.DB) error {
+	blank, err := m.IsBlank(ctx, db)
 	if err != nil {
 		return err
 	}
 	if blank {
 		return errors.New("it holds no data; `rsscloud serve` sets it up")
 	}
-	state, err := l.readState(ctx, db)
+	state, err := m.inspect(ctx, db)
 	if err != nil {
 		return err
 	}
 	if state.current < state.latest {
-		return errors.New("an older rsscloud wrote it; " + l.Advice)
+		return errors.New("an older rsscloud wrote it; " + m.Advice)
 	}
 	return nil
 }
 
-// Up migrates a database to the latest format.
-func (l Ladder) Up(ctx context.Context, db *sql.DB) error {
-	state, err := l.readState(ctx, db)
+// Up brings a database to the latest format.
+func (m Migrator) Up(ctx context.Context, db *sql.DB) error {
+	state, err := m.inspect(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -51,9 +54,9 @@ func (l Ladder) Up(ctx context.Context, db *sql.DB) error {
 	return err
 }
 
-// UpTo migrates a blank database to the given format, so that an export in that format can be restored into it.
-func (l Ladder) UpTo(ctx context.Context, db *sql.DB, format int64) error {
-	state, err := l.readState(ctx, db)
+// UpTo brings a blank database to a given format, such as that of an export.
+func (m Migrator) UpTo(ctx context.Context, db *sql.DB, format int64) error {
+	state, err := m.inspect(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -64,20 +67,19 @@ func (l Ladder) UpTo(ctx context.Context, db *sql.DB, format int64) error {
 	return err
 }
 
-// A migrationState says how far a database has been migrated.
+// A migrationState is a database's format and the latest one, with the provider that can migrate it.
 type migrationState struct {
-	provider *goose.Provider // applies migrations to the database
-	current  int64           // the database's format
-	latest   int64           // the latest format that this version knows
+	provider        *goose.Provider
+	current, latest int64
 }
 
-// readState returns the state of a database. It refuses a database that a newer version has written.
-func (l Ladder) readState(ctx context.Context, db *sql.DB) (migrationState, error) {
-	files, err := fs.Sub(l.Files, "migrations")
+// inspect reads a database's format. It returns an error if that is newer than the latest that this version knows.
+func (m Migrator) inspect(ctx context.Context, db *sql.DB) (migrationState, error) {
+	files, err := fs.Sub(m.Files, "migrations")
 	if err != nil {
 		return migrationState{}, err
 	}
-	provider, err := goose.NewProvider(l.Dialect, db, files, goose.WithDisableGlobalRegistry(true), goose.WithTableName(l.Table))
+	provider, err := goose.NewProvider(m.Dialect, db, files, goose.WithDisableGlobalRegistry(true), goose.WithTableName(m.Table))
 	if err != nil {
 		return migrationState{}, err
 	}
@@ -85,10 +87,7 @@ func (l Ladder) readState(ctx context.Context, db *sql.DB) (migrationState, erro
 	if err != nil {
 		return migrationState{}, err
 	}
-	if err := refuseNewer(current, latest); err != nil {
-		return migrationState{}, err
-	}
-	return migrationState{provider: provider, current: current, latest: latest}, nil
+	return migrationState{provider, current, latest}, refuseNewer(current, latest)
 }
 
 func refuseNewer(format, latest int64) error {

@@ -109,7 +109,7 @@ func TestClusterFaultsCatchABrokenSchema(t *testing.T) {
 			CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM hint(''event''), pg_sleep((NEW.id % 20 = 0)::int * 0.1); RETURN NULL; END';
 			CREATE TRIGGER dawdle AFTER INSERT ON events FOR EACH ROW EXECUTE FUNCTION dawdle();
 			CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM fanouts WHERE feed_id = NEW.feed_id; RETURN NULL; END';
-			CREATE TRIGGER forget AFTER UPDATE ON fanouts FOR EACH ROW WHEN (NEW.claimed = 0) EXECUTE FUNCTION forget()`)
+			CREATE TRIGGER forget AFTER UPDATE ON fanouts FOR EACH ROW WHEN (NEW.claimed = 0 AND NEW.finished = 0) EXECUTE FUNCTION forget()`)
 		for _, n := range s.nodes {
 			s.awaitWork()
 			s.awaitWork()

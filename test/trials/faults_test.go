@@ -100,7 +100,7 @@ func TestFaults(t *testing.T) {
 func TestFaultsCatchABrokenCommit(t *testing.T) {
 	t.Parallel()
 	const next = `return fmt.Errorf("announce change: %w", err)`
-	broken := buildPatched(t, "cloud/sqlstore/feeds.go", next,
+	broken := buildPatched(t, "cloud/sqlstore/checks.go", next,
 		next+`} else if err = tx.exec("DELETE FROM fanouts WHERE feed_id = ?", id); err != nil { return err`)
 	if result := runKills(t, broken, 12, 2*time.Second); len(result.breaches[lost]) == 0 {
 		t.Error("the harness saw no loss in a cloud that does not store its fan-outs")
