@@ -30,13 +30,15 @@ linters:
     depguard:
       rules:
         core:
-          files: ["**/cloud/*.go", "!$test"]
+          files: ["**/cloud/**", "!**/cloud/sqlstore/**", "!$test"]
           # All that is not named is refused, so a new adapter needs no line here.
           list-mode: strict
           allow:
             - $gostd
+            - rsscloud/cloud
             - rsscloud/discovery
             - rsscloud/track
+            - rsscloud/internal/distinct
             - rsscloud/internal/memo
             - rsscloud/internal/rates
             - rsscloud/internal/uri
@@ -49,6 +51,33 @@ linters:
           deny:
             - { pkg: net/http, desc: the core knows transports only as Sender and Fetcher }
             - { pkg: database/sql, desc: the core knows databases only as Store }
+            - { pkg: rsscloud/cloud/sqlstore, desc: the core knows databases only as Store }
+        pipeline:
+          files:
+            - "**/cloud/internal/**"
+            - "**/cloud/check/**"
+            - "**/cloud/content/**"
+            - "**/cloud/delivery/**"
+            - "**/cloud/eventlog/**"
+            - "**/cloud/stats/**"
+            - "**/cloud/subscribe/**"
+            - "!$test"
+          deny:
+            - { pkg: rsscloud/cloud/admin, desc: &feature "features call the pipeline, which knows them only as interfaces" }
+            - { pkg: rsscloud/cloud/console, desc: *feature }
+            - { pkg: rsscloud/cloud/hosting, desc: *feature }
+            - { pkg: rsscloud/cloud/inbox, desc: *feature }
+            - { pkg: rsscloud/cloud/listing, desc: *feature }
+            - { pkg: rsscloud/cloud/matcher, desc: *feature }
+            - { pkg: rsscloud/cloud/poll, desc: *feature }
+            - { pkg: rsscloud/cloud/relay, desc: *feature }
+            - { pkg: rsscloud/cloud/superfeedr, desc: *feature }
+            - { pkg: rsscloud/cloud/uplink, desc: *feature }
+        protocols:
+          files: ["**/transports/*/**", "!$test"]
+          deny:
+            - { pkg: rsscloud/cloud/engine, desc: a protocol is given only the services that it calls }
+            - { pkg: rsscloud/cloud/sqlstore, desc: a protocol reaches the data only through the core }
         discovery:
           files: ["**/discovery/**", "**/track/*.go", "!$test"]
           deny:

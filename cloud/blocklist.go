@@ -1,46 +1,56 @@
 package cloud
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// A Blocklist is the hosts and networks that the operator has blocked, in memory. A look at it takes no lock and
-// allocates nothing. A nil Blocklist blocks nothing.
+// A Block keeps a host or a network from calling the cloud, and from being fetched or called.
+type Block struct {
+	Target string // as ParseTarget spells it
+	Note   string
+	By     string // the name of the token
+	At     time.Time
+}
+
+// A Blocklist holds the operator's blocks in memory. Checking it takes no lock and allocates nothing. A nil or zero
+// Blocklist blocks nothing.
 type Blocklist struct {
-	editing sync.Mutex // held from a write to the store until sets shows it
-	sets    atomic.Pointer[blockSets]
+	sets atomic.Pointer[blockSets]
 }
 
 type blockSets struct {
 	hosts    map[string]bool
 	networks map[netip.Prefix]bool
-	lengths  []int // that the networks have
+	lengths  []int // the prefix lengths that occur among the networks
 }
 
-// ReadBlocklist returns the blocks in a store. A Cloud and its Fetcher and Senders must share the one list.
-func ReadBlocklist(ctx context.Context, store AdminStore) (*Blocklist, error) {
-	blocks, err := store.Blocks(ctx)
-	l := new(Blocklist)
-	l.set(blocks)
-	return l, err
+var noBlocks blockSets
+
+func (l *Blocklist) current() *blockSets {
+	if l == nil {
+		return &noBlocks
+	}
+	return cmp.Or(l.sets.Load(), &noBlocks)
 }
 
-func (l *Blocklist) set(blocks []Block) {
+// Set replaces all the blocks.
+func (l *Blocklist) Set(blocks []Block) {
 	sets := &blockSets{hosts: map[string]bool{}, networks: map[netip.Prefix]bool{}}
 	for _, b := range blocks {
-		network, err := parseNetwork(b.Target)
+		network, err := ParseNetwork(b.Target)
 		if err != nil {
 			sets.hosts[b.Target] = true
 			continue
 		}
-		if sets.networks[network] = true; !slices.Contains(sets.lengths, network.Bits()) {
+		sets.networks[network] = true
+		if !slices.Contains(sets.lengths, network.Bits()) {
 			sets.lengths = append(sets.lengths, network.Bits())
 		}
 	}
@@ -49,17 +59,8 @@ func (l *Blocklist) set(blocks []Block) {
 
 // HasAddr reports whether an address is blocked.
 func (l *Blocklist) HasAddr(addr netip.Addr) bool {
-	if l == nil {
-		return false
-	}
-	sets := l.sets.Load()
 	addr = addr.Unmap()
-	for _, bits := range sets.lengths {
-		if bits <= addr.BitLen() && sets.networks[netip.PrefixFrom(addr, bits).Masked()] {
-			return true
-		}
-	}
-	return false
+	return l.hasNetwork(addr, addr.BitLen())
 }
 
 // Admits refuses a caller whose address is blocked.
@@ -72,10 +73,7 @@ func (l *Blocklist) Admits(from Caller) error {
 
 // HasName reports whether a host name in lower-case ASCII, or a domain above it, is blocked.
 func (l *Blocklist) HasName(name string) bool {
-	if l == nil {
-		return false
-	}
-	hosts := l.sets.Load().hosts
+	hosts := l.current().hosts
 	for more := len(hosts) > 0; more; _, name, more = strings.Cut(name, ".") {
 		if hosts[strings.TrimRight(name, ".")] {
 			return true
@@ -86,21 +84,28 @@ func (l *Blocklist) HasName(name string) bool {
 
 // Covers reports whether all of a Block's target is blocked, by that block or a wider one.
 func (l *Blocklist) Covers(target string) bool {
-	network, err := parseNetwork(target)
+	network, err := ParseNetwork(target)
 	if err != nil {
 		return l.HasName(target)
 	}
-	sets := l.sets.Load()
-	return slices.ContainsFunc(sets.lengths, func(bits int) bool {
-		return bits <= network.Bits() && sets.networks[netip.PrefixFrom(network.Addr(), bits).Masked()]
-	})
+	return l.hasNetwork(network.Addr(), network.Bits())
+}
+
+func (l *Blocklist) hasNetwork(addr netip.Addr, length int) bool {
+	sets := l.current()
+	for _, bits := range sets.lengths {
+		if bits <= length && sets.networks[netip.PrefixFrom(addr, bits).Masked()] {
+			return true
+		}
+	}
+	return false
 }
 
 // ParseTarget returns the canonical spelling of what may be blocked: an address, a network, or a host name, which may
 // be given as a URL or with a port. The error is a clause that follows a name.
 func ParseTarget(raw string) (string, error) {
 	raw = strings.TrimSpace(raw)
-	if network, err := parseNetwork(raw); err == nil {
+	if network, err := ParseNetwork(raw); err == nil {
 		return NetworkName(network), nil
 	}
 	errNoTarget := errors.New("must be a host name, an address, or a network such as 203.0.113.0/24")
@@ -126,8 +131,8 @@ func ParseTarget(raw string) (string, error) {
 
 const maxHostName = 253 // RFC 1035 section 2.3.4
 
-// parseNetwork reads a CIDR or one address.
-func parseNetwork(s string) (netip.Prefix, error) {
+// ParseNetwork reads a CIDR or one address.
+func ParseNetwork(s string) (netip.Prefix, error) {
 	if addr, err := netip.ParseAddr(s); err == nil {
 		return addr.Unmap().Prefix(addr.Unmap().BitLen())
 	}

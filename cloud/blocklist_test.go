@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"fmt"
 	"net/netip"
 	"testing"
 )
@@ -22,7 +21,7 @@ func TestTargetHasOneSpelling(t *testing.T) {
 
 func TestBlocklistCoversWhatLiesWithinATarget(t *testing.T) {
 	var l Blocklist
-	l.set([]Block{{Target: "spam.example"}, {Target: "192.0.2.0/24"}, {Target: "198.51.100.7"}, {Target: "2001:db8::/64"}})
+	l.Set([]Block{{Target: "spam.example"}, {Target: "192.0.2.0/24"}, {Target: "198.51.100.7"}, {Target: "2001:db8::/64"}})
 	for target, want := range map[string]bool{
 		"spam.example": true, "a.b.spam.example.": true, "nospam.example": false, "example": false, "spam.example.org": false,
 		"192.0.2.9": true, "::ffff:192.0.2.9": true, "192.0.2.0/23": false, "198.51.100.7": true, "198.51.100.8": false,
@@ -39,15 +38,11 @@ func TestBlocklistCoversWhatLiesWithinATarget(t *testing.T) {
 	}
 }
 
-func TestRankingKeepsTheHeaviestInBoundedMemory(t *testing.T) {
-	r := ranking{}
-	for i := range 3 * maxRanked {
-		r.addHostOf(fmt.Sprintf("http://host%d.example/", i))
-		if i%1000 == 0 {
-			r.addHostOf("https://user@Heavy.example:8443/")
+func TestNilAndZeroBlocklistsBlockNothing(t *testing.T) {
+	addr := netip.MustParseAddr("192.0.2.1")
+	for _, l := range []*Blocklist{nil, {}} {
+		if l.HasAddr(addr) || l.HasName("spam.example") || l.Covers("192.0.2.0/24") || l.Admits(Caller{Addr: addr}) != nil {
+			t.Errorf("%v blocks something", l)
 		}
-	}
-	if top := Heaviest(r.weights())[0]; top != (Weight{"heavy.example", 60}) || len(r) > maxRanked {
-		t.Errorf("the heaviest of %d is %v", len(r), top)
 	}
 }

@@ -1,185 +1,89 @@
 package cloud
 
-import (
-	"context"
-	"errors"
-	"slices"
-	"sync"
-	"time"
-)
+import "time"
 
-const (
-	chunkSize = 256
-	// window bounds the chunks of one fan-out that are in flight. It is reached only when hosts are slow.
-	window = 128
-	// straggle is how long a chunk waits for its notifications. Those still open then get rows of their own.
-	straggle = time.Second
-)
-
-// startFanOut walks a claimed fan-out, and takes over the pin on its content, which may be nil.
-func (c *Cloud) startFanOut(f FanOut, pinned *content) {
-	if !c.spawn(func() { c.walk(f, pinned) }) {
-		c.unpin(pinned)
-	}
+// A FanOut tells a feed's subscribers of the changes that took it from one version to another. In a cluster, a large
+// fan-out is divided into slices of the subscriptions' keys, one for each node.
+type FanOut struct {
+	FeedID             int64
+	FeedURL            string
+	From, To           int64
+	After              int64 // every subscription up to this key has been notified, or is recorded as owed
+	Slice              int
+	Through            int64 // the last key of its slice, or zero if it has no end
+	Claim              Claim
+	Told, Failed, Open int
+	Started            time.Time    // when the feed got version To
+	All                []Subscriber // if there are few, the store may give them here, which saves a query
 }
 
-func (c *Cloud) resumeFanOuts(ctx context.Context) (time.Time, error) {
-	fanOuts, err := c.store.ClaimFanOuts(ctx, c.Now(), chunkSize)
-	for _, f := range fanOuts {
-		c.startFanOut(f, nil)
+// Sliced reports whether f is only one slice of a fan-out.
+func (f *FanOut) Sliced() bool { return f.Slice > 0 || f.Through != 0 }
+
+// Summary returns the record of a fan-out that has finished.
+func (f *FanOut) Summary(now time.Time) Record {
+	r := Record{At: now, Kind: RecordFanOut, Outcome: Delivered, Version: f.To, Told: f.Told, Failed: f.Failed, Open: f.Open, Took: now.Sub(f.Started)}
+	if f.Failed > 0 {
+		r.Outcome = NotDelivered
 	}
-	if len(fanOuts) < chunkSize {
-		return time.Time{}, err
-	}
-	return c.Now().Add(gather), err
+	return r
 }
 
-// walk notifies a feed's subscribers chunk by chunk, as fast as the dispatcher takes them, and saves its progress in
-// order. A crash repeats only the chunks past the saved progress.
-func (c *Cloud) walk(f FanOut, pinned *content) {
-	defer func() { c.unpin(pinned) }()
-	var inFlight chan *chunk
-	var saving sync.WaitGroup
-	progress := f
-	for after, last := f.After, false; !last; {
-		subs := f.All
-		if subs == nil {
-			c.persist(func(ctx context.Context) (err error) {
-				subs, err = c.store.Chunk(ctx, f.FeedID, after, chunkSize)
-				return err
-			})
-		}
-		if c.life.Err() != nil || !c.store.Holds(f.Claim) {
-			break
-		}
-		if f.Through != 0 {
-			subs = slices.DeleteFunc(subs, func(s Subscriber) bool { return s.Key > f.Through })
-		}
-		last = len(subs) < chunkSize
-		ch := c.newChunk(&f, subs, after, last)
-		if ch.fat && pinned == nil {
-			pinned = c.pin(f.FeedID, f.FeedURL, f.To)
-		}
-		if last && inFlight == nil {
-			cl := classBulk
-			if len(ch.calls) <= eager {
-				cl = classSmall
-			}
-			ch.send(cl)
-			c.saveProgress(&progress, ch)
-			return
-		}
-		if inFlight == nil {
-			inFlight = make(chan *chunk, window)
-			saving.Go(func() {
-				for ch := range inFlight {
-					c.saveProgress(&progress, ch)
-				}
-			})
-		} else {
-			c.dispatcher.awaitDrained(c.life, classBulk)
-		}
-		ch.send(classBulk)
-		inFlight <- ch
-		after = ch.through
-	}
-	if inFlight != nil {
-		close(inFlight)
-		saving.Wait()
-	}
+// A Subscriber is a stored subscription.
+type Subscriber struct {
+	Subscription // an empty Topic stands for the feed's canonical URL
+	Key          int64
+	Expires      time.Time
+	// Has is the version that the subscriber has, if it is owed a notification. Otherwise it has at least this version,
+	// and also that of every finished fan-out, because a notification that succeeds at once writes nothing.
+	Has  int64
+	Owed bool
 }
 
-// A chunk is the notifications to a range of a feed's subscribers.
-type chunk struct {
-	cloud          *Cloud
-	since, through int64
-	last, fat      bool
-	class          class
-	anyOwed        bool
-	deliveries     []delivery
-	calls          []call
-	sent           time.Time
-	finished       chan struct{}
-
-	mu                             sync.Mutex
-	told, failed, handedOver, open int
+// Owed is a notification that a fan-out could not deliver.
+type Owed struct {
+	Subscriber
+	FeedID   int64
+	FeedURL  string
+	Needs    int64     // the feed's version when this was claimed
+	Changed  time.Time // when the feed got that version
+	Attempts int
+	Claim    Claim
 }
 
-func (c *Cloud) newChunk(f *FanOut, subs []Subscriber, since int64, last bool) *chunk {
-	ch := &chunk{
-		cloud: c, since: since, through: since, last: last, finished: make(chan struct{}),
-		deliveries: make([]delivery, 0, len(subs)), calls: make([]call, 0, len(subs)),
-	}
-	for _, s := range subs {
-		ch.through = s.Key
-		// One that is owed a notification gets the newest version by its retry.
-		if ch.anyOwed = ch.anyOwed || s.Owed; s.Owed || s.Has >= f.To {
-			continue
-		}
-		s.Has = max(s.Has, f.From)
-		ch.fat = ch.fat || s.Protocol.Fat()
-		ch.deliveries = append(ch.deliveries, delivery{cloud: c, chunk: ch, Owed: Owed{
-			Subscriber: s, FeedID: f.FeedID, FeedURL: f.FeedURL, Needs: f.To, Changed: f.Started, Claim: f.Claim,
-		}})
-		ch.calls = append(ch.calls, &ch.deliveries[len(ch.deliveries)-1])
-	}
-	return ch
+// A ResultBatch is what became of some notifications. It is saved in one commit.
+type ResultBatch struct {
+	Now      time.Time
+	Results  []Result
+	Progress []Progress
+	Records  []FeedRecord
 }
 
-func (ch *chunk) send(cl class) {
-	ch.class = cl
-	ch.sent, ch.open = time.Now(), len(ch.calls)
-	if ch.open == 0 {
-		close(ch.finished)
-	}
-	ch.cloud.dispatcher.submit(cl, ch.calls...)
+// A Result is the state of one subscription after an attempt. If the feed's version is past Has, a notification stays
+// owed.
+type Result struct {
+	FeedID, Key int64
+	FeedURL     string
+	Claim       Claim
+	Has         int64
+	Attempts    int
+	Due         time.Time
+	Earliest    time.Time // from this time on, a new change may bring Due forward
+	Open        bool      // the attempt is still running, and keeps its claim
+	// Gone is set if the subscriber wants no more notifications, and holds the end of the lease under which it said so.
+	// The subscription ends unless it has been renewed since.
+	Gone   time.Time
+	Record *Record // of the attempt, for its subscriber to see
+	// Late, if set, is a version that was on its way when Claim lapsed, and so may have arrived after a newer one. If
+	// there is a newer one, the subscriber is owed it again.
+	Late int64
 }
 
-// report counts a delivery's end, and says whether the chunk was still waiting for it. What must be saved of it
-// reaches the settler before the chunk's progress does.
-func (ch *chunk) report(d *delivery, err error) (counted bool) {
-	ch.mu.Lock()
-	defer ch.mu.Unlock()
-	if d.Owed.Owed {
-		return false
-	}
-	d.ended = true
-	if err != nil || d.sent != d.Needs {
-		d.settle(err, true)
-	}
-	switch {
-	case err == nil:
-		ch.told++
-	case errors.Is(err, errHandedOver):
-		ch.handedOver++
-	default:
-		ch.failed++
-	}
-	if ch.open--; ch.open == 0 {
-		close(ch.finished)
-	}
-	return true
-}
-
-// saveProgress waits for a chunk, turns its stragglers into owed notifications, and moves the fan-out past it.
-func (c *Cloud) saveProgress(f *FanOut, ch *chunk) {
-	timer := time.NewTimer(time.Until(ch.sent.Add(straggle)))
-	defer timer.Stop()
-	select {
-	case <-ch.finished:
-	case <-timer.C:
-	}
-	ch.mu.Lock()
-	defer ch.mu.Unlock()
-	now := c.Now()
-	for i := 0; ch.open > 0 && i < len(ch.deliveries); i++ {
-		if d := &ch.deliveries[i]; !d.ended {
-			d.Owed.Owed = true
-			result := d.result(d.Has, now)
-			result.Open = true
-			c.settler.add(settling{result: result})
-		}
-	}
-	f.After, f.Told, f.Failed, f.Open = ch.through, f.Told+ch.told, f.Failed+ch.failed, f.Open+ch.open+ch.handedOver
-	c.settler.add(settling{progress: &Progress{FanOut: *f, At: now, Since: ch.since, Hasten: ch.anyOwed, Finished: ch.last}})
+// Progress moves a fan-out past one chunk of its subscribers.
+type Progress struct {
+	FanOut
+	At       time.Time
+	Since    int64 // the fan-out's After before this chunk
+	Hasten   bool  // some subscribers in the chunk were already owed a notification, and their retries may come sooner
+	Finished bool
 }

@@ -34,9 +34,6 @@ type Response struct {
 	Validators  Validators    // only after a poll
 }
 
-// StatusNotModified is HTTP's answer to a conditional request for what has not changed.
-const StatusNotModified = 304
-
 // Validators let an origin tell whether a copy is still current.
 type Validators struct {
 	ETag         string `json:"etag,omitempty"`

@@ -1,38 +1,50 @@
 package cloud
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
-// RecordKind is what a Record tells of.
+// RecordKind is what a Record is about. The texts are stored, and shown in the console's JSON.
 type RecordKind string
 
 // The kinds of record.
 const (
 	RecordPing         RecordKind = "ping"
-	RecordRecheck      RecordKind = "look"  // a second look after a ping
+	RecordRecheck      RecordKind = "look"  // a recheck after a ping
 	RecordFetch        RecordKind = "fetch" // for a baseline, or for content that is not stored
-	RecordPoll         RecordKind = "poll"  // unless it found what the one before did
+	RecordPoll         RecordKind = "poll"  // left out if it found the same as the poll before
+	RecordUpload       RecordKind = "upload"
+	RecordFatPing      RecordKind = "fat-ping"
+	RecordMatch        RecordKind = "match" // a change to a track query's feed
 	RecordFanOut       RecordKind = "fan-out"
-	RecordNotification RecordKind = "notification" // failures, and deliveries after the fan-out
+	RecordNotification RecordKind = "notification" // a failure, or a delivery after the fan-out
 	RecordUpstream     RecordKind = "upstream"     // the gateway's subscription at another cloud or hub
+	RecordRelay        RecordKind = "relay"        // a weblog ping that was passed on to another ping server, or was not
 )
 
-// Outcome is what came of a check or of notifications.
+// Outcome is what came of a check, of notifications, or of a call to another server.
 type Outcome string
 
-// The outcomes.
+// The outcomes of a ping or a poll.
 const (
-	Changed      Outcome = "changed"
-	Unchanged    Outcome = "unchanged"
-	Baseline     Outcome = "baseline"
-	NotRead      Outcome = "unreadable"
-	Forwarded    Outcome = "forwarded" // a site's page, whose feeds were pinged
-	Deferred     Outcome = "deferred"  // stored, to be checked later
+	Changed     Outcome = "changed"
+	Unchanged   Outcome = "unchanged"
+	Baseline    Outcome = "baseline"
+	NotRead     Outcome = "unreadable"
+	Forwarded   Outcome = "forwarded"    // the URL was a site's page, and its feeds were pinged
+	Deferred    Outcome = "deferred"     // the ping was stored, to be checked later
+	Refused     Outcome = "refused"      // the ping was neither checked nor stored; it is only counted
+	NotModified Outcome = "not-modified" // how a poll that got a 304 is counted; its record says Unchanged
+)
+
+// The outcomes of notifications and relays.
+const (
 	Delivered    Outcome = "delivered"
 	NotDelivered Outcome = "failed"
+	Withheld     Outcome = "withheld"  // the cloud chose not to relay it
+	Abandoned    Outcome = "abandoned" // the relay failed for the last time
+)
 
+// The outcomes of a call to an upstream.
+const (
 	Subscribed    Outcome = "subscribed" // or renewed
 	NotSubscribed Outcome = "not-subscribed"
 	Unsubscribed  Outcome = "unsubscribed"
@@ -50,43 +62,17 @@ type Record struct {
 	Cause              Cause
 	Status             int
 	Detail             string
-	Next               time.Time // the next look or try, or zero
+	Next               time.Time // of the next recheck or retry, or zero
+}
+
+// Fail gives the record an outcome, and the details of a failure.
+func (r *Record) Fail(outcome Outcome, f *Failure) {
+	r.Outcome = outcome
+	r.Cause, r.Status, r.Detail = f.Cause, f.Status, f.Detail
 }
 
 // A FeedRecord is a Record with its feed.
 type FeedRecord struct {
 	FeedID int64
 	Record
-}
-
-func (r *Record) fail(outcome Outcome, f *Failure) {
-	r.Outcome, r.Cause, r.Status, r.Detail = outcome, f.Cause, f.Status, f.Detail
-}
-
-// History returns what happened to a feed, newest first.
-func (c *Cloud) History(ctx context.Context, url string, limit int) ([]Record, error) {
-	f, err := c.knownFeed(ctx, url)
-	if err != nil {
-		return nil, err
-	}
-	records, err := c.store.History(ctx, f.ID, limit)
-	if err != nil {
-		return nil, c.storeFailed(err)
-	}
-	return records, nil
-}
-
-func (c *Cloud) knownFeed(ctx context.Context, raw string) (Feed, error) {
-	url, err := c.feedURL(raw)
-	if err != nil {
-		return Feed{}, Errorf(Invalid, "url %v", err)
-	}
-	f, err := c.store.Feed(ctx, url)
-	switch {
-	case err != nil:
-		return f, c.storeFailed(err)
-	case f.ID == 0:
-		return f, Errorf(NotFound, "nobody has pinged that feed or subscribed to it")
-	}
-	return f, nil
 }

@@ -18,7 +18,8 @@ type Import struct {
 	BodyUntil, EntriesUntil time.Time
 }
 
-// NewImport holds a subscription to the rules for registering one. Its errors are a fixed few, fit to be counted.
+// NewImport checks a subscription by the same rules as a registration. Its error messages come from a small fixed
+// set, so an import can count them by kind.
 func NewImport(s Subscription, expires, now time.Time) (Import, error) {
 	s.Topic, s.Callback = strings.TrimSpace(s.Topic), strings.TrimSpace(s.Callback)
 	feedURL, feedErr := ParseURL(s.Topic)
@@ -30,15 +31,15 @@ func NewImport(s Subscription, expires, now time.Time) (Import, error) {
 		return Import{}, errors.New("the feed's URL " + feedErr.Error())
 	case callbackErr != nil:
 		return Import{}, errors.New("the callback " + callbackErr.Error())
-	case len(s.Procedure) > maxProcedure || strings.ContainsFunc(s.Procedure+s.Hub, unicode.IsControl):
+	case len(s.Procedure) > MaxProcedure || strings.ContainsFunc(s.Procedure+s.Hub, unicode.IsControl):
 		return Import{}, errors.New("the procedure is too long, or holds a control character")
 	case expires.IsZero():
 		return Import{}, errors.New("the lease has no end")
 	case !expires.After(now):
 		return Import{}, errors.New("the lease has run out")
 	}
-	in := Import{Lease: Lease{Subscription: s, FeedURL: feedURL, Alias: feedAlias(feedURL)}, Expires: expires}
-	in.BodyUntil, in.EntriesUntil = contentNeeded(s.Protocol, expires)
+	in := Import{Lease: Lease{Subscription: s, FeedURL: feedURL, Alias: FeedAlias(feedURL)}, Expires: expires}
+	in.BodyUntil, in.EntriesUntil = s.Protocol.ContentNeededUntil(expires)
 	return in, nil
 }
 

@@ -37,14 +37,14 @@ func TestBadURLsNameTheirFault(t *testing.T) {
 }
 
 func TestTwinsShareAnAlias(t *testing.T) {
-	alias := feedAlias("http://blog.example.org/feed?a=1")
+	alias := FeedAlias("http://blog.example.org/feed?a=1")
 	for url, want := range map[string]bool{
 		"https://www.blog.example.org/feed/?a=1": true,
 		"http://blog.example.org/Feed?a=1":       false,
 		"http://blog.example.org/feed?a=2":       false,
 		"http://blog.example.org:81/feed?a=1":    false,
 	} {
-		if got := feedAlias(url) == alias; got != want {
+		if got := FeedAlias(url) == alias; got != want {
 			t.Errorf("%s: twin is %v", url, got)
 		}
 	}
@@ -62,8 +62,8 @@ func TestLogsHideWhatCouldBeAKey(t *testing.T) {
 		"a/1b4e28ba-2fa1-11d2-883f-0016d3cca427/rss#key": "a/…/rss",
 		"http://ann:tulip@a/rss":                         "http://ann:xxxxx@a/rss",
 	} {
-		if got := loggable(url); got != want {
-			t.Errorf("loggable(%s) = %s", url, got)
+		if got := Redact(url); got != want {
+			t.Errorf("Redact(%s) = %s", url, got)
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"rsscloud/cloud"
 	"rsscloud/cloud/sqlstore"
 )
 
@@ -26,8 +25,6 @@ type DB struct {
 	config           *pgx.ConnConfig
 	writers, readers *sql.DB
 }
-
-var _ cloud.Store = (*DB)(nil)
 
 // Open joins the cloud in a database as a node. It first sets the database up, or brings its schema up to date.
 func Open(ctx context.Context, dataURL string) (*DB, error) {

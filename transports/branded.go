@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/hosting"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/web"
 	"rsscloud/transports/websub"
@@ -20,9 +21,9 @@ func hubOf(r *http.Request) *cloud.Hub {
 }
 
 // byHost gives the requests for a branded hub's host to routes of their own, so no route of the cloud's is there by oversight.
-func byHost(c *cloud.Cloud, own, branded http.Handler) http.Handler {
+func byHost(hubs *hosting.Hubs, own, branded http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if hub := c.HubAt(r.Host); hub != nil {
+		if hub := hubs.At(r.Host); hub != nil {
 			branded.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), hubKey{}, hub)))
 		} else {
 			own.ServeHTTP(w, r)
@@ -31,8 +32,9 @@ func byHost(c *cloud.Cloud, own, branded http.Handler) http.Handler {
 }
 
 func brandedRoutes(config Config) []route {
-	hub, streams := websub.NewHandler(config.Cloud, config.PublicURL), config.Streams
-	pages := web.NewHandler(web.Config{Cloud: config.Cloud, PublicURL: config.PublicURL, Log: config.Log})
+	hub := websub.NewHandler(websubCore(config.Engine), config.PublicURL)
+	streams := config.Streams
+	pages := web.NewHandler(web.Config{Core: webCore(config.Engine), PublicURL: config.PublicURL, Log: config.Log})
 	page := pages.HubPage()
 	get := func(w http.ResponseWriter, call inbound.Call) error {
 		form, err := call.Form()

@@ -3,18 +3,22 @@ package transports
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
+	"rsscloud/sqlite"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -179,8 +183,21 @@ func TestBodyDeadlineEndsWithTheBody(t *testing.T) {
 	}
 }
 
+func startEngine(t testing.TB) *engine.Engine {
+	db, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "data.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := engine.Start(engine.Config{Store: db})
+	t.Cleanup(func() {
+		e.Close(context.Background())
+		db.Close()
+	})
+	return e
+}
+
 func TestRefusalsSpeakTheRoutesProtocol(t *testing.T) {
-	router := NewRouter(Config{Cloud: &cloud.Cloud{}, PublicURL: "https://hub.example/cloud"})
+	router := NewRouter(Config{Engine: startEngine(t), PublicURL: "https://hub.example/cloud"})
 	for _, c := range []struct {
 		path, shape string
 		malformed   int
@@ -211,7 +228,7 @@ func TestRefusalsSpeakTheRoutesProtocol(t *testing.T) {
 }
 
 func TestBusyNeverLooksLikeSuccess(t *testing.T) {
-	for _, rt := range routes(Config{Cloud: &cloud.Cloud{}}, newGate(Config{})) {
+	for _, rt := range routes(Config{Engine: startEngine(t)}, newGate(Config{})) {
 		w := httptest.NewRecorder()
 		rt.refuse(w, &http.Request{}, cloud.Errorf(cloud.Busy, "the disk is full"))
 		if w.Code != http.StatusServiceUnavailable || w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "disk is full") {
@@ -221,7 +238,7 @@ func TestBusyNeverLooksLikeSuccess(t *testing.T) {
 }
 
 func BenchmarkRouteAndGate(b *testing.B) {
-	router := NewRouter(Config{Cloud: &cloud.Cloud{}, Unlimited: prefixes("192.0.2.0/24")})
+	router := NewRouter(Config{Engine: startEngine(b), Unlimited: prefixes("192.0.2.0/24")})
 	r := httptest.NewRequest(http.MethodGet, "/soap", nil)
 	for b.Loop() {
 		w := httptest.NewRecorder()

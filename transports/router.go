@@ -13,6 +13,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
 	"rsscloud/transports/gateway"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/rest"
@@ -27,7 +28,7 @@ import (
 
 // Config is what the router needs.
 type Config struct {
-	Cloud          *cloud.Cloud
+	Engine         *engine.Engine
 	Streams        *stream.Handler
 	Blocks         *cloud.Blocklist  // callers to refuse
 	PublicURL      string            // without a final slash; it may have a path
@@ -59,7 +60,7 @@ func NewRouter(config Config) http.Handler {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	gate := newGate(config)
 	own := newMux(gate, routes(config, gate), config.PublicURL+"/")
-	return withoutPrefix(config.PublicURL, byHost(config.Cloud, own, newMux(gate, brandedRoutes(config), "this hub's front page")))
+	return withoutPrefix(config.PublicURL, byHost(config.Engine.BrandedHubs, own, newMux(gate, brandedRoutes(config), "this hub's front page")))
 }
 
 func newMux(gate *gate, routes []route, index string) http.Handler {
@@ -76,14 +77,19 @@ func newMux(gate *gate, routes []route, index string) http.Handler {
 
 // routes lists the busiest first, since they are tried in order.
 func routes(config Config, gate *gate) []route {
-	service := rsscloud.NewService(config.Cloud)
-	forms, rpc, envelopes := rest.NewHandler(service), xmlrpc.NewHandler(service), soap.NewHandler(service, config.PublicURL)
-	hub, lists := websub.NewHandler(config.Cloud, config.PublicURL), weblogs.NewHandler(config.Cloud)
+	e := config.Engine
+	service := rsscloud.NewService(rsscloudCore(e))
+	forms := rest.NewHandler(service)
+	rpc := xmlrpc.NewHandler(service)
+	envelopes := soap.NewHandler(service, config.PublicURL)
+	hub := websub.NewHandler(websubCore(e), config.PublicURL)
+	lists := weblogs.NewHandler(e.Listings, e.Now)
 	pages := web.NewHandler(web.Config{
-		Cloud: config.Cloud, PublicURL: config.PublicURL, CloudPort: config.CloudPort, Log: config.Log,
+		Core: webCore(e), Service: service, PublicURL: config.PublicURL, CloudPort: config.CloudPort, Log: config.Log,
 		Callers: gate.allowances.busiest, Transport: config.Transport,
 	})
-	streams, callbacks := config.Streams, gateway.NewHandler(config.Cloud)
+	streams := config.Streams
+	callbacks := gateway.NewHandler(e.Uplinks, e.Checker)
 	all := []route{
 		{paths: []string{"/ping", "/rsscloud/ping"}, post: forms.Ping, refuse: rest.RefusePing, usage: "a form with url"},
 		{

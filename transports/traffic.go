@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
 )
 
 const tallyPeriod = 10 * time.Minute
@@ -46,5 +47,5 @@ func (a allowances) busiest() []cloud.Weight {
 			weights = append(weights, cloud.Weight{Target: cloud.NetworkName(network), Count: calls})
 		}
 	}
-	return cloud.Heaviest(weights)
+	return admin.Heaviest(weights)
 }

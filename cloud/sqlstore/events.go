@@ -32,7 +32,7 @@ func (s *Store) AdvanceEventID(_ context.Context, id int64, now time.Time) error
 		if err != nil || head >= id {
 			return err
 		}
-		return tx.exec(`INSERT INTO events (id, feed_id, version, at, listed) VALUES (?, 0, ?, ?, ?)`, id, head, millis(now), int64(listingNone))
+		return tx.exec(`INSERT INTO events (id, feed_id, version, at, listed) VALUES (?, 0, ?, ?, ?)`, id, head, millis(now), int64(cloud.ListingNone))
 	})
 }
 
@@ -62,9 +62,7 @@ func (s *Store) Events(_ context.Context, scan cloud.Scan) (events []cloud.Event
 	}
 	add := func() {
 		// An event is only as public as its feed was then and is now.
-		listed := listing(min(row.listedThen, row.listedNow))
-		row.Listed = listed == listingLinked
-		row.Withheld = listed < listingNone
+		row.Listing = cloud.Listing(min(row.listedThen, row.listedNow))
 		events = append(events, row.Event)
 	}
 	query, params := eventsQuery(scan)
@@ -84,7 +82,7 @@ func eventsQuery(scan cloud.Scan) (string, args) {
 
 	var filters string
 	if scan.ListedOnly {
-		filters += ` AND e.listed = ` + literal(listingLinked)
+		filters += ` AND e.listed = ` + literal(cloud.ListingLinked)
 	}
 	if scan.FeedMask != nil {
 		filters += ` AND substr(?4, CAST(feed_id % ?5 + 1 AS INTEGER), 1) = ?6`

@@ -17,13 +17,12 @@ const (
 // Feed returns the feed at a canonical URL.
 func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 	f := cloud.Feed{URL: url}
-	var listed, kind int64
+	var listing, kind int64
 	_, err := s.read.queryRow(`SELECT id, version, `+isWanted+`, wanted_by, listed, listing_at, body_until, entries_until,
 		kind, as_of, alias_sum, advert_sum, digest, entry_digests, pushed FROM feeds WHERE url = ?`, args{url},
-		&f.ID, &f.Version, &f.Wanted, &f.WantedBy, &listed, asTime(&f.ListingTime), asTime(&f.BodyUntil), asTime(&f.EntriesUntil),
+		&f.ID, &f.Version, &f.Wanted, &f.WantedBy, &listing, asTime(&f.ListingTime), asTime(&f.BodyUntil), asTime(&f.EntriesUntil),
 		&kind, asTime(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests, &f.Pushed)
-	f.Listed = listing(listed) == listingLinked
-	f.Withheld = listing(listed) < listingNone
+	f.Listing = cloud.Listing(listing)
 	f.Kind = feedKind(kind)
 	return f, err
 }
@@ -95,7 +94,7 @@ func startWanting(tx *session, feedID int64, w wantRequest) (int64, error) {
 func (s *Store) sweepFeeds(ctx context.Context, r cloud.Retention) error {
 	// A withheld feed stays, because its next ping would otherwise list it again.
 	unusedFeeds := `SELECT id FROM feeds WHERE id BETWEEN ?1 AND ?2 AND subscribers = 0 AND named_until = 0 AND touched_at < ?3
-		AND listed <> ` + literal(listingWithheld) + `
+		AND listed <> ` + literal(cloud.ListingWithheld) + `
 		AND NOT EXISTS (SELECT 1 FROM fanouts WHERE feed_id = id) AND NOT EXISTS (SELECT 1 FROM hosted WHERE feed_id = id)`
 	// Pings have the pages that they name searched again. A page is therefore out of use if it was last searched more than
 	// a day before the feed's latest search. The exception is a hosted feed, which is its own page and is never searched.

@@ -28,8 +28,8 @@ func (s *Store) FirehoseEntries(_ context.Context, atLeast time.Time) (until tim
 // passed over them while the feed was not listed.
 func repeatForFirehose(tx *session, feedID int64, now time.Time) error {
 	return tx.exec(`INSERT INTO events (feed_id, version, at, listed, repeated)
-		SELECT feed_id, version, ?2, `+literal(listingLinked)+`, 1 FROM history
-		WHERE feed_id = (SELECT id FROM feeds WHERE id = ?1 AND listed = `+literal(listingNone)+`)
+		SELECT feed_id, version, ?2, `+literal(cloud.ListingLinked)+`, 1 FROM history
+		WHERE feed_id = (SELECT id FROM feeds WHERE id = ?1 AND listed = `+literal(cloud.ListingNone)+`)
 		AND outcome = ?3 AND at > ?4 ORDER BY id`,
 		feedID, millis(now), string(cloud.Changed), millis(now.Add(-cloud.LateListing)))
 }

@@ -48,10 +48,10 @@ func (s *Store) Activity(_ context.Context, after int64, all bool, limit int) (r
 		return nil, after, nil
 	}
 	var a cloud.Activity
-	columns := append(recordFields(&a.Record), &a.URL, &a.Subscribers)
-	records, err = collect(s.read, &a, `SELECT `+recordColumns+`, url, subscribers FROM history h JOIN feeds f ON f.id = feed_id
+	columns := append(recordFields(&a.Record), &a.URL, &a.Listing, &a.Subscribers)
+	records, err = collect(s.read, &a, `SELECT `+recordColumns+`, url, listed, subscribers FROM history h JOIN feeds f ON f.id = feed_id
 		WHERE h.id > ? AND h.id <= ? AND listed >= ? ORDER BY h.id DESC LIMIT ?`,
-		args{max(after, cursor-activitySpan), cursor, leastPublicListing(all), limit}, columns...)
+		args{max(after, cursor-activitySpan), cursor, int64(cloud.LeastPublicListing(all)), limit}, columns...)
 	return records, cursor, err
 }
 

@@ -9,15 +9,6 @@ import (
 
 // The table listings says which pages link to which feeds. Its column listed is a boolean, unlike that of feeds.
 
-// leastPublicListing returns the least value of feeds.listed that may be shown in public. If the cloud lists all feeds,
-// that still leaves out the withheld ones and the track queries.
-func leastPublicListing(listAll bool) int64 {
-	if listAll {
-		return int64(listingNone)
-	}
-	return int64(listingLinked)
-}
-
 // ListingTime returns when a page was last searched for a link to the feed.
 func (s *Store) ListingTime(_ context.Context, feedID int64, page string) (at time.Time, err error) {
 	_, err = s.read.queryRow(`SELECT searched_at FROM listings WHERE feed_id = ? AND page = ?`, args{feedID, page}, asTime(&at))
@@ -53,12 +44,12 @@ func putListing(tx *session, feedID int64, page string, listed bool, now time.Ti
 		feedID, page, listed, millis(now))
 }
 
-// relist sets each feed in a range of ids to listingLinked or listingNone, by whether any page links to it. It leaves
+// relist sets each feed in a range of ids to cloud.ListingLinked or cloud.ListingNone, by whether any page links to it. It leaves
 // withheld feeds and track queries alone, and reports whether it changed any feed.
 func relist(tx *session, firstID, lastID int64) (changed bool, err error) {
 	const byPages = `CASE WHEN EXISTS (SELECT 1 FROM listings WHERE feed_id = feeds.id AND listings.listed = 1) THEN ?3 ELSE ?4 END`
 	updated, err := tx.execCount(`UPDATE feeds SET listed = `+byPages+` WHERE id BETWEEN ?1 AND ?2 AND listed IN (?3, ?4) AND listed <> `+byPages,
-		firstID, lastID, int64(listingLinked), int64(listingNone))
+		firstID, lastID, int64(cloud.ListingLinked), int64(cloud.ListingNone))
 	return updated > 0, err
 }
 
@@ -67,12 +58,12 @@ func (s *Store) Withhold(_ context.Context, feedID int64, withheld bool) error {
 	const setListing = `UPDATE feeds SET listed = ? WHERE id = ? AND listed <> ?`
 	return s.writeExclusive(func(tx *session) error {
 		if withheld {
-			if err := tx.exec(setListing, int64(listingWithheld), feedID, int64(listingQuery)); err != nil {
+			if err := tx.exec(setListing, int64(cloud.ListingWithheld), feedID, int64(cloud.ListingQuery)); err != nil {
 				return err
 			}
 			return tx.postNotice(cloud.NoticeLog, "")
 		}
-		if err := tx.exec(setListing, int64(listingNone), feedID, int64(listingQuery)); err != nil {
+		if err := tx.exec(setListing, int64(cloud.ListingNone), feedID, int64(cloud.ListingQuery)); err != nil {
 			return err
 		}
 		_, err := relist(tx, feedID, feedID)

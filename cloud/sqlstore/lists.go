@@ -22,10 +22,6 @@ const (
 	inList = `list_id = (SELECT id FROM lists WHERE key = ?)`
 )
 
-// noticeListFeeds says that feeds were added to a list or dropped from it. Its key is the list's id and then up to
-// urlsPerNotice canonical URLs, with newlines between them.
-const noticeListFeeds cloud.NoticeKind = "list-feeds"
-
 // AddList makes an empty list.
 func (s *Store) AddList(_ context.Context, id, network string, now time.Time) error {
 	return s.writeShared(nil, func(tx *session) error {
@@ -106,7 +102,6 @@ func (s *Store) ListFeedsAmong(ctx context.Context, id string, urls []string) ([
 func (s *Store) EditList(_ context.Context, id string, add, drop []cloud.FollowedFeed) error {
 	editErr := s.editList(id, add, drop)
 	noticeErr := s.postListEdit(id, add, drop)
-	noticeErr = cmp.Or(noticeErr, s.writeNotice(cloud.NoticeList, id)) // TEMPORARY
 	return cmp.Or(editErr, noticeErr)
 }
 
@@ -139,7 +134,7 @@ func (s *Store) postListEdit(id string, add, drop []cloud.FollowedFeed) error {
 		for _, f := range feeds {
 			lines = append(lines, f.URL)
 		}
-		if err := s.writeNotice(noticeListFeeds, strings.Join(lines, "\n")); err != nil {
+		if err := s.writeNotice(cloud.NoticeListFeeds, strings.Join(lines, "\n")); err != nil {
 			return err
 		}
 	}

@@ -118,7 +118,7 @@ func (s *Store) MatchedIDs(_ context.Context, feedID, version int64) (ids []int6
 func (s *Store) MatchedEntry(_ context.Context, id int64, all bool) ([]byte, error) {
 	var compressed []byte
 	found, err := s.read.queryRow(`SELECT e.packed FROM track_entries e JOIN feeds f ON f.id = e.feed_id WHERE e.id = ? AND f.listed >= ?`,
-		args{id, leastPublicListing(all)}, &compressed)
+		args{id, int64(cloud.LeastPublicListing(all))}, &compressed)
 	if err != nil || !found {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func insertQuery(tx *session, q cloud.NewQuery) error {
 	}
 	// Any digest will do. It only says that the feed needs no baseline.
 	err = tx.exec(`UPDATE feeds SET listed = ?, kind = ?, title = ?, digest = ? WHERE id = ?`,
-		int64(listingQuery), int64(feed.Atom), q.Title, []byte{0}, feedID)
+		int64(cloud.ListingQuery), int64(feed.Atom), q.Title, []byte{0}, feedID)
 	if err != nil {
 		return err
 	}

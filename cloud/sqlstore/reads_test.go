@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
 )
 
 type countingStore struct {
-	cloud.Store
+	engine.Store
 	feeds atomic.Int32
 }
 
@@ -31,12 +32,12 @@ func TestAHubSubscriptionToAKnownFeedReadsItOnce(t *testing.T) {
 	s := newStore(t)
 	s.subscribe(1)
 	counting := &countingStore{Store: s.Store}
-	c := cloud.Start(cloud.Config{Store: counting, Fetcher: willing{}, Senders: map[cloud.Protocol]cloud.Sender{cloud.WebSub: willing{}}})
+	c := engine.Start(engine.Config{Store: counting, Fetcher: willing{}, Senders: map[cloud.Protocol]cloud.Sender{cloud.WebSub: willing{}}})
 	sub := cloud.Subscription{Topic: feedURL, Callback: "https://reader.example.com/new", Protocol: cloud.WebSub}
-	s.must(c.Request(t.Context(), cloud.Caller{}, cloud.Intent{Subscription: sub, Mode: cloud.Subscribe}))
+	s.must(c.Hub.Request(t.Context(), cloud.Caller{}, cloud.Intent{Subscription: sub, Mode: cloud.Subscribe}))
 	s.must(c.Drain(t.Context()))
 	c.Close(t.Context()) // Drain waits only for the commit, and a subscription is counted after that.
-	granted := c.Counters().Registrations
+	granted := c.Counters.Counts().Registrations
 	reads := counting.feeds.Load()
 	if granted != 1 || reads != 1 {
 		t.Errorf("%d subscriptions were granted after %d reads", granted, reads)

@@ -26,18 +26,12 @@ func (s *Store) ScanFeeds(_ context.Context, f cloud.FeedFilter, from int64, lim
 	end := cmp.Or(next, math.MaxInt64)
 
 	var e cloud.FeedEntry
-	var listed listing
-	add := func() {
-		e.Listed = listed == listingLinked
-		e.Withheld = listed == listingWithheld
-		found = append(found, e)
-	}
 	const network = `CASE WHEN ` + isWanted + ` THEN wanted_by ELSE '' END`
-	err = s.read.queryRows(`SELECT id, url, title, subscribers, version, changed_at, `+network+`, listed
+	found, err = collect(s.read, &e, `SELECT id, url, title, subscribers, version, changed_at, `+network+`, listed
 		FROM feeds WHERE id >= ?1 AND id < ?2 AND (url LIKE ?3 ESCAPE '!' OR title LIKE ?3 ESCAPE '!')
-		AND (?4 = '' OR `+network+` = ?4) AND (?5 = 0 OR listed = `+literal(listingWithheld)+`) ORDER BY id LIMIT ?6`,
-		args{from, end, likeContaining(f.Text), f.Network, f.Withheld, limit + 1}, add,
-		&e.ID, &e.URL, &e.Title, &e.Subscribers, &e.Version, asTime(&e.Changed), &e.Network, &listed)
+		AND (?4 = '' OR `+network+` = ?4) AND (?5 = 0 OR listed = `+literal(cloud.ListingWithheld)+`) ORDER BY id LIMIT ?6`,
+		args{from, end, likeContaining(f.Text), f.Network, f.Withheld, limit + 1},
+		&e.ID, &e.URL, &e.Title, &e.Subscribers, &e.Version, asTime(&e.Changed), &e.Network, &e.Listing)
 	if len(found) > limit {
 		return found[:limit], found[limit].ID, err
 	}

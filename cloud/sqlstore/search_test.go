@@ -16,7 +16,7 @@ func TestATrackQueryIsNotShownAsUnlistedByHand(t *testing.T) {
 
 	all, _, err := s.ScanFeeds(t.Context(), cloud.FeedFilter{}, 0, 10)
 	s.must(err)
-	if len(all) != 2 || !all[0].Withheld || all[1].URL != queryURL || all[1].Withheld || all[1].Listed {
+	if len(all) != 2 || all[0].Listing != cloud.ListingWithheld || all[1].URL != queryURL || all[1].Listing != cloud.ListingQuery {
 		t.Errorf("found %+v, want the withheld feed, and then the query as neither withheld nor listed", all)
 	}
 	withheld, _, err := s.ScanFeeds(t.Context(), cloud.FeedFilter{Withheld: true}, 0, 10)

@@ -310,8 +310,8 @@ func useReports(s *store) {
 	s.ok(s.Attempts(ctx, 1))
 	s.ok(s.Totals(ctx))
 	s.ok(s.TopNetworks(ctx, 10))
-	s.must(s.WalkFeeds(ctx, s.now, false, func(cloud.FeedSummary) {}, func(cloud.Protocol, string) {}))
-	s.ok(s.DescribeFeeds(ctx, []cloud.FeedSummary{{ID: id}}, false))
+	s.must(s.WalkFeeds(ctx, s.now, func(cloud.FeedSummary) {}, func(cloud.Protocol, string) {}))
+	s.ok(s.DescribeFeeds(ctx, []cloud.FeedSummary{{ID: id}}))
 
 	grain := cloud.Grain{Period: time.Minute, Life: time.Hour}
 	s.must(s.AddCounts(ctx, []cloud.Grain{grain}, s.now, map[string]int64{"pings": 1}))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/hosting"
 	"rsscloud/internal/database"
 )
 
@@ -28,7 +29,7 @@ type hubAddCmd struct {
 
 func (cmd *hubAddCmd) Run(ctx context.Context, c console) error {
 	return cmd.withData(ctx, func(db database.Store) error {
-		h, err := cloud.AddHub(ctx, db, cloud.Hub{Name: cmd.Name, Host: cmd.Host, Topics: cmd.Topics, Created: time.Now()})
+		h, err := hosting.AddHub(ctx, db, cloud.Hub{Name: cmd.Name, Host: cmd.Host, Topics: cmd.Topics, Created: time.Now()})
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
 	"rsscloud/internal/database"
 	"rsscloud/internal/server"
 	"rsscloud/postgres"
@@ -101,7 +102,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited, MetricsListen: s.MetricsListen,
 		Outbound: outbound.Config{Allow: allow, Proxy: s.OutboundProxy},
 		Relays:   s.Relay, XMPP: s.xmpp(),
-		Cloud: cloud.Config{
+		Cloud: engine.Config{
 			Lease: s.Lease, Poll: s.Poll, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,
 			MaxFeed: int64(s.MaxFeed), MaxData: int64(s.MaxData),
 		},

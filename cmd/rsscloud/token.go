@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
 	"rsscloud/internal/database"
 )
 
@@ -27,7 +28,7 @@ type tokenAddCmd struct {
 
 func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
 	return cmd.withData(ctx, func(db database.Store) error {
-		secret, err := cloud.AddToken(ctx, db, cloud.Token{Name: cmd.Name, Scope: cmd.Scope, Names: cmd.Names, Created: time.Now()})
+		secret, err := admin.AddToken(ctx, db, cloud.Token{Name: cmd.Name, Scope: cmd.Scope, Names: cmd.Names, Created: time.Now()})
 		if err != nil {
 			return err
 		}

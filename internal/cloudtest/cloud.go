@@ -78,7 +78,7 @@ func Start(t testing.TB, options ...func(*server.Config)) *Cloud {
 	})
 	c.Resume()
 	c.must("read the log", func(ctx context.Context) (err error) {
-		_, c.origin, err = c.Server.Cloud.RecentChanges(ctx, 1)
+		_, c.origin, err = c.Server.Cloud.Log.Recent(ctx, nil, 1)
 		return err
 	})
 	return c

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
 	"rsscloud/internal/database"
 )
 
@@ -13,7 +14,7 @@ import (
 func (c *Cloud) Token(name string, scope cloud.Scope) (secret string) {
 	c.t.Helper()
 	c.Beside(func(ctx context.Context, db database.Store) (err error) {
-		secret, err = cloud.AddToken(ctx, db, cloud.Token{Name: name, Scope: scope, Created: c.Now()})
+		secret, err = admin.AddToken(ctx, db, cloud.Token{Name: name, Scope: scope, Created: c.Now()})
 		return err
 	})
 	return secret

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
 	"rsscloud/internal/archive"
 	"rsscloud/postgres"
 	"rsscloud/sqlite"
@@ -15,7 +16,7 @@ import (
 
 // A Store is the cloud's store, with the further methods that the commands need.
 type Store interface {
-	cloud.Store
+	engine.Store
 	// Import adds subscriptions, and owes them no notification.
 	Import(ctx context.Context, batch []cloud.Import, now time.Time) (cloud.ImportCounts, error)
 	// EachSubscription calls do with every subscription, until do returns an error.

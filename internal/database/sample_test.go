@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
+	"rsscloud/cloud/hosting"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/database"
 	"rsscloud/sqlite"
@@ -68,11 +70,11 @@ func TestWriteSample(t *testing.T) {
 func useLaterFeatures(c *ct.Cloud, r *ct.Reader, feed *ct.Feed) {
 	var hostToken string
 	c.Beside(func(ctx context.Context, db database.Store) (err error) {
-		_, err = cloud.AddHub(ctx, db, cloud.Hub{Name: "ann", Host: "hub.ann.example", Topics: []string{"https://ann.example/"}})
+		_, err = hosting.AddHub(ctx, db, cloud.Hub{Name: "ann", Host: "hub.ann.example", Topics: []string{"https://ann.example/"}})
 		if err != nil {
 			return err
 		}
-		hostToken, err = cloud.AddToken(ctx, db, cloud.Token{Name: "ann", Scope: cloud.ScopeHost, Names: "*"})
+		hostToken, err = admin.AddToken(ctx, db, cloud.Token{Name: "ann", Scope: cloud.ScopeHost, Names: "*"})
 		return err
 	})
 	c.Hub("subscribe", r, c.URL+"/track?query=tide", "format", "json").WantOK()

@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/database"
 	"rsscloud/internal/server"
 )
 
-func admin(c *ct.Cloud) *ct.Client { return c.Bearer(c.Token("ops", cloud.ScopeAdmin)) }
+func adminClient(c *ct.Cloud) *ct.Client { return c.Bearer(c.Token("ops", cloud.ScopeAdmin)) }
 
 func decoded[T any](t *testing.T, r ct.Reply) (v T) {
 	t.Helper()
@@ -38,7 +39,7 @@ func searchAll(t *testing.T, op *ct.Client, what string, query ...string) (all [
 			Feeds, Subscriptions []match
 			Next                 string
 		}](t, op.Get("/api/admin/"+what, append(query, "from", from)...))
-		if n := len(page.Feeds) + len(page.Subscriptions); n > cloud.SearchPage {
+		if n := len(page.Feeds) + len(page.Subscriptions); n > admin.SearchPage {
 			t.Errorf("a page has %d matches", n)
 		}
 		if all, from = slices.Concat(all, page.Feeds, page.Subscriptions), page.Next; from == "" {
@@ -64,7 +65,7 @@ func TestSearchFindsFeedsAndSubscriptions(t *testing.T) {
 	c.Subscribe(failing, plain.URL, odd.URL)
 	failing.OnNotify(ct.Answer(http.StatusBadGateway, ""))
 	c.Publish(odd, "news")
-	op := admin(c)
+	op := adminClient(c)
 
 	for _, tc := range []struct {
 		what        string
@@ -111,7 +112,7 @@ func TestSearchAndCensusMissNothingAcrossSteps(t *testing.T) {
 		_, err := db.Subscribe(ctx, g)
 		return err
 	})
-	op := admin(c)
+	op := adminClient(c)
 	equal(t, "feeds", named(searchAll(t, op, "feeds", "q", "0.xml")), wantFeeds)
 	equal(t, "callbacks", named(searchAll(t, op, "subscriptions", "q", "0/")), wantCallbacks)
 	equal(t, "the last one", named(searchAll(t, op, "subscriptions", "q", "5199/b")), []string{"http://Reader.test:81/5199/b"})
@@ -150,7 +151,7 @@ func TestBusiestCallerComesFirstAndShowsAsBlocked(t *testing.T) {
 	for range 20 {
 		c.From(abuser).Ping(ct.REST, "no URL")
 	}
-	op := admin(c)
+	op := adminClient(c)
 	op.Post("/api/admin/block", "target", abuser.String()+"/31").WantOK()
 	equal(t, "the busiest", decoded[overview](t, op.Get("/api/admin")).Callers[0], weight{abuser.String(), 20, true})
 }
@@ -158,7 +159,7 @@ func TestBusiestCallerComesFirstAndShowsAsBlocked(t *testing.T) {
 func TestRetryNowReachesAHostThatWasDown(t *testing.T) {
 	t.Parallel()
 	c, feed, r := subscribed(t, ct.REST)
-	op := admin(c)
+	op := adminClient(c)
 	id := searchAll(t, op, "subscriptions")[0].ID
 	op.Post("/api/admin/retry", "id", id).WantRefusal("owed nothing")
 	r.Down()
@@ -172,7 +173,7 @@ func TestRetryNowReachesAHostThatWasDown(t *testing.T) {
 func TestRemovedSubscriptionStaysRemoved(t *testing.T) {
 	t.Parallel()
 	c, feed, removed := subscribed(t, ct.PuSH)
-	kept, op := ct.NewSite(t).Reader(ct.WebSub, "/kept"), admin(c)
+	kept, op := ct.NewSite(t).Reader(ct.WebSub, "/kept"), adminClient(c)
 	c.Subscribe(kept, feed.URL)
 	id := searchAll(t, op, "subscriptions", "q", removed.Callback)[0].ID
 	op.Post("/api/admin/remove", "id", id).WantOK()
@@ -192,7 +193,7 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 		t.Run(fmt.Sprint("list all: ", listAll), func(t *testing.T) {
 			t.Parallel()
 			c, feed := start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = listAll }), ct.NewFeed(t)
-			site, op := feed.Serve("/", "text/html", `<a href="/rss.xml">feed</a>`), admin(c)
+			site, op := feed.Serve("/", "text/html", `<a href="/rss.xml">feed</a>`), adminClient(c)
 			publish := func() {
 				feed.Post(c.Now().String())
 				c.XMLRPC("weblogUpdates.extendedPing", "A blog", site, site, feed.URL).WantOK()
@@ -241,7 +242,7 @@ func TestStrangersTextShowsAsTextToTheOperator(t *testing.T) {
 	c, site := start(t), ct.NewSite(t)
 	feed := site.Serve("/rss.xml", ct.FeedType, `<rss><channel><title>&amp;lt;img/src=x&amp;gt; &lt;img/src=x&gt;</title></channel></rss>`)
 	c.Subscribe(site.Reader(ct.WebSub, "/notify?"+markup), feed+"?"+markup)
-	op := admin(c)
+	op := adminClient(c)
 	op.Post("/api/admin/block", "target", "spam.test", "note", markup).WantOK()
 	for _, path := range []string{"/admin/feeds?q=" + markup, "/admin/subscriptions", "/admin/blocks", "/admin/block?target=" + markup} {
 		page := op.Get(path).WantOK().Body

@@ -12,7 +12,7 @@ import (
 func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
 	t.Parallel()
 	c, feed, r := subscribed(t, ct.REST)
-	addr, op := ownAddr(t), admin(c)
+	addr, op := ownAddr(t), adminClient(c)
 	abuser := c.From(addr)
 	op.Post("/api/admin/block", "target", addr.String()).WantOK()
 	c.Restart()
@@ -41,7 +41,7 @@ func TestCopyOfABlockedHostsFeedIsNotServed(t *testing.T) {
 	url := c.Name("spam.test", feed.Site) + "/rss.xml"
 	c.Subscribe(ct.NewReader(t, ct.REST), url)
 	c.Get("/copy", "url", url).WantOK()
-	admin(c).Post("/api/admin/block", "target", url).WantOK()
+	adminClient(c).Post("/api/admin/block", "target", url).WantOK()
 	c.Get("/copy", "url", url).WantStatus(http.StatusForbidden)
 }
 
@@ -51,7 +51,7 @@ func TestBlockEndsOpenStreams(t *testing.T) {
 	ended := make(chan ct.Reply)
 	go func() { ended <- c.From(addr).Get("/events") }()
 	ct.Eventually(t, "the stream to open", func() bool { return c.Server.Streams.Open() == 1 })
-	admin(c).Post("/api/admin/block", "target", addr.String()).WantOK()
+	adminClient(c).Post("/api/admin/block", "target", addr.String()).WantOK()
 	<-ended
 }
 
@@ -67,7 +67,7 @@ func TestBlockedHostIsNeitherFetchedNorCalled(t *testing.T) {
 			t.Parallel()
 			ownAddr(t)
 			c, good, bystander := subscribed(t, ct.REST)
-			site, op := ct.NewSite(t), admin(c)
+			site, op := ct.NewSite(t), adminClient(c)
 			base := c.Name("www.spam.test", site)
 			feed, r := site.Feed("/rss.xml"), site.Reader(ct.WebSub, "/notify")
 			feed.URL, r.Callback = base+"/rss.xml", base+"/notify"

@@ -16,6 +16,7 @@ import (
 	"github.com/coder/websocket"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/hosting"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/database"
 	"rsscloud/internal/server"
@@ -31,10 +32,10 @@ func addHub(t *testing.T, c *ct.Cloud, name string, topics ...string) brand {
 	t.Helper()
 	h := cloud.Hub{Name: name, Host: name + ".example.com", Topics: topics}
 	c.Beside(func(ctx context.Context, db database.Store) (err error) {
-		h, err = cloud.AddHub(ctx, db, h)
+		h, err = hosting.AddHub(ctx, db, h)
 		return err
 	})
-	ct.Eventually(t, "the hub is served", func() bool { return c.Server.Cloud.HubAt(h.Host) != nil })
+	ct.Eventually(t, "the hub is served", func() bool { return c.Server.Cloud.BrandedHubs.At(h.Host) != nil })
 	return brand{c.With("Host", h.Host), "http://" + h.Host + c.URL[strings.LastIndexByte(c.URL, ':'):], h.Secret}
 }
 
@@ -95,7 +96,7 @@ func TestBrandedHubHasItsOwnPageAndNoneOfTheClouds(t *testing.T) {
 func TestHubAtTheCloudsOwnHostLocksNobodyOut(t *testing.T) {
 	c := start(t, func(cfg *server.Config) { cfg.PublicURL = "https://cloud.example.com" })
 	c.Beside(func(ctx context.Context, db database.Store) error {
-		_, err := cloud.AddHub(ctx, db, cloud.Hub{Name: "oops", Host: "Cloud.example.com", Topics: []string{"https://ann.example/"}})
+		_, err := hosting.AddHub(ctx, db, cloud.Hub{Name: "oops", Host: "Cloud.example.com", Topics: []string{"https://ann.example/"}})
 		return err
 	})
 	c.Restart()
@@ -250,7 +251,7 @@ func TestBadFatPingChangesNothing(t *testing.T) {
 
 	c.Beside(func(ctx context.Context, db database.Store) error { _, err := db.RemoveHub(ctx, "ann"); return err })
 	hub.fatPing(feed.URL, forged).WantRefusal()
-	ct.Eventually(t, "the hub is gone", func() bool { return c.Server.Cloud.HubAt("ann.example.com") == nil })
+	ct.Eventually(t, "the hub is gone", func() bool { return c.Server.Cloud.BrandedHubs.At("ann.example.com") == nil })
 	addHub(t, c, "ann", feed.Site.URL)
 	hub.fatPing(feed.URL, forged).WantStatus(http.StatusForbidden)
 

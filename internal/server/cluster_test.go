@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	ct "rsscloud/internal/cloudtest"
 )
 
@@ -23,15 +24,15 @@ func startNodes(t *testing.T, n int) []*ct.Cloud {
 	return nodes
 }
 
-func follow(t *testing.T, c *ct.Cloud, q cloud.Query) *cloud.Follower {
+func follow(t *testing.T, c *ct.Cloud, q eventlog.Query) *eventlog.Follower {
 	t.Helper()
-	f, err := c.Server.Cloud.Follow(t.Context(), q)
+	f, err := c.Server.Cloud.Log.Follow(t.Context(), q)
 	must(t, err)
 	t.Cleanup(f.Close)
 	return f
 }
 
-func nextBatch(t *testing.T, f *cloud.Follower) (cloud.Batch, error) {
+func nextBatch(t *testing.T, f *eventlog.Follower) (eventlog.Batch, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), ct.Patience)
 	defer cancel()
 	return f.Next(ctx)
@@ -44,7 +45,7 @@ func TestPingOnOneNodeReachesSubscribersAndStreamsOfTheOthers(t *testing.T) {
 		readers = append(readers, ct.NewReader(t, p))
 		nodes[i%3].Subscribe(readers[i], feed.URL)
 	}
-	stream := follow(t, nodes[1], cloud.Query{URLs: []string{feed.URL}})
+	stream := follow(t, nodes[1], eventlog.Query{URLs: []string{feed.URL}})
 	nodes[0].Publish(feed, "one")
 	first, err := nextBatch(t, stream)
 	must(t, err)
@@ -137,11 +138,11 @@ func TestCheckOnOneNodeLeavesAnothersStoredPing(t *testing.T) {
 
 func TestListEditedOnOneNodeHoldsAtOnceOnAnother(t *testing.T) {
 	nodes, old, added := startNodes(t, 2), ct.NewFeed(t), ct.NewFeed(t)
-	editor := nodes[0].Server.Cloud
-	list, err := editor.CreateList(t.Context(), cloud.Caller{}, []string{old.URL})
+	editor := nodes[0].Server.Cloud.Log.Lists()
+	list, err := editor.Create(t.Context(), cloud.Caller{}, []string{old.URL})
 	must(t, err)
-	stream := follow(t, nodes[1], cloud.Query{List: list.ID})
-	_, err = editor.EditList(t.Context(), cloud.Caller{}, list.ID, []string{added.URL}, []string{old.URL})
+	stream := follow(t, nodes[1], eventlog.Query{List: list.ID})
+	_, err = editor.Edit(t.Context(), cloud.Caller{}, list.ID, []string{added.URL}, []string{old.URL})
 	must(t, err)
 	nodes[0].Publish(old, "unheard")
 	nodes[0].Publish(added, "news")
@@ -149,7 +150,7 @@ func TestListEditedOnOneNodeHoldsAtOnceOnAnother(t *testing.T) {
 	if err != nil || len(b.Events) != 1 || b.Events[0].URL != added.URL {
 		t.Fatalf("got %+v (%v), want the added feed's change alone", b.Events, err)
 	}
-	must(t, editor.DeleteList(t.Context(), cloud.Caller{}, list.ID))
+	must(t, editor.Delete(t.Context(), cloud.Caller{}, list.ID))
 	_, err = nextBatch(t, stream)
 	ct.Contains(t, fmt.Sprint(err), "has been deleted")
 }

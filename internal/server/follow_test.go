@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
+	"rsscloud/cloud/eventlog"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/pgtest"
 )
@@ -68,13 +70,13 @@ func TestCatchingUpOverAMillionEventsWithALongList(t *testing.T) {
 	for id := range listed {
 		urls = append(urls, seededURL(id+1))
 	}
-	list, err := w.Server.Cloud.CreateList(t.Context(), cloud.Caller{}, urls)
+	list, err := w.Server.Cloud.Log.Lists().Create(t.Context(), cloud.Caller{}, urls)
 	w.check(err)
-	f, err := w.Server.Cloud.Follow(t.Context(), cloud.Query{List: list.ID, Since: new(int64(0))})
+	f, err := w.Server.Cloud.Log.Follow(t.Context(), eventlog.Query{List: list.ID, Since: new(int64(0))})
 	w.check(err)
 	defer f.Close()
 	seen := 0
-	for b := (cloud.Batch{More: true}); b.More; {
+	for b := (eventlog.Batch{More: true}); b.More; {
 		b, err = f.Read(t.Context())
 		w.check(err)
 		for _, e := range b.Events {
@@ -101,7 +103,7 @@ func TestNoFollowerSkipsOrRepeatsAnEvent(t *testing.T) {
 	for seed, count := range []int{1, 1, 2, 10, 100, 1000} {
 		dice := rand.New(rand.NewPCG(uint64(seed), 0))
 		chosen := dice.Perm(feeds)[:count]
-		q := cloud.Query{Since: new(int64(0))}
+		q := eventlog.Query{Since: new(int64(0))}
 		for _, i := range chosen {
 			q.URLs = append(q.URLs, seededURL(i+1))
 		}
@@ -130,14 +132,14 @@ func TestNoFollowerSkipsOrRepeatsAnEvent(t *testing.T) {
 	followers.Wait()
 }
 
-func readRestlessly(ctx context.Context, c *cloud.Cloud, q cloud.Query, n int, dice *rand.Rand) (ids []int64, err error) {
+func readRestlessly(ctx context.Context, c *engine.Engine, q eventlog.Query, n int, dice *rand.Rand) (ids []int64, err error) {
 	for len(ids) < n && err == nil {
-		var f *cloud.Follower
-		if f, err = c.Follow(ctx, q); err != nil {
+		var f *eventlog.Follower
+		if f, err = c.Log.Follow(ctx, q); err != nil {
 			break
 		}
 		for stay := true; stay && len(ids) < n && err == nil; stay = dice.IntN(4) > 0 {
-			var b cloud.Batch
+			var b eventlog.Batch
 			if b, err = f.Next(ctx); b.Missed {
 				err = fmt.Errorf("told of a loss at %d", b.Cursor)
 			}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
 	"rsscloud/discovery"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/database"
@@ -28,7 +29,7 @@ const annPath = "/hosted/ann.xml"
 
 func hostToken(c *ct.Cloud, name string, names cloud.Names) (secret string) {
 	c.Beside(func(ctx context.Context, db database.Store) (err error) {
-		secret, err = cloud.AddToken(ctx, db, cloud.Token{Name: name, Scope: cloud.ScopeHost, Names: names})
+		secret, err = admin.AddToken(ctx, db, cloud.Token{Name: name, Scope: cloud.ScopeHost, Names: names})
 		return err
 	})
 	return secret
@@ -49,8 +50,8 @@ func bulky(title string, bytes int) string {
 
 func put(by *ct.Client, body string) ct.Reply { return by.Do(http.MethodPut, annPath, "", body) }
 
-// hosting returns a cloud that hosts ann.xml with one post, and a client with its token.
-func hosting(t *testing.T, options ...func(*server.Config)) (*ct.Cloud, *ct.Client) {
+// startHosting returns a cloud that hosts ann.xml with one post, and a client with its token.
+func startHosting(t *testing.T, options ...func(*server.Config)) (*ct.Cloud, *ct.Client) {
 	c := start(t, options...)
 	ann := c.Bearer(hostToken(c, "ann", "ann.xml"))
 	reply := put(ann, posts("first")).WantStatus(http.StatusCreated)
@@ -66,7 +67,7 @@ func wantHosted(t *testing.T, c *ct.Cloud, titles ...string) {
 func TestUploadNotifiesEveryProtocolWithNoFetch(t *testing.T) {
 	// The public URL leads to a mock, which would see any fetch; and --topics leaves it out.
 	public := ct.NewSite(t)
-	c, ann := hosting(t, func(cfg *server.Config) {
+	c, ann := startHosting(t, func(cfg *server.Config) {
 		cfg.PublicURL, cfg.Cloud.Topics, cfg.Cloud.Poll = public.URL, []string{"https://blog.example/"}, time.Minute
 	})
 	url := public.URL + annPath
@@ -98,7 +99,7 @@ func TestUploadNotifiesEveryProtocolWithNoFetch(t *testing.T) {
 
 func TestHostedFeedIsServedWhereTheGuardRefusesTheCloudsOwnAddress(t *testing.T) {
 	reader := ct.NewReader(t, ct.REST)
-	c, ann := hosting(t, func(cfg *server.Config) { cfg.Outbound.Allow = only(reader.Addr.Addr()) })
+	c, ann := startHosting(t, func(cfg *server.Config) { cfg.Outbound.Allow = only(reader.Addr.Addr()) })
 	c.Subscribe(reader, c.URL+annPath)
 	put(ann, posts("second")).WantOK()
 	reader.Await(1)
@@ -106,7 +107,7 @@ func TestHostedFeedIsServedWhereTheGuardRefusesTheCloudsOwnAddress(t *testing.T)
 }
 
 func TestHostedFeedCarriesThisCloudsLinksAndNoOthers(t *testing.T) {
-	c, ann := hosting(t)
+	c, ann := startHosting(t)
 	const stale = `<cloud domain="old.example" port="80" path="/x" protocol="http-post"/><atom:link rel="hub" href="http://old.example/"/>`
 	latin := "<?xml version='1.0' encoding='ISO-8859-1'?>\n" + ct.RSS(stale, "<item><title>caf\xe9</title></item>")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(ct.RSS(ct.Item("1", "café"), stale))
@@ -147,7 +148,7 @@ func TestHostedFeedCarriesThisCloudsLinksAndNoOthers(t *testing.T) {
 }
 
 func TestHostedFeedIsConditionalCompressedAndSandboxed(t *testing.T) {
-	c, ann := hosting(t)
+	c, ann := startHosting(t)
 	c.Skip(time.Minute)
 	plain := c.Get(annPath).WantOK()
 	equal(t, "policy", plain.Header.Get("Content-Security-Policy")+" "+plain.Header.Get("X-Content-Type-Options"), "sandbox nosniff")
@@ -170,7 +171,7 @@ func TestHostedFeedIsConditionalCompressedAndSandboxed(t *testing.T) {
 }
 
 func TestWhatIsNoFeedIsRefusedAndTheOldOneStays(t *testing.T) {
-	c, ann := hosting(t)
+	c, ann := startHosting(t)
 	whole := posts("second")
 	for body, cause := range map[string]string{
 		"": "empty", "<html><body>Oops</body></html>": "not RSS, Atom or JSON Feed", "<rss></rss>": "no <channel>",
@@ -190,7 +191,7 @@ func TestWhatIsNoFeedIsRefusedAndTheOldOneStays(t *testing.T) {
 }
 
 func TestOnlyItsOwnTokenChangesAHostedFeed(t *testing.T) {
-	c, _ := hosting(t)
+	c, _ := startHosting(t)
 	reader := ct.NewReader(t, ct.REST)
 	c.Subscribe(reader, c.URL+annPath)
 	revoked := hostToken(c, "old", "*")
@@ -219,7 +220,7 @@ func TestOnlyItsOwnTokenChangesAHostedFeed(t *testing.T) {
 }
 
 func TestSaveRssTakesAStringOrBase64(t *testing.T) {
-	c, _ := hosting(t)
+	c, _ := startHosting(t)
 	token, reader := hostToken(c, "radio", "ann.xml"), ct.NewReader(t, ct.XMLRPC)
 	c.Subscribe(reader, c.URL+annPath)
 	const latin = `<?xml version="1.0" encoding="ISO-8859-1"?>`
@@ -236,7 +237,7 @@ func TestSaveRssTakesAStringOrBase64(t *testing.T) {
 }
 
 func TestHostedFeedIsListedUntilItIsDeleted(t *testing.T) {
-	c, ann := hosting(t)
+	c, ann := startHosting(t)
 	url, admin := c.URL+annPath, c.Bearer(c.Token("ops", cloud.ScopeAdmin))
 	reader := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(reader, url)
@@ -260,7 +261,7 @@ func TestHostedFeedIsListedUntilItIsDeleted(t *testing.T) {
 }
 
 func TestNoSweepDropsAHostedFeed(t *testing.T) {
-	c, ann := hosting(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 600_000 })
+	c, ann := startHosting(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 600_000 })
 	put(ann, bulky("large", 4<<20)).WantOK()
 	before := c.Get(annPath).Body
 	c.Stop()
@@ -275,7 +276,7 @@ func TestNoSweepDropsAHostedFeed(t *testing.T) {
 }
 
 func TestHostedFeedOutlastsAChangeOfPublicURL(t *testing.T) {
-	c, ann := hosting(t)
+	c, ann := startHosting(t)
 	oldURL, oldReader, newReader := c.URL+annPath, ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub)
 	c.Subscribe(oldReader, oldURL)
 	oldTag := c.Get(annPath).Header.Get("ETag")
@@ -294,13 +295,13 @@ func TestHostedFeedOutlastsAChangeOfPublicURL(t *testing.T) {
 }
 
 func TestUploadsAtOnceEndConsistent(t *testing.T) {
-	c, ann := hosting(t)
+	c, ann := startHosting(t)
 	wantConsistentUploads(t, c, ann)
 }
 
 func TestUploadsAtOnceToTwoNodesEndConsistent(t *testing.T) {
 	shared := pgtest.NewData(t)
-	c, ann := hosting(t, func(cfg *server.Config) { cfg.Data = shared })
+	c, ann := startHosting(t, func(cfg *server.Config) { cfg.Data = shared })
 	other := ct.Start(t, func(cfg *server.Config) { cfg.Data, cfg.PublicURL = shared, c.URL })
 	wantConsistentUploads(t, c, ann, other.Bearer(hostToken(c, "again", "*")))
 	equal(t, "both serve the same", other.Get(annPath).Body == c.Get(annPath).Body, true)
@@ -331,13 +332,13 @@ func wantConsistentUploads(t *testing.T, c *ct.Cloud, publishers ...*ct.Client) 
 
 func TestPingsOfAHostedFeedUnderManyQueriesTakeTurns(t *testing.T) {
 	t.Parallel()
-	c, _ := hosting(t)
+	c, _ := startHosting(t)
 	form := []string{"hub.mode", "publish"}
 	for i := range 500 {
 		form = append(form, "hub.url", fmt.Sprint(c.URL, annPath, "?", i))
 	}
 	c.Post("/websub", form...).WantStatus(http.StatusNoContent)
-	if c.Server.Cloud.Counters().Pings[cloud.Deferred] == 0 {
+	if c.Server.Cloud.Counters.Counts().Pings[cloud.Deferred] == 0 {
 		t.Error("the feed was read 500 times at once")
 	}
 }

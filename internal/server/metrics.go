@@ -27,7 +27,7 @@ func (s *Server) serveMetrics(ctx context.Context, address string) error {
 	}
 	s.MetricsAddr = listener.Addr()
 	s.metrics = &http.Server{
-		Handler:     metrics.NewHandler(s.Cloud, s.Streams.Open),
+		Handler:     metrics.NewHandler(metricsCore(s.Cloud), s.Streams.Open),
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 75 * time.Second, ErrorLog: s.http.ErrorLog,
 	}
 	go func() {

@@ -269,7 +269,7 @@ func TestPingThatJoinsAnOlderPingsLastLookIsStoredAsItself(t *testing.T) {
 	t.Parallel()
 	c, feed, r := subscribed(t, ct.REST)
 	core := c.Server.Cloud
-	gate := meetLastLook(t, c, feed, func() { _ = core.Copy(t.Context(), feed.URL, func(cloud.Copy) {}) })
+	gate := meetLastLook(t, c, feed, func() { _ = core.Contents.Copy(t.Context(), feed.URL, func(cloud.Copy) {}) })
 	c.Ping(ct.REST, feed.URL).WantOK()
 	c.Interrupt()
 	gate.Open()

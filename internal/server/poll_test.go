@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/poll"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/server"
 	"rsscloud/transports/client"
@@ -289,7 +290,7 @@ func TestAFeedThatPingsIsCheckedDailyUntilItMissesAChange(t *testing.T) {
 	f.Post("unannounced")
 	f.wantPause(aDay)
 	f.reader.Want(2)
-	f.wantPause(cloud.AnnounceGrace)
+	f.wantPause(poll.AnnounceGrace)
 	equal(t, "the watcher", f.watch().By, "polling")
 	f.wantPause(pollEvery)
 	f.c.Publish(f.Feed, "announced again")
@@ -376,7 +377,7 @@ func TestTheCloudsOwnFeedsAreNotPolled(t *testing.T) {
 	c.Advance(2 * pollEvery)
 	w := watchOf(t, c, c.URL+cloud.HostedPath+"ann")
 	equal(t, "the watch", []any{w.By, w.Period}, []any{"hosted", 0})
-	for outcome, n := range c.Server.Cloud.Counters().Polls {
+	for outcome, n := range c.Server.Cloud.Counters.Counts().Polls {
 		equal(t, fmt.Sprint("polls: ", outcome), n, 0)
 	}
 }

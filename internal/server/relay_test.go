@@ -90,7 +90,7 @@ func TestConfirmedWeblogPingReachesEachRelayOnce(t *testing.T) {
 	for _, s := range []*pingServer{one, two} {
 		equal(t, "calls", s.got(), [][]string{w.extendedPing()})
 	}
-	equal(t, "counted", c.Server.Cloud.Counters().Relays[cloud.Delivered], 2)
+	equal(t, "counted", c.Server.Cloud.Counters.Counts().Relays[cloud.Delivered], 2)
 	ct.Contains(t, c.Get("/feed", "url", w.Feed).Body, "Relayed to another ping server")
 
 	w.ping(c)
@@ -252,7 +252,7 @@ func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
 					}
 				}
 				for _, c := range clouds {
-					n += c.Server.Cloud.Counters().Relays[cloud.Delivered]
+					n += c.Server.Cloud.Counters.Counts().Relays[cloud.Delivered]
 				}
 				return n
 			}
@@ -269,7 +269,7 @@ func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
 func TestWeblogWhoseFeedIsHostedIsRelayedAndStaysListed(t *testing.T) {
 	t.Parallel()
 	relay := newPingServer(t)
-	c, ann := hosting(t, relayTo(relay.url))
+	c, ann := startHosting(t, relayTo(relay.url))
 	w := weblog{Name: "Ann", Feed: c.URL + annPath}
 	w.Site = ct.NewSite(t).Serve("/", "text/html", page(feedLink(w.Feed)))
 	w.ping(c)

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
+	"rsscloud/cloud/engine"
 	"rsscloud/internal/database"
 	"rsscloud/transports"
 	"rsscloud/transports/client"
@@ -49,7 +51,7 @@ type Config struct {
 	MaxStreams                int // by default, what the limit of open files allows
 
 	// The Server fills in Cloud's ports, log and spool folder, and both budgets of sockets.
-	Cloud    cloud.Config
+	Cloud    engine.Config
 	Outbound outbound.Config
 }
 
@@ -60,7 +62,7 @@ func Loopback() []netip.Prefix {
 
 // A Server is a running cloud.
 type Server struct {
-	Cloud   *cloud.Cloud
+	Cloud   *engine.Engine
 	Streams *stream.Handler
 	Addr    net.Addr // the first that it listens on
 	URL     string   // its public URL, without a final slash
@@ -84,7 +86,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	var s *Server // it is set before the first handshake
-	certs, err := newCertificates(cfg.TLS, cfg.PublicURL, func(host string) bool { return s.Cloud.HubAt(host) != nil }, log)
+	certs, err := newCertificates(cfg.TLS, cfg.PublicURL, func(host string) bool { return s.Cloud.BrandedHubs.At(host) != nil }, log)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
 	}
-	blocks, err := cloud.ReadBlocklist(ctx, db)
+	blocks, err := admin.ReadBlocklist(ctx, db)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("--data: %w", err), db.Close())
 	}
@@ -113,7 +115,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	core := cfg.Cloud
 	core.PublicURL, core.CloudTags = s.URL, client.CloudTags(s.URL+"/pleaseNotify", cfg.CloudPort)
 	core.Store, core.Blocks, core.Fetcher, core.Log = db, blocks, s.client, log
-	core.Sockets, core.SpoolDir = cmp.Or(core.Sockets, outgoing), database.Scratch(cfg.Data)
+	core.Sockets, core.ScratchDir = cmp.Or(core.Sockets, outgoing), database.Scratch(cfg.Data)
 	core.Senders = map[cloud.Protocol]cloud.Sender{
 		cloud.REST:   rest.NewSender(s.client, s.URL),
 		cloud.XMLRPC: xmlrpc.NewSender(s.client, s.URL),
@@ -135,15 +137,15 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if s.xmpp = component; component != nil {
 		core.Senders[cloud.XMPP] = xmpp.NewSender(component, blocks)
 	}
-	if s.Cloud = cloud.Start(core); component != nil {
-		component.Start(s.Cloud)
+	if s.Cloud = engine.Start(core); component != nil {
+		component.Start(xmppCore(s.Cloud))
 	}
 	// Streams leave a quarter of the incoming sockets to pings and other calls.
-	s.Streams = stream.NewHandler(s.Cloud, s.URL, cmp.Or(cfg.MaxStreams, incoming*3/4))
+	s.Streams = stream.NewHandler(streamCore(s.Cloud), s.URL, cmp.Or(cfg.MaxStreams, incoming*3/4))
 
 	s.http = &http.Server{
 		Handler: transports.NewRouter(transports.Config{
-			Cloud: s.Cloud, Streams: s.Streams, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
+			Engine: s.Cloud, Streams: s.Streams, PublicURL: s.URL, TrustedProxies: cfg.TrustedProxies, Unlimited: cfg.Unlimited, Log: log,
 			CloudPort: cfg.CloudPort, Blocks: blocks, Transport: s.client.Transport(web.MaxCheckedFeed + 1),
 		}),
 		ReadHeaderTimeout: 10 * time.Second,

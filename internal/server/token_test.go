@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
 	"rsscloud/internal/archive"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/database"
@@ -110,7 +111,7 @@ func TestSignInHasASafeCookieAndEnds(t *testing.T) {
 	first.Post("/admin/signout").WantStatus(http.StatusSeeOther)
 	first.Get("/api/admin").WantStatus(http.StatusUnauthorized)
 	second.Get("/api/admin").WantOK()
-	c.Advance(cloud.SignInLife)
+	c.Advance(admin.SignInLife)
 	second.Get("/api/admin").WantStatus(http.StatusUnauthorized)
 
 	var stored strings.Builder

@@ -173,7 +173,7 @@ func TestOnlyListedFeedsMatch(t *testing.T) {
 		ct.Lacks(t, body, "secret", private.URL)
 	}
 
-	must(t, c.Server.Cloud.Unlist(t.Context(), cloud.Operator{}, public.URL))
+	must(t, c.Server.Cloud.Admin.Unlist(t.Context(), cloud.Operator{}, public.URL))
 	c.Publish(public, "withheld tide")
 	late.OnNotify(nil)
 	c.Advance(time.Hour)

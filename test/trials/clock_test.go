@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
 	"rsscloud/internal/server"
 	"rsscloud/transports/outbound"
 )
@@ -34,7 +34,7 @@ func TestClockJumpStrandsNothing(t *testing.T) {
 			var offset atomic.Int64
 			srv, err := server.Start(t.Context(), server.Config{
 				Listen: w.addr.String(), Data: w.data, Outbound: outbound.Config{Allow: server.Loopback()},
-				Cloud: cloud.Config{Now: func() time.Time { return time.Now().Round(0).Add(time.Duration(offset.Load())) }},
+				Cloud: engine.Config{Now: func() time.Time { return time.Now().Round(0).Add(time.Duration(offset.Load())) }},
 			})
 			must(t, err)
 			defer func() { must(t, srv.Close(context.WithoutCancel(t.Context()))) }()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/stats"
 )
 
 const crowd = 100_000
@@ -21,7 +22,7 @@ func (w *world) seedPast(feedURL string) {
 	db := w.open()
 	defer func() { must(w.tb, db.Close()) }()
 	counts := map[string]int64{"pings": 900, "changes": 500, "delivered": 5000}
-	for _, bound := range cloud.LatencyBounds() {
+	for _, bound := range stats.LatencyBounds() {
 		counts["within "+bound.String()] = 300
 	}
 	for _, cause := range []cloud.Cause{cloud.CauseUnreachable, cloud.CauseTLS, cloud.CauseTimeout, cloud.CauseBroken, cloud.CauseStatus, cloud.CauseExpired} {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
 	"rsscloud/postgres"
 	"rsscloud/sqlite"
 )
@@ -21,7 +21,7 @@ var (
 )
 
 type store interface {
-	cloud.Store
+	engine.Store
 	Close() error
 }
 

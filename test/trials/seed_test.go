@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/engine"
 	scan "rsscloud/discovery/feed"
 )
 
@@ -56,7 +57,7 @@ func (w *world) seedEach(n int, nth func(int) following) {
 }
 
 // store saves what a baseline of twenty entries and the registrations would have. The digests match no real version.
-func (w *world) store(db cloud.Store, f following) error {
+func (w *world) store(db engine.Store, f following) error {
 	ctx, now, noise := w.tb.Context(), time.Now(), make([]byte, 16+20*8)
 	_, _ = rand.Read(noise) // it never fails
 	alias := cloud.Alias(binary.BigEndian.Uint64(noise))

@@ -14,26 +14,37 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/delivery"
+	"rsscloud/cloud/poll"
+	"rsscloud/cloud/stats"
 	"rsscloud/transports/internal/inbound"
 )
 
+// Core holds the services of the cloud that this package calls.
+type Core struct {
+	Counters *stats.Counters
+	Totals   *stats.Totals
+	Poller   *poll.Poller
+	Senders  delivery.Senders
+}
+
 // NewHandler serves /metrics. streams returns how many are open.
-func NewHandler(c *cloud.Cloud, streams func() int) http.Handler {
+func NewHandler(core Core, streams func() int) http.Handler {
 	started := time.Now()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		var e exposition
-		e.counters(c.Counters())
+		e.counters(core.Counters.Counts())
 		// The rest is most wanted just when the store has failed. The core has logged why.
-		if totals, err := c.Totals(r.Context()); err == nil {
+		if totals, err := core.Totals.Get(r.Context()); err == nil {
 			e.totals(totals)
 		}
-		if delay, _, err := c.PollDelay(r.Context()); err == nil {
+		if delay, _, err := core.Poller.Delay(r.Context()); err == nil {
 			e.gauge("rsscloud_poll_delay_seconds", "How long the most overdue poll has waited to start.", int64(delay.Seconds()))
 		}
 		e.gauge("rsscloud_open_streams", "Streams and long polls that are open.", int64(streams()))
 		var connected int64
-		if c.CanSend(cloud.XMPP) {
+		if core.Senders.CanSend(cloud.XMPP) {
 			connected = 1
 		}
 		e.gauge("rsscloud_xmpp_connected", "Whether this process is connected to its XMPP server.", connected)
@@ -47,7 +58,7 @@ func NewHandler(c *cloud.Cloud, streams func() int) http.Handler {
 // An exposition is the text of one scrape. Its names, labels and helps are all constants that need no escape.
 type exposition struct{ strings.Builder }
 
-func (e *exposition) counters(n cloud.Counters) {
+func (e *exposition) counters(n stats.Counts) {
 	labelled(e, "rsscloud_pings_total", "Pings, one for each URL named.", "outcome", n.Pings)
 	labelled(e, "rsscloud_polls_total", "Polls and safety checks.", "outcome", n.Polls)
 	e.counter("rsscloud_changes_total", "Changes found.", n.Changes)
@@ -104,9 +115,9 @@ func labelled[K cloud.Outcome | cloud.Protocol | cloud.Cause](e *exposition, nam
 	}
 }
 
-func (e *exposition) histogram(name, help string, h cloud.Histogram) {
+func (e *exposition) histogram(name, help string, h stats.Histogram) {
 	e.family(name, "histogram", help)
-	bounds, total := cloud.LatencyBounds(), int64(0)
+	bounds, total := stats.LatencyBounds(), int64(0)
 	for i, count := range h.Counts {
 		bound := "+Inf"
 		if i < len(bounds) {

@@ -89,7 +89,7 @@ type Request struct {
 	Method, URL string
 	Header      []Header
 	Body        []byte
-	Spilled     *cloud.Spilled // if set, in place of Body
+	Spilled     cloud.SpilledBody // if set, in place of Body
 	// SameHostRedirects follows redirects that keep the host name, with the same method and body.
 	SameHostRedirects bool
 	Background        bool // it is one of many, whose TLS handshakes give way to all other work

@@ -36,7 +36,7 @@ type exchange struct {
 	to          endpoint
 	header      []Header
 	body        []byte
-	shelved     *cloud.Spilled
+	shelved     cloud.SpilledBody
 	background  bool
 	needsHeader bool
 	poll        bool

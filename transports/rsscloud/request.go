@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/subscribe"
 	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/internal/soapwire"
@@ -36,25 +37,25 @@ type Request struct {
 }
 
 // Registration validates the request and builds its callback.
-func (r Request) Registration(from cloud.Caller) (cloud.Registration, error) {
+func (r Request) Registration(from cloud.Caller) (subscribe.Registration, error) {
 	if r.NoPath {
-		return cloud.Registration{}, r.missingParameters()
+		return subscribe.Registration{}, r.missingParameters()
 	}
 	protocol, procedure, err := r.notifyMethod()
 	if err != nil {
-		return cloud.Registration{}, err
+		return subscribe.Registration{}, err
 	}
 	if len(r.URLs) == 0 {
-		return cloud.Registration{}, cloud.Errorf(cloud.Invalid, "No resources specified.")
+		return subscribe.Registration{}, cloud.Errorf(cloud.Invalid, "No resources specified.")
 	}
 	if len(r.URLs) > cloud.MaxURLs {
-		return cloud.Registration{}, invalidSubscription("it names %d URLs, and the limit for one call is %d", len(r.URLs), cloud.MaxURLs)
+		return subscribe.Registration{}, invalidSubscription("it names %d URLs, and the limit for one call is %d", len(r.URLs), cloud.MaxURLs)
 	}
 	callback, err := r.callback(from.Addr)
 	if err != nil {
-		return cloud.Registration{}, err
+		return subscribe.Registration{}, err
 	}
-	return cloud.Registration{
+	return subscribe.Registration{
 		Caller:    from,
 		Callback:  callback,
 		Protocol:  protocol,

@@ -11,9 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/subscribe"
 )
 
-func register(r Request, from string) (cloud.Registration, error) {
+func register(r Request, from string) (subscribe.Registration, error) {
 	if r.URLs == nil {
 		r.URLs = []string{"http://ann.example/rss.xml"}
 	}

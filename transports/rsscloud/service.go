@@ -5,19 +5,29 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/check"
+	"rsscloud/cloud/hosting"
+	"rsscloud/cloud/subscribe"
 	"rsscloud/transports/internal/inbound"
 )
+
+// Core holds the services of the cloud that this package calls.
+type Core struct {
+	Checker       *check.Checker
+	Subscriptions *subscribe.Service
+	Uploads       *hosting.Uploads
+}
 
 // A Service passes decoded calls to the core. Its methods return an error only for a call that is too malformed to
 // reach it; the core's own refusals are in the Result.
 type Service struct {
-	cloud      *cloud.Cloud
+	core       Core
 	registered string
 }
 
-// NewService returns the Service of c.
-func NewService(c *cloud.Cloud) *Service {
-	return &Service{cloud: c, registered: registered(c.Lease())}
+// NewService returns the Service of a cloud.
+func NewService(core Core) *Service {
+	return &Service{core: core, registered: registered(core.Subscriptions.Lease())}
 }
 
 // PleaseNotify registers a callback. As at the reference server, it succeeds if any of its URLs does.
@@ -27,7 +37,7 @@ func (s *Service) PleaseNotify(call inbound.Call, r Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	refusals, err := s.cloud.Register(call.Request.Context(), registration)
+	refusals, err := s.core.Subscriptions.Register(call.Request.Context(), registration)
 	if err != nil {
 		return Failed(registrationRefused(registration.Callback, err)), nil
 	}
@@ -70,7 +80,7 @@ func (s *Service) Ping(call inbound.Call, urls ...string) (Result, error) {
 	if len(urls) > cloud.MaxURLs {
 		return Result{}, cloud.Errorf(cloud.Invalid, "Can't accept the ping because it names more than %d URLs.", cloud.MaxURLs)
 	}
-	return pingResult(strings.Join(urls, " or "), s.cloud.Ping(call.Request.Context(), call.Caller, urls...)), nil
+	return pingResult(strings.Join(urls, " or "), s.core.Checker.Ping(call.Request.Context(), call.Caller, urls...)), nil
 }
 
 // PingWeblog says that a site has changed. The feeds are the call's optional arguments, and may be empty.
@@ -84,7 +94,7 @@ func (s *Service) PingWeblog(call inbound.Call, weblog cloud.Weblog, feeds ...st
 	if len(feeds) > 0 {
 		subject = feeds[0]
 	}
-	return pingResult(subject, s.cloud.PingWeblog(call.Request.Context(), call.Caller, weblog, feeds...)), nil
+	return pingResult(subject, s.core.Checker.PingWeblog(call.Request.Context(), call.Caller, weblog, feeds...)), nil
 }
 
 func pingResult(url string, err error) Result {
@@ -100,6 +110,6 @@ func withoutEmpty(urls []string) []string {
 
 // SaveRss makes or replaces a hosted feed, and returns its URL.
 func (s *Service) SaveRss(call inbound.Call, name, token, contentType string, feed []byte) (url string, err error) {
-	_, err = s.cloud.Host(call.Request.Context(), cloud.Publisher{Caller: call.Caller, Secret: token}, name, contentType, feed)
-	return s.cloud.HostedURL(name), err
+	_, err = s.core.Uploads.Put(call.Request.Context(), hosting.Publisher{Caller: call.Caller, Secret: token}, name, contentType, feed)
+	return s.core.Uploads.URL(name), err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/discovery/entry"
 	"rsscloud/transports/internal/inbound"
 )
@@ -65,7 +66,7 @@ type atomStream struct {
 	ticked         int64
 }
 
-func (a *atomStream) send(b cloud.Batch) error {
+func (a *atomStream) send(b eventlog.Batch) error {
 	if b.Missed {
 		a.missed++ // at least
 	}
@@ -84,7 +85,7 @@ func (a *atomStream) send(b cloud.Batch) error {
 		}
 	}
 	if !b.More && a.ticked == 0 {
-		a.tick(a.cloud.Now().Add(-tickLag))
+		a.tick(a.core.Now().Add(-tickLag))
 	}
 	if written := a.writing == nil || len(a.writing) > 0; written && !b.More && a.backlog.size <= maxBacklog {
 		a.replaying, a.patience = false, backlogPatience
@@ -132,9 +133,9 @@ func (a *atomStream) tick(at time.Time) {
 	fmt.Fprintf(&a.backlog, "<time>%d</time>\n", a.ticked)
 }
 
-func (a *atomStream) keepAlive(b cloud.Batch) error {
+func (a *atomStream) keepAlive(b eventlog.Batch) error {
 	if !b.More {
-		a.tick(a.cloud.Now().Add(-tickLag))
+		a.tick(a.core.Now().Add(-tickLag))
 	}
 	return a.flush(0)
 }

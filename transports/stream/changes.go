@@ -12,7 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/internal/xmltree"
 )
@@ -31,7 +31,7 @@ func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
 		return err
 	}
 	defer s.close() // only now, so that a reader who is slow to take the reply counts against the limits
-	var b cloud.Batch
+	var b eventlog.Batch
 	if q.Since == nil {
 		b, err = s.follower.Latest(h.life, latestChanges)
 	} else {
@@ -60,7 +60,7 @@ func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
 	return nil
 }
 
-func (h *Handler) channel(q cloud.Query, cursor int64) string {
+func (h *Handler) channel(q eventlog.Query, cursor int64) string {
 	next := url.Values{"url": q.URLs, "since": {strconv.FormatInt(cursor, 10)}}
 	if q.List != "" {
 		next.Set("list", q.List)
@@ -86,7 +86,7 @@ func (h *Handler) channel(q cloud.Query, cursor int64) string {
 }
 
 // items tells of a loss in an item too, since that is all that a feed reader shows.
-func (h *Handler) items(b cloud.Batch) string {
+func (h *Handler) items(b eventlog.Batch) string {
 	var out strings.Builder
 	for _, e := range slices.Backward(b.Events) {
 		link := cmp.Or(e.Spelled, e.URL)

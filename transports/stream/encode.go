@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/discovery/entry"
 )
 
@@ -48,13 +49,13 @@ func (h *Handler) encode(e cloud.Event, f form) (encoding, error) {
 	} else {
 		e.Matched = ""
 	}
-	return h.encodings.Get(encodingKey{e.ID, h.cloud.Edition(e.URL), e.Spelled, e.Matched, f}, func() (enc encoding, size int, err error) {
+	return h.encodings.Get(encodingKey{e.ID, h.core.Contents.Edition(e.URL), e.Spelled, e.Matched, f}, func() (enc encoding, size int, err error) {
 		var feed *entry.Feed
 		if f != asJSON {
-			if feed, err = h.cloud.Entries(e); err != nil {
+			if feed, err = h.core.Contents.Entries(e); err != nil {
 				return enc, 0, err
 			}
-			feed, enc.lost = e.Select(feed), feed == nil
+			feed, enc.lost = eventlog.SelectEntries(&e, feed), feed == nil
 		}
 		switch {
 		case f == asJSON:
@@ -106,7 +107,7 @@ const writeSize = 64 << 10
 var parcels = sync.Pool{New: func() any { return new(parcel) }}
 
 // writeBatch sends the notice of a loss, if there was one, and then each event as frame writes it.
-func (s *stream) writeBatch(b cloud.Batch, missed string, frame func(*parcel, cloud.Event) error) error {
+func (s *stream) writeBatch(b eventlog.Batch, missed string, frame func(*parcel, cloud.Event) error) error {
 	if len(b.Events) == 0 && !b.Missed {
 		return nil
 	}

@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/console"
+	"rsscloud/cloud/content"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/internal/memo"
 )
 
@@ -20,9 +23,17 @@ const (
 	encodedBytes      = 8 << 20 // of memory for events that are ready to send
 )
 
+// Core holds the services of the cloud that this package calls.
+type Core struct {
+	Log      *eventlog.Log
+	Contents *content.Cache
+	Reports  *console.Reports
+	Now      func() time.Time
+}
+
 // A Handler serves the streams. It must be closed before its cloud is.
 type Handler struct {
-	cloud     *cloud.Cloud
+	core      Core
 	publicURL string
 	limit     int
 	keepAlive time.Duration
@@ -39,10 +50,10 @@ type Handler struct {
 	byNetwork map[netip.Prefix]int
 }
 
-// NewHandler returns the streams of c, which is at publicURL. It holds up to limit of them open.
-func NewHandler(c *cloud.Cloud, publicURL string, limit int) *Handler {
+// NewHandler returns the streams of a cloud, which is at publicURL. It holds up to limit of them open.
+func NewHandler(core Core, publicURL string, limit int) *Handler {
 	h := &Handler{
-		cloud: c, publicURL: publicURL, limit: limit, encodings: memo.New[encodingKey, encoding](encodedBytes),
+		core: core, publicURL: publicURL, limit: limit, encodings: memo.New[encodingKey, encoding](encodedBytes),
 		open: map[*stream]struct{}{}, byNetwork: map[netip.Prefix]int{},
 		keepAlive: 25 * time.Second, // proxies and NATs commonly drop a connection after 30 or 60 silent seconds
 	}
@@ -69,7 +80,7 @@ type stream struct {
 	*Handler
 	network  netip.Prefix
 	entries  bool
-	follower *cloud.Follower
+	follower *eventlog.Follower
 	link     link
 }
 
@@ -84,7 +95,7 @@ func (h *Handler) stopping() error {
 }
 
 // follow opens a stream, which must be closed.
-func (h *Handler) follow(r *http.Request, q cloud.Query) (*stream, error) {
+func (h *Handler) follow(r *http.Request, q eventlog.Query) (*stream, error) {
 	s := &stream{Handler: h, network: q.Caller.Network(), entries: q.Entries}
 	if err := h.enter(s, q.Caller); err != nil {
 		return nil, err
@@ -94,7 +105,7 @@ func (h *Handler) follow(r *http.Request, q cloud.Query) (*stream, error) {
 	defer context.AfterFunc(h.life, cancel)()
 	q.Wake = s.link.wake
 	var err error
-	if s.follower, err = h.cloud.Follow(ctx, q); err != nil {
+	if s.follower, err = h.core.Log.Follow(ctx, q); err != nil {
 		h.leave(s)
 		return nil, err
 	}
@@ -147,9 +158,9 @@ func (s *stream) close() {
 // A format is how one endless route writes the log.
 type format interface {
 	// send is given every batch, the empty ones too.
-	send(cloud.Batch) error
+	send(eventlog.Batch) error
 	// keepAlive is called at intervals, after send.
-	keepAlive(cloud.Batch) error
+	keepAlive(eventlog.Batch) error
 	// hear is given the first byte of whatever the client says.
 	hear(first byte) error
 	// end says goodbye, if the format can.
@@ -163,7 +174,7 @@ func (unanswered) hear(byte) error { return errors.New("the client spoke out of 
 func (unanswered) end(error)       {}
 
 // serve answers a call with a stream that never ends.
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request, q cloud.Query, contentType string, run func(*stream)) error {
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, q eventlog.Query, contentType string, run func(*stream)) error {
 	s, err := h.follow(r, q)
 	if err != nil {
 		return err
@@ -207,7 +218,7 @@ func setHeader(h http.Header, contentType string) {
 func (s *stream) pump(f format, keepAlive time.Duration) {
 	var err error
 	for due := time.Now().Add(keepAlive); err == nil; {
-		var b cloud.Batch
+		var b eventlog.Batch
 		if b, err = s.follower.Read(s.life); err == nil {
 			err = f.send(b)
 		}

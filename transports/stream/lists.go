@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/discovery"
 	"rsscloud/discovery/feed"
 	"rsscloud/transports/internal/inbound"
@@ -45,14 +46,14 @@ type refusal struct {
 	Error string `json:"error"`
 }
 
-func refusals(all []cloud.Refusal) (out []refusal) {
+func refusals(all []eventlog.Refusal) (out []refusal) {
 	for _, r := range all[:min(len(all), maxRefusals)] {
 		out = append(out, refusal{URL: r.URL, Error: cloud.AsError(r.Err).Message})
 	}
 	return out
 }
 
-func replyEdit(w http.ResponseWriter, status int, e cloud.ListEdit, unusable []cloud.Refusal) {
+func replyEdit(w http.ResponseWriter, status int, e eventlog.ListEdit, unusable []eventlog.Refusal) {
 	replyJSON(w, status, struct {
 		ID      string    `json:"id"`
 		Feeds   int       `json:"feeds"`
@@ -75,7 +76,7 @@ func (h *Handler) CreateList(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	made, err := h.cloud.CreateList(call.Request.Context(), call.Caller, e.Add)
+	made, err := h.core.Log.Lists().Create(call.Request.Context(), call.Caller, e.Add)
 	if err != nil {
 		return err
 	}
@@ -86,7 +87,7 @@ func (h *Handler) CreateList(w http.ResponseWriter, call inbound.Call) error {
 
 // List serves a list's feeds.
 func (h *Handler) List(w http.ResponseWriter, call inbound.Call) error {
-	urls, err := h.cloud.List(call.Request.Context(), call.Caller, listID(call))
+	urls, err := h.core.Log.Lists().Get(call.Request.Context(), call.Caller, listID(call))
 	if err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (h *Handler) EditList(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	edited, err := h.cloud.EditList(call.Request.Context(), call.Caller, listID(call), e.Add, e.Drop)
+	edited, err := h.core.Log.Lists().Edit(call.Request.Context(), call.Caller, listID(call), e.Add, e.Drop)
 	if err != nil {
 		return err
 	}
@@ -124,7 +125,7 @@ func (h *Handler) EditList(w http.ResponseWriter, call inbound.Call) error {
 
 // DeleteList deletes a list.
 func (h *Handler) DeleteList(w http.ResponseWriter, call inbound.Call) error {
-	if err := h.cloud.DeleteList(call.Request.Context(), call.Caller, listID(call)); err != nil {
+	if err := h.core.Log.Lists().Delete(call.Request.Context(), call.Caller, listID(call)); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)
@@ -133,7 +134,7 @@ func (h *Handler) DeleteList(w http.ResponseWriter, call inbound.Call) error {
 
 // readList reads OPML or one URL a line as feeds to add, or else an edit. An export holds what its reader made up,
 // such as smart folders, so a bad URL in OPML is only left out and reported.
-func readList(call inbound.Call) (e edit, unusable []cloud.Refusal, err error) {
+func readList(call inbound.Call) (e edit, unusable []eventlog.Refusal, err error) {
 	contentType := call.Request.Header.Get("Content-Type")
 	text := feed.Text(call.Body, contentType)
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
@@ -147,8 +148,8 @@ func readList(call inbound.Call) (e edit, unusable []cloud.Refusal, err error) {
 	if err != nil {
 		return e, nil, cloud.Errorf(cloud.Invalid, "the list can't be read: %v", err)
 	}
-	if len(list.Feeds) == 0 || len(list.Feeds) > cloud.MaxList {
-		return e, nil, cloud.Errorf(cloud.Invalid, "the list must be OPML or one URL a line, with 1 to %d feeds, and this has %d", cloud.MaxList, len(list.Feeds))
+	if len(list.Feeds) == 0 || len(list.Feeds) > eventlog.MaxList {
+		return e, nil, cloud.Errorf(cloud.Invalid, "the list must be OPML or one URL a line, with 1 to %d feeds, and this has %d", eventlog.MaxList, len(list.Feeds))
 	}
 	for _, f := range list.Feeds {
 		_, err := cloud.ParseURL(f.URL)
@@ -157,7 +158,7 @@ func readList(call inbound.Call) (e edit, unusable []cloud.Refusal, err error) {
 		}
 		if err != nil {
 			err = cloud.Errorf(cloud.Invalid, "line %d of the list: %q %v", f.Line, cloud.Mention(f.URL), err)
-			unusable = append(unusable, cloud.Refusal{URL: inbound.Clip(f.URL), Err: err})
+			unusable = append(unusable, eventlog.Refusal{URL: inbound.Clip(f.URL), Err: err})
 		} else {
 			e.Add = append(e.Add, f.URL)
 		}

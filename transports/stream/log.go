@@ -8,6 +8,7 @@ import (
 	"github.com/gobwas/ws"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -19,11 +20,11 @@ const (
 
 // Log serves the reference server's live log, for listed feeds and without callbacks.
 func (h *Handler) Log(w http.ResponseWriter, call inbound.Call) error {
-	_, cursor, err := h.cloud.Activity(call.Request.Context(), 0, 0)
+	_, cursor, err := h.core.Reports.Activity(call.Request.Context(), 0, 0)
 	if err != nil {
 		return err
 	}
-	return h.upgrade(w, call.Request, cloud.Query{Caller: call.Caller}, func(s *stream) {
+	return h.upgrade(w, call.Request, eventlog.Query{Caller: call.Caller}, func(s *stream) {
 		s.pump(&logSocket{socket: socket{stream: s}, cursor: cursor, pinged: time.Now()}, logInterval)
 	})
 }
@@ -51,11 +52,11 @@ type logData struct {
 	Error       string `json:"error,omitzero"`
 }
 
-func (*logSocket) send(cloud.Batch) error { return nil }
+func (*logSocket) send(eventlog.Batch) error { return nil }
 
-func (s *logSocket) keepAlive(b cloud.Batch) (err error) {
+func (s *logSocket) keepAlive(b eventlog.Batch) (err error) {
 	var records []cloud.Activity
-	records, s.cursor, err = s.cloud.Activity(s.life, s.cursor, logBatch)
+	records, s.cursor, err = s.core.Reports.Activity(s.life, s.cursor, logBatch)
 	var frames []byte
 	for _, a := range slices.Backward(records) {
 		for _, entry := range logEntries(a) {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -120,15 +120,15 @@ func (s *stream) pollReply() (reply *parcel, news bool, err error) {
 }
 
 // gather joins batches into one reply's worth.
-func (s *stream) gather() (cloud.Batch, error) {
+func (s *stream) gather() (eventlog.Batch, error) {
 	all, err := s.follower.Read(s.life)
-	for start := time.Now(); err == nil && all.More && len(all.Events) < cloud.MaxBatch && time.Since(start) < maxSearch; {
-		var b cloud.Batch
+	for start := time.Now(); err == nil && all.More && len(all.Events) < eventlog.MaxBatch && time.Since(start) < maxSearch; {
+		var b eventlog.Batch
 		b, err = s.follower.Read(s.life)
-		all = cloud.Batch{Events: append(all.Events, b.Events...), Cursor: b.Cursor, Missed: all.Missed || b.Missed, More: b.More}
+		all = eventlog.Batch{Events: append(all.Events, b.Events...), Cursor: b.Cursor, Missed: all.Missed || b.Missed, More: b.More}
 	}
-	if len(all.Events) > cloud.MaxBatch {
-		all.Events, all.Cursor, all.More = all.Events[:cloud.MaxBatch], all.Events[cloud.MaxBatch-1].ID, true
+	if len(all.Events) > eventlog.MaxBatch {
+		all.Events, all.Cursor, all.More = all.Events[:eventlog.MaxBatch], all.Events[eventlog.MaxBatch-1].ID, true
 	}
 	return all, err
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -12,7 +13,7 @@ import (
 const parameters = "url, list, track, lat, lon, within, since, entries, firehose and timeout"
 
 // readQuery reads what the routes share but for the cursor.
-func readQuery(call inbound.Call) (q cloud.Query, form inbound.Form, err error) {
+func readQuery(call inbound.Call) (q eventlog.Query, form inbound.Form, err error) {
 	if form, err = call.Form(); err != nil {
 		return q, nil, err
 	}
@@ -57,7 +58,7 @@ func readQuery(call inbound.Call) (q cloud.Query, form inbound.Form, err error) 
 }
 
 // readCursorQuery also reads a cursor that is an event's id.
-func readCursorQuery(call inbound.Call) (cloud.Query, inbound.Form, error) {
+func readCursorQuery(call inbound.Call) (eventlog.Query, inbound.Form, error) {
 	q, form, err := readQuery(call)
 	if err != nil {
 		return q, nil, err

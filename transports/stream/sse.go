@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -23,7 +24,7 @@ type sse struct {
 	begun bool
 }
 
-func (s *sse) send(b cloud.Batch) error {
+func (s *sse) send(b eventlog.Batch) error {
 	err := s.writeBatch(b, "event: missed\ndata: {\"missed\":true}\n\n", func(out *parcel, e cloud.Event) error {
 		start, end, err := s.json(e)
 		out.text("id: " + strconv.FormatInt(e.ID, 10) + "\ndata: ")
@@ -40,6 +41,6 @@ func (s *sse) send(b cloud.Batch) error {
 
 // keepAlive also moves the browser's Last-Event-ID, which an id does even without data (HTML, section 9.2.6). So a
 // client has a cursor before its first event, and one whose feeds are quiet does not fall past retention.
-func (s *sse) keepAlive(b cloud.Batch) error {
+func (s *sse) keepAlive(b eventlog.Batch) error {
 	return s.link.write([]byte(":\nid: " + strconv.FormatInt(b.Cursor, 10) + "\n\n"))
 }

@@ -426,9 +426,10 @@ func TestChangesFeedIsCacheable(t *testing.T) {
 func TestKeepAlivesOverHTTP2CarryTheCursor(t *testing.T) {
 	t.Parallel()
 	c, feed, other := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
-	streams := stream.NewHandler(c.Server.Cloud, "", 10)
+	e := c.Server.Cloud
+	streams := stream.NewHandler(stream.Core{Log: e.Log, Contents: e.Contents, Reports: e.Reports, Now: e.Now}, "", 10)
 	streams.SetKeepAlive(10 * time.Millisecond)
-	front := httptest.NewUnstartedServer(transports.NewRouter(transports.Config{Cloud: c.Server.Cloud, Streams: streams}))
+	front := httptest.NewUnstartedServer(transports.NewRouter(transports.Config{Engine: e, Streams: streams}))
 	front.EnableHTTP2 = true
 	front.StartTLS()
 	defer front.Close()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -23,7 +24,7 @@ type lines struct {
 	unanswered
 }
 
-func (l lines) send(b cloud.Batch) error {
+func (l lines) send(b eventlog.Batch) error {
 	return l.writeBatch(b, "# missed\n", func(out *parcel, e cloud.Event) error {
 		out.text(cmp.Or(e.Spelled, e.URL))
 		out.text("\n")
@@ -31,4 +32,4 @@ func (l lines) send(b cloud.Batch) error {
 	})
 }
 
-func (l lines) keepAlive(cloud.Batch) error { return l.link.write([]byte("\n")) }
+func (l lines) keepAlive(eventlog.Batch) error { return l.link.write([]byte("\n")) }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -33,7 +34,7 @@ func (h *Handler) WebSocket(w http.ResponseWriter, call inbound.Call) error {
 }
 
 // upgrade answers a call with a WebSocket.
-func (h *Handler) upgrade(w http.ResponseWriter, r *http.Request, q cloud.Query, run func(*stream)) error {
+func (h *Handler) upgrade(w http.ResponseWriter, r *http.Request, q eventlog.Query, run func(*stream)) error {
 	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
 		return cloud.Errorf(cloud.Invalid, "this route takes a WebSocket handshake; a proxy must pass on the Upgrade and Connection headers")
 	}
@@ -70,7 +71,7 @@ type socketAnswer struct {
 // missedFrame is a whole text frame: its two bytes of header, and its payload.
 const missedFrame = "\x81\x0f" + `{"missed":true}`
 
-func (s *socket) send(b cloud.Batch) error {
+func (s *socket) send(b eventlog.Batch) error {
 	err := s.writeBatch(b, missedFrame, func(out *parcel, e cloud.Event) error {
 		start, end, err := s.json(e)
 		if err == nil {
@@ -88,7 +89,7 @@ func (s *socket) send(b cloud.Batch) error {
 
 func (s *socket) writeFrame(f ws.Frame) error { return s.link.write(ws.MustCompileFrame(f)) }
 
-func (s *socket) keepAlive(cloud.Batch) error { return s.link.write(ws.CompiledPing) }
+func (s *socket) keepAlive(eventlog.Batch) error { return s.link.write(ws.CompiledPing) }
 
 // hear reads one message or control frame.
 func (s *socket) hear(first byte) error {
@@ -112,7 +113,7 @@ func (s *socket) hear(first byte) error {
 		return err
 	}
 	s.answer = new(socketAnswer)
-	var refused []cloud.Refusal
+	var refused []eventlog.Refusal
 	edit, err := readEdit(message)
 	if err == nil {
 		refused, err = s.follower.Edit(s.life, edit.Add, edit.Drop)

@@ -16,7 +16,7 @@ func (h *Handler) activityPage() page {
 }
 
 func (h *Handler) activity(r request) (activity, error) {
-	records, _, err := h.cloud.Activity(r.context(), 0, shownActivity)
+	records, _, err := h.core.Reports.Activity(r.context(), 0, shownActivity)
 	shown := activity{make([]feedRecord, len(records))}
 	for i, a := range records {
 		shown.Records[i] = feedRecord{a.URL, newRecord(a.Record)}

@@ -39,10 +39,10 @@ func (h *Handler) adminPages() []page {
 		admin("/hosting", "admin_hosting.html", page{get: needs(h, cloud.ScopeRead, h.listHosting, "List the hosted feeds and the branded hubs", from)}),
 		button("/unhost", needs(h, cloud.ScopeAdmin, h.unhost, "Delete a hosted feed", param{"name", "Its name.", required})),
 		button("/unblock", needs(h, cloud.ScopeAdmin, h.unblock, "Remove a block", target)),
-		button("/retry", needs(h, cloud.ScopeAdmin, h.onSubscription(h.cloud.RetryNow), "Try an owed notification now", id)),
-		button("/remove", needs(h, cloud.ScopeAdmin, h.onSubscription(h.cloud.Remove), "End a subscription", id)),
-		button("/unlist", needs(h, cloud.ScopeAdmin, h.onFeed(h.cloud.Unlist), "Keep a feed out of every public list", feed)),
-		button("/relist", needs(h, cloud.ScopeAdmin, h.onFeed(h.cloud.Relist), "Undo unlist", feed)),
+		button("/retry", needs(h, cloud.ScopeAdmin, h.onSubscription(h.core.Admin.RetryNow), "Try an owed notification now", id)),
+		button("/remove", needs(h, cloud.ScopeAdmin, h.onSubscription(h.core.Admin.Remove), "End a subscription", id)),
+		button("/unlist", needs(h, cloud.ScopeAdmin, h.onFeed(h.core.Admin.Unlist), "Keep a feed out of every public list", feed)),
+		button("/relist", needs(h, cloud.ScopeAdmin, h.onFeed(h.core.Admin.Relist), "Undo unlist", feed)),
 	}
 }
 
@@ -93,11 +93,11 @@ func (h *Handler) onFeed(do func(context.Context, cloud.Operator, string) error)
 }
 
 func (h *Handler) block(r request, op cloud.Operator) (done, error) {
-	target, err := h.cloud.Block(r.context(), op, r.form.Get("target"), r.form.Get("note"))
+	target, err := h.core.Blocks.Block(r.context(), op, r.form.Get("target"), r.form.Get("note"))
 	return done{target, "/admin/blocks"}, err
 }
 
 func (h *Handler) unblock(r request, op cloud.Operator) (done, error) {
-	target, err := h.cloud.Unblock(r.context(), op, r.form.Get("target"))
+	target, err := h.core.Blocks.Unblock(r.context(), op, r.form.Get("target"))
 	return done{target, "/admin/blocks"}, err
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
+	"rsscloud/cloud/delivery"
 )
 
 type adminOverview struct {
@@ -33,23 +35,25 @@ type weight struct {
 }
 
 func (h *Handler) overview(r request, op cloud.Operator) (adminOverview, error) {
-	census, err := h.cloud.Census(r.context())
+	usage, err := h.core.Admin.TopUsage(r.context())
 	weights := func(all []cloud.Weight) []weight {
-		return convertAll(all, func(w cloud.Weight) weight { return weight{w.Target, w.Count, h.cloud.Blocklist().Covers(w.Target)} })
+		return convertAll(all, func(w cloud.Weight) weight {
+			return weight{w.Target, w.Count, h.core.Blocks.Current().Covers(w.Target)}
+		})
 	}
 	return adminOverview{
-		Viewer: op.Token, Counted: census.At.UTC(), Counting: census.Counting, XMPP: xmppState(h.cloud),
-		Feeds: census.Feeds, Subscriptions: census.Subscriptions, Owed: census.Owed, Bytes: census.Bytes,
-		Callers: weights(h.config.Callers()), Networks: weights(census.Networks),
-		CallbackHosts: weights(census.CallbackHosts), FeedHosts: weights(census.FeedHosts),
+		Viewer: op.Token, Counted: usage.At.UTC(), Counting: usage.Counting, XMPP: xmppState(h.core.Senders),
+		Feeds: usage.Feeds, Subscriptions: usage.Subscriptions, Owed: usage.Owed, Bytes: usage.Bytes,
+		Callers: weights(h.config.Callers()), Networks: weights(usage.Networks),
+		CallbackHosts: weights(usage.CallbackHosts), FeedHosts: weights(usage.FeedHosts),
 	}, err
 }
 
-func xmppState(c *cloud.Cloud) string {
+func xmppState(senders delivery.Senders) string {
 	switch {
-	case c.CanSend(cloud.XMPP):
+	case senders.CanSend(cloud.XMPP):
 		return "connected"
-	case c.SetUp(cloud.XMPP):
+	case senders.Has(cloud.XMPP):
 		return "disconnected"
 	}
 	return ""
@@ -101,9 +105,9 @@ func (h *Handler) searchFeeds(r request, op cloud.Operator) (result feedSearch, 
 	if err != nil {
 		return result, cloud.Errorf(cloud.Invalid, "from must be the next of an earlier answer")
 	}
-	found, next, err := h.cloud.SearchFeeds(r.context(), filter, from)
-	result.Viewer, result.Feeds = op.Token, convertAll(found, func(f cloud.FeedEntry) foundFeed {
-		return foundFeed{f.URL, f.Title, f.Subscribers, f.Version, f.Changed.UTC(), f.Network, f.Listed, f.Withheld}
+	found, next, err := h.core.Admin.SearchFeeds(r.context(), filter, from)
+	result.Viewer, result.Feeds = op.Token, convertAll(found, func(f admin.FoundFeed) foundFeed {
+		return foundFeed{f.URL, f.Title, f.Subscribers, f.Version, f.Changed.UTC(), f.Network, f.Public, f.Listing == cloud.ListingWithheld}
 	})
 	if next != 0 {
 		result.Next = strconv.FormatInt(next, 10)
@@ -138,10 +142,10 @@ func (h *Handler) searchSubscriptions(r request, op cloud.Operator) (result subs
 	if err != nil {
 		return result, cloud.Errorf(cloud.Invalid, "from %v", err)
 	}
-	found, next, err := h.cloud.SearchSubscriptions(r.context(), r.form.Get("url"), filter, from)
+	found, next, err := h.core.Admin.SearchSubscriptions(r.context(), r.form.Get("url"), filter, from)
 	result.Viewer, result.Subscriptions = op.Token, convertAll(found, func(s cloud.SubscriptionEntry) foundSubscription {
 		return foundSubscription{
-			s.ID.String(), s.FeedURL, s.Callback, s.Protocol.String(), s.Expires.UTC(), !s.Expires.After(h.cloud.Now()), s.Owed, s.Attempts, s.Due.UTC(),
+			s.ID.String(), s.FeedURL, s.Callback, s.Protocol.String(), s.Expires.UTC(), !s.Expires.After(h.core.Now()), s.Owed, s.Attempts, s.Due.UTC(),
 		}
 	})
 	if next != (cloud.SubscriptionID{}) {
@@ -175,7 +179,7 @@ type blockEntry struct {
 }
 
 func (h *Handler) listBlocks(r request, op cloud.Operator) (blockList, error) {
-	blocks, err := h.cloud.Blocks(r.context())
+	blocks, err := h.core.Blocks.List(r.context())
 	return blockList{op.Token, convertAll(blocks, func(b cloud.Block) blockEntry { return blockEntry{b.Target, b.Note, b.By, b.At.UTC()} })}, err
 }
 

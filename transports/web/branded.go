@@ -26,7 +26,7 @@ func (h *Handler) HubPage() inbound.Serve {
 	return func(w http.ResponseWriter, call inbound.Call) error {
 		hub := call.Hub
 		front := hubFront{Name: hub.Name, Cloud: h.config.PublicURL, Topics: hub.Topics}
-		events, cursor, err := h.cloud.HubChanges(call.Request.Context(), hub, front.TickerLength())
+		events, cursor, err := h.core.Log.Recent(call.Request.Context(), hub, front.TickerLength())
 		if err != nil {
 			return err
 		}

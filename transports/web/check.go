@@ -54,9 +54,9 @@ func (h *Handler) checkPage() page {
 }
 
 func (h *Handler) check(r request) (diagnose.Report, error) {
-	url, err := h.cloud.Admit(r.form.Get("url"))
+	url, err := h.core.Reports.Admit(r.form.Get("url"))
 	if err == nil {
-		err = h.checker().enter(r.Caller, h.cloud.Now())
+		err = h.checker().enter(r.Caller, h.core.Now())
 	}
 	if err != nil {
 		return diagnose.Report{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/inbox"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/server"
 )
@@ -243,10 +244,10 @@ func TestInboxNeedsNoAddressThatTheCloudMayCall(t *testing.T) {
 	c.Publish(feed, "news")
 	equal(t, "the thin body", read(thin).Messages[0].Body, "url="+url.QueryEscape(feed.URL))
 	equal(t, "the fat body", read(fat).Messages[0].Body, feed.Body())
-	for i := range cloud.InboxMessages {
+	for i := range inbox.Messages {
 		c.Publish(feed, strings.Repeat("long ", 400+i))
 	}
-	if kept := read(fat).Messages; len(kept) != cloud.InboxMessages || len(kept[0].Body) != 1500 {
+	if kept := read(fat).Messages; len(kept) != inbox.Messages || len(kept[0].Body) != 1500 {
 		t.Errorf("it keeps %d messages, the last of %d bytes", len(kept), len(kept[0].Body))
 	}
 	c.Get("/api/inbox", "id", thin.ID[1:]).WantStatus(http.StatusNotFound)
@@ -257,7 +258,7 @@ func TestInboxNeedsNoAddressThatTheCloudMayCall(t *testing.T) {
 	open("").WantStatus(http.StatusTooManyRequests)
 	equal(t, "subscribers", subscribers(), 10)
 
-	c.Advance(cloud.InboxLife)
+	c.Advance(inbox.Life)
 	c.Get("/api/inbox", "id", thin.ID).WantStatus(http.StatusNotFound)
 	ct.Eventually(t, "the inboxes' subscriptions to end", func() bool { return !strings.Contains(c.Get("/feed", "url", feed.URL).Body, "ran out") })
 	kept := decode[inboxView](t, open(""))

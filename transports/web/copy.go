@@ -34,9 +34,9 @@ func (h *Handler) Copy(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	return h.cloud.Copy(call.Request.Context(), url, func(c cloud.Copy) {
+	return h.core.Contents.Copy(call.Request.Context(), url, func(c cloud.Copy) {
 		w.Header().Set("X-Robots-Tag", "noindex")
-		h.packer.serve(w, call.Request, url, c, h.cloud.Now())
+		h.packer.serve(w, call.Request, url, c, h.core.Now())
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/poll"
 )
 
 const (
@@ -55,13 +56,13 @@ func (h *Handler) feedState(r request) (feedState, error) {
 	if err != nil || limit < 1 || limit > maxRecords {
 		return feedState{}, cloud.Errorf(cloud.Invalid, "limit must be a number from 1 to %d", maxRecords)
 	}
-	f, err := h.cloud.ReportFeed(r.context(), url, limit)
+	f, err := h.core.Reports.Feed(r.context(), url, limit)
 	state := feedState{
-		URL: url, Title: f.Title, Listed: f.Listed, Version: f.Version, Changed: f.Changed.UTC(), NextLook: f.NextLook.UTC(),
+		URL: url, Title: f.Title, Listed: f.Public, Version: f.Version, Changed: f.Changed.UTC(), NextLook: f.NextLook.UTC(),
 		Watch: newWatch(f.Watch), Expired: f.Expired, Followed: f.Followed, Owed: f.Owed, NextRetry: f.NextRetry.UTC(),
 		Aliases: append([]string{}, f.Aliases...), History: newRecords(f.History), More: len(f.History) == limit && limit < maxRecords,
 	}
-	state.Hosted = strings.HasPrefix(f.URL, h.cloud.HostedURL(""))
+	state.Hosted = strings.HasPrefix(f.URL, h.core.HostedFeeds.URL(""))
 	state.Protocols, state.Subscribers = countProtocols(f.Live)
 	failures := map[cloud.Cause]int64{}
 	for _, record := range f.History {
@@ -85,7 +86,7 @@ func (f feedState) LastCheck() *record {
 func (f feedState) PollWasFirst() bool {
 	i := slices.IndexFunc(f.History, func(r record) bool { return r.Outcome == cloud.Changed })
 	return i >= 0 && f.History[i].Kind == cloud.RecordPoll && slices.ContainsFunc(f.History[:i], func(r record) bool {
-		return r.Kind == cloud.RecordPing && r.Time.Sub(f.History[i].Time) < cloud.AnnounceGrace
+		return r.Kind == cloud.RecordPing && r.Time.Sub(f.History[i].Time) < poll.AnnounceGrace
 	})
 }
 

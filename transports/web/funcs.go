@@ -17,8 +17,8 @@ func (h *Handler) funcs() template.FuncMap {
 	return template.FuncMap{
 		"link":      h.link,
 		"assets":    h.assets,
-		"ago":       func(t time.Time) string { return relative(t, h.cloud.Now()) },
-		"future":    func(t time.Time) bool { return t.Sub(h.cloud.Now()) >= time.Second },
+		"ago":       func(t time.Time) string { return relative(t, h.core.Now()) },
+		"future":    func(t time.Time) bool { return t.Sub(h.core.Now()) >= time.Second },
 		"number":    func(n any) string { return groupDigits(fmt.Sprint(n)) },
 		"count":     func(n any, noun string) string { return counted(fmt.Sprint(n), noun) },
 		"millis":    millis,

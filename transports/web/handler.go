@@ -7,15 +7,49 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
+	"rsscloud/cloud/check"
+	"rsscloud/cloud/console"
+	"rsscloud/cloud/content"
+	"rsscloud/cloud/delivery"
+	"rsscloud/cloud/eventlog"
+	"rsscloud/cloud/hosting"
+	inboxes "rsscloud/cloud/inbox"
+	"rsscloud/cloud/matcher"
+	"rsscloud/cloud/stats"
+	"rsscloud/cloud/subscribe"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/rsscloud"
 )
 
+// Core holds the services of the cloud that this package calls.
+type Core struct {
+	Checker     *check.Checker
+	Contents    *content.Cache
+	Senders     delivery.Senders
+	Hub         *subscribe.Hub
+	Log         *eventlog.Log
+	Matcher     *matcher.Matcher
+	HostedFeeds *hosting.Feeds
+	Uploads     *hosting.Uploads
+	BrandedHubs *hosting.Hubs
+	Inboxes     *inboxes.Service
+	Reports     *console.Reports
+	PublicStats *console.Counter
+	Series      *stats.Series
+	Admin       *admin.Service
+	Tokens      *admin.Tokens
+	Blocks      *admin.Blocks
+	Now         func() time.Time
+}
+
 // Config is what the console needs.
 type Config struct {
-	Cloud     *cloud.Cloud
+	Core      Core
+	Service   *rsscloud.Service // registers the callbacks that are typed into the form
 	PublicURL string            // without a final slash; it may have a path
 	CloudPort uint16            // in the <cloud> tag, if it is not the usual one
 	Transport http.RoundTripper // guarded; it makes the requests of a check
@@ -26,18 +60,22 @@ type Config struct {
 // A Handler serves the console.
 type Handler struct {
 	config  Config
-	cloud   *cloud.Cloud
+	core    Core
 	prefix  string // the public URL's path, with which every link starts
 	packer  packer
-	service *rsscloud.Service
 	checker func() checker
 	assets  func() assets
 }
 
 // NewHandler returns the console of a cloud.
 func NewHandler(config Config) *Handler {
-	h := &Handler{config: config, cloud: config.Cloud, packer: newPacker(), assets: sync.OnceValue(readAssets)}
-	h.service, h.checker = rsscloud.NewService(config.Cloud), sync.OnceValue(newChecker)
+	h := &Handler{
+		config:  config,
+		core:    config.Core,
+		packer:  newPacker(),
+		checker: sync.OnceValue(newChecker),
+		assets:  sync.OnceValue(readAssets),
+	}
 	if public, err := url.Parse(config.PublicURL); err == nil {
 		h.prefix = public.EscapedPath()
 	}

@@ -52,7 +52,7 @@ func (h *Handler) homePage() page {
 
 func (h *Handler) installation(r request) (installation, error) {
 	base := h.config.PublicURL
-	events, cursor, err := h.cloud.RecentChanges(r.context(), installation{}.TickerLength())
+	events, cursor, err := h.core.Log.Recent(r.context(), nil, installation{}.TickerLength())
 	changes := make([]recentChange, len(events))
 	for i, e := range events {
 		changes[i] = recentChange{e.URL, e.At.UTC()}

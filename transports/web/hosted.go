@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/hosting"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -18,19 +19,19 @@ func hostedName(call inbound.Call) string { return path.Base(call.Request.URL.Pa
 // Hosted serves a hosted feed.
 func (h *Handler) Hosted(w http.ResponseWriter, call inbound.Call) error {
 	name := hostedName(call)
-	feed, err := h.cloud.ReadHosted(call.Request.Context(), name)
+	feed, err := h.core.HostedFeeds.Copy(call.Request.Context(), name)
 	if err != nil {
 		return err
 	}
-	links := h.cloud.HostedLinks(name)
+	links := h.core.HostedFeeds.Links(name)
 	w.Header().Set("Link", "<"+links.Hub+`>; rel="hub", <`+links.Self+`>; rel="self"`)
-	h.packer.serve(w, call.Request, links.Self, feed, h.cloud.Now())
+	h.packer.serve(w, call.Request, links.Self, feed, h.core.Now())
 	return nil
 }
 
 func (h *Handler) host(call inbound.Call) (cloud.Operator, error) {
 	secret, _ := inbound.Bearer(call.Request)
-	return h.cloud.MayHost(call.Request.Context(), secret, hostedName(call), call.Caller.Addr)
+	return h.core.Uploads.Authorize(call.Request.Context(), secret, hostedName(call), call.Caller.Addr)
 }
 
 // VetHosted refuses a body that no token vouches for, before it is read: strangers must not take the room for large ones.
@@ -65,11 +66,11 @@ func (h *Handler) PutHosted(w http.ResponseWriter, call inbound.Call) error {
 		return err
 	}
 	secret, _ := inbound.Bearer(r)
-	created, err := h.cloud.Host(r.Context(), cloud.Publisher{Caller: call.Caller, Secret: secret}, name, r.Header.Get("Content-Type"), call.Body)
+	created, err := h.core.Uploads.Put(r.Context(), hosting.Publisher{Caller: call.Caller, Secret: secret}, name, r.Header.Get("Content-Type"), call.Body)
 	if err != nil {
 		return err
 	}
-	url, status := h.cloud.HostedURL(name), http.StatusOK
+	url, status := h.core.HostedFeeds.URL(name), http.StatusOK
 	if created {
 		w.Header().Set("Location", url)
 		status = http.StatusCreated
@@ -82,7 +83,7 @@ func (h *Handler) PutHosted(w http.ResponseWriter, call inbound.Call) error {
 func (h *Handler) DeleteHosted(w http.ResponseWriter, call inbound.Call) error {
 	by, err := h.host(call)
 	if err = cmp.Or(err, unconditional(call.Request)); err == nil {
-		err = h.cloud.Unhost(call.Request.Context(), by, hostedName(call))
+		err = h.core.Uploads.Delete(call.Request.Context(), by, hostedName(call))
 	}
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
@@ -125,15 +126,15 @@ type hubEntry struct {
 }
 
 func (h *Handler) listHosting(r request, op cloud.Operator) (hostingList, error) {
-	feeds, next, err := h.cloud.HostedFeeds(r.context(), r.form.Get("from"))
+	feeds, next, err := h.core.HostedFeeds.List(r.context(), r.form.Get("from"))
 	if err != nil {
 		return hostingList{}, err
 	}
-	hubs, err := h.cloud.Hubs(r.context())
+	hubs, err := h.core.BrandedHubs.List(r.context())
 	return hostingList{
 		Viewer: op.Token, Next: next,
 		Feeds: convertAll(feeds, func(f cloud.HostedFeed) hostedEntry {
-			return hostedEntry{f.Name, h.cloud.HostedURL(f.Name), f.Size, f.By, f.At.UTC()}
+			return hostedEntry{f.Name, h.core.HostedFeeds.URL(f.Name), f.Size, f.By, f.At.UTC()}
 		}),
 		Hubs: convertAll(hubs, func(b cloud.Hub) hubEntry { return hubEntry{b.Name, b.Host, b.URL, b.Topics, b.Created.UTC()} }),
 	}, err
@@ -141,5 +142,5 @@ func (h *Handler) listHosting(r request, op cloud.Operator) (hostingList, error)
 
 func (h *Handler) unhost(r request, op cloud.Operator) (done, error) {
 	name := r.form.Get("name")
-	return done{name, h.back(r, "/admin/hosting")}, h.cloud.Unhost(r.context(), op, name)
+	return done{name, h.back(r, "/admin/hosting")}, h.core.Uploads.Delete(r.context(), op, name)
 }

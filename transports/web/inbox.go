@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	inboxes "rsscloud/cloud/inbox"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -52,7 +53,7 @@ func (h *Handler) openInbox(r request) (postedInbox, error) {
 	if !ok {
 		return postedInbox{}, cloud.Errorf(cloud.Invalid, "protocol must be http-post or websub")
 	}
-	box, err := h.cloud.OpenInbox(r.context(), r.Caller, r.form.Get("url"), protocol)
+	box, err := h.core.Inboxes.Open(r.context(), r.Caller, r.form.Get("url"), protocol)
 	if err != nil && cloud.AsError(err).Code == cloud.Unreadable {
 		err = cloud.Errorf(cloud.Unreadable, "the feed could not be read: %v", err)
 	}
@@ -60,9 +61,9 @@ func (h *Handler) openInbox(r request) (postedInbox, error) {
 }
 
 func (h *Handler) pingInbox(r request) (postedInbox, error) {
-	box, err := h.cloud.Inbox(r.context(), r.form.Get("id"))
+	box, err := h.core.Inboxes.Get(r.context(), r.form.Get("id"))
 	if err == nil {
-		err = h.cloud.Ping(r.context(), r.Caller, box.Topic)
+		err = h.core.Checker.Ping(r.context(), r.Caller, box.Topic)
 	}
 	if err != nil && cloud.AsError(err).Code == cloud.Unreadable {
 		err = nil // the inbox shows it, as its feed's last ping
@@ -71,12 +72,12 @@ func (h *Handler) pingInbox(r request) (postedInbox, error) {
 }
 
 func (h *Handler) inbox(r request) (inbox, error) {
-	box, err := h.cloud.Inbox(r.context(), r.form.Get("id"))
+	box, err := h.core.Inboxes.Get(r.context(), r.form.Get("id"))
 	if err != nil {
 		return inbox{}, err
 	}
 	shown := newInbox(box)
-	shown.LastPing = h.lastPing(r, box.Topic, box.Expires.Add(-cloud.InboxLife).Truncate(time.Millisecond))
+	shown.LastPing = h.lastPing(r, box.Topic, box.Expires.Add(-inboxes.Life).Truncate(time.Millisecond))
 	return shown, nil
 }
 

@@ -19,8 +19,8 @@ func (h *Handler) pingPage() page {
 }
 
 func (h *Handler) ping(r request) (pinged, error) {
-	answer, began := pinged{URL: r.form.Get("url")}, h.cloud.Now().Truncate(time.Millisecond) // as history is dated
-	result, err := h.service.Ping(r.Call, answer.URL)
+	answer, began := pinged{URL: r.form.Get("url")}, h.core.Now().Truncate(time.Millisecond) // as history is dated
+	result, err := h.config.Service.Ping(r.Call, answer.URL)
 	if err = cmp.Or(err, result.Err); err != nil {
 		return answer, err
 	}
@@ -30,7 +30,7 @@ func (h *Handler) ping(r request) (pinged, error) {
 
 // lastPing returns the record of a feed's last ping since a time, if it is among the newest.
 func (h *Handler) lastPing(r request, url string, since time.Time) *record {
-	records, _ := h.cloud.History(r.context(), url, 100) // a new feed has none until its first check ends
+	records, _ := h.core.Reports.History(r.context(), url, 100) // a new feed has none until its first check ends
 	if i := slices.IndexFunc(records, func(r cloud.Record) bool { return r.Kind == cloud.RecordPing && !r.At.Before(since) }); i >= 0 {
 		return new(newRecord(records[i]))
 	}

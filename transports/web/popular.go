@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/console"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -45,12 +46,12 @@ func (h *Handler) servePopularOPML(w http.ResponseWriter, call inbound.Call) err
 }
 
 // mostSubscribed returns a survey that ranks only feeds with subscribers, as many as the form asks for.
-func (h *Handler) mostSubscribed(call inbound.Call, form inbound.Form) (cloud.Survey, error) {
+func (h *Handler) mostSubscribed(call inbound.Call, form inbound.Form) (console.PublicStats, error) {
 	limit, err := strconv.Atoi(cmp.Or(form.Get("limit"), defaultPopular))
-	if err != nil || limit < 1 || limit > cloud.MaxSurveyed {
-		return cloud.Survey{}, cloud.Errorf(cloud.Invalid, "limit must be a number from 1 to %d", cloud.MaxSurveyed)
+	if err != nil || limit < 1 || limit > console.MaxRanked {
+		return console.PublicStats{}, cloud.Errorf(cloud.Invalid, "limit must be a number from 1 to %d", console.MaxRanked)
 	}
-	s, err := h.cloud.Survey(call.Request.Context(), limit, true)
+	s, err := h.core.PublicStats.Stats(call.Request.Context(), limit, true)
 	s.Ranked = slices.DeleteFunc(s.Ranked, func(f cloud.FeedSummary) bool { return f.Subscribers == 0 })
 	return s, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/console"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/internal/xmltree"
 )
@@ -40,9 +41,9 @@ func (h *Handler) referenceStatsPage() page {
 }
 
 func (h *Handler) referenceStats(r request) (referenceStats, error) {
-	c, err := h.cloud.Survey(r.context(), referenceTop+referenceMore, true)
+	c, err := h.core.PublicStats.Stats(r.context(), referenceTop+referenceMore, true)
 	s := referenceStats{
-		Generated: c.At.UTC(), Changed: c.Changed, WindowDays: int(cloud.SurveyWindow / (24 * time.Hour)), Subscribed: c.Subscribed, Hosts: c.Hosts,
+		Generated: c.At.UTC(), Changed: c.Changed, WindowDays: int(console.ChangeWindow / (24 * time.Hour)), Subscribed: c.Subscribed, Hosts: c.Hosts,
 		Protocols: map[string]int{},
 	}
 	for p := range protocolNames {
@@ -64,7 +65,7 @@ func (h *Handler) referenceStats(r request) (referenceStats, error) {
 
 // serveOPML lists the listed feeds, sorted by their text.
 func (h *Handler) serveOPML(w http.ResponseWriter, call inbound.Call) error {
-	c, err := h.cloud.Survey(call.Request.Context(), cloud.MaxSurveyed, true)
+	c, err := h.core.PublicStats.Stats(call.Request.Context(), console.MaxRanked, true)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (h *Handler) serveOPML(w http.ResponseWriter, call inbound.Call) error {
 }
 
 // replyOPML sends a survey's ranked feeds as a subscription list.
-func replyOPML(w http.ResponseWriter, title string, s cloud.Survey) {
+func replyOPML(w http.ResponseWriter, title string, s console.PublicStats) {
 	var out strings.Builder
 	out.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n" + `<opml version="2.0"><head><title>` + xmltree.Escape(title) +
 		"</title><dateCreated>" + s.At.UTC().Format(http.TimeFormat) + "</dateCreated></head><body>\n")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -18,10 +19,10 @@ const (
 func (h *Handler) operator(r request, needed cloud.Scope) (op cloud.Operator, err error) {
 	found := false
 	if secret, ok := inbound.Bearer(r.Request); ok {
-		op.Token, found, err = h.cloud.Token(r.context(), secret)
+		op.Token, found, err = h.core.Tokens.Find(r.context(), secret)
 	} else if cookie, missing := r.Request.Cookie(signInCookie); missing == nil {
 		if err = h.sameOrigin(r); err == nil {
-			op.Token, found, err = h.cloud.SignedIn(r.context(), cookie.Value)
+			op.Token, found, err = h.core.Tokens.SignedIn(r.context(), cookie.Value)
 		}
 	}
 	op.Addr = r.Caller.Addr
@@ -59,16 +60,16 @@ func (h *Handler) signIn(r request) (done, error) {
 		return done{}, err
 	}
 	secret := r.form.Get("token")
-	token, found, err := h.cloud.Token(r.context(), secret)
+	token, found, err := h.core.Tokens.Find(r.context(), secret)
 	if err == nil {
 		err = allow(r, token, found, cloud.ScopeRead)
 	}
 	if err != nil {
 		return done{}, err
 	}
-	key, err := h.cloud.SignIn(r.context(), cloud.Operator{Token: token, Addr: r.Caller.Addr}, secret)
+	key, err := h.core.Tokens.SignIn(r.context(), cloud.Operator{Token: token, Addr: r.Caller.Addr}, secret)
 	if err == nil {
-		h.setSignIn(r, key, cloud.SignInLife)
+		h.setSignIn(r, key, admin.SignInLife)
 	}
 	return done{next: "/admin"}, err
 }
@@ -77,7 +78,7 @@ func (h *Handler) signOut(r request) (done, error) {
 	err := h.sameOrigin(r)
 	if _, refusal := h.operator(r, cloud.ScopeRead); refusal == nil { // a stranger's cookie is worth no commit
 		if cookie, missing := r.Request.Cookie(signInCookie); missing == nil {
-			err = h.cloud.SignOut(r.context(), cookie.Value)
+			err = h.core.Tokens.SignOut(r.context(), cookie.Value)
 		}
 	}
 	if err == nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/stats"
 )
 
 const topFeeds = 20
@@ -68,11 +69,11 @@ func (h *Handler) statistics(r request) (statistics, error) {
 	if !ok {
 		return s, cloud.Errorf(cloud.Invalid, "span must be hour, day, week or month")
 	}
-	series, err := h.cloud.Series(r.context(), span.step, span.steps)
+	series, err := h.core.Series.Periods(r.context(), span.step, span.steps)
 	if err != nil {
 		return s, err
 	}
-	total := cloud.Period{Start: series[0].Start, Failures: map[cloud.Cause]int64{}}
+	total := stats.Period{Start: series[0].Start, Failures: map[cloud.Cause]int64{}}
 	for _, p := range series {
 		s.Periods = append(s.Periods, newPeriod(p))
 		total.Pings, total.Changes, total.Delivered = total.Pings+p.Pings, total.Changes+p.Changes, total.Delivered+p.Delivered
@@ -84,7 +85,7 @@ func (h *Handler) statistics(r request) (statistics, error) {
 		}
 	}
 	s.Total, s.Failures = newPeriod(total), rankFailures(total.Failures)
-	c, err := h.cloud.Survey(r.context(), topFeeds, false)
+	c, err := h.core.PublicStats.Stats(r.context(), topFeeds, false)
 	if !c.At.IsZero() {
 		s.Survey = &survey{Time: c.At.UTC(), Feeds: c.Feeds, Hosts: c.Hosts, Top: []rankedFeed{}}
 		s.Survey.Protocols, s.Survey.Subscriptions = countProtocols(c.Live)
@@ -95,7 +96,7 @@ func (h *Handler) statistics(r request) (statistics, error) {
 	return s, err
 }
 
-func newPeriod(from cloud.Period) period {
+func newPeriod(from stats.Period) period {
 	p := period{
 		Start: from.Start.UTC(), Pings: from.Pings, Changes: from.Changes, Delivered: from.Delivered,
 		Median: inMillis(from.Latency.Quantile(0.5)), Slow: inMillis(from.Latency.Quantile(0.99)),

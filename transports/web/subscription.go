@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/console"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/rsscloud"
 )
@@ -52,7 +53,7 @@ func (h *Handler) subscriptionPage() page {
 }
 
 func (h *Handler) subscriptionState(r request) (subscriptionState, error) {
-	report, err := h.cloud.ReportSubscription(r.context(), r.form.Get("url"), r.form.Get("callback"))
+	report, err := h.core.Reports.Subscription(r.context(), r.form.Get("url"), r.form.Get("callback"))
 	s := subscriptionState{URL: r.form.Get("url"), Version: report.Feed.Version, Attempts: newRecords(report.Attempts)}
 	if p := report.Pending; p != nil {
 		s.Pending = &pendingTest{p.Mode, p.Failures, p.Due.UTC()}
@@ -60,13 +61,13 @@ func (h *Handler) subscriptionState(r request) (subscriptionState, error) {
 	if refusal := report.Refusal; refusal != nil {
 		s.Refusal = &refusedTest{refusal.At.UTC(), refusal.Why}
 	}
-	if standing := report.SubscriptionState; standing != nil {
+	if standing := report.State; standing != nil {
 		s.Protocol, s.Signed, s.Expires = standing.Protocol.String(), standing.Signed, standing.Expires.UTC()
 		if !standing.Sending {
 			s.NextTry = standing.Due.UTC()
 		}
 	}
-	switch s.State = stateOf(report, h.cloud.Now()); {
+	switch s.State = stateOf(report, h.core.Now()); {
 	case s.State == "expired":
 		s.Advice, s.NextTry = causes[cloud.CauseExpired].advice, time.Time{}
 	case s.State == "owed" && len(s.Attempts) > 0:
@@ -75,13 +76,13 @@ func (h *Handler) subscriptionState(r request) (subscriptionState, error) {
 	return s, err
 }
 
-func stateOf(r cloud.SubscriptionReport, now time.Time) string {
+func stateOf(r console.SubscriptionReport, now time.Time) string {
 	switch {
-	case r.SubscriptionState != nil && r.SubscriptionState.Expires.After(now) && r.SubscriptionState.Owed:
+	case r.State != nil && r.State.Expires.After(now) && r.State.Owed:
 		return "owed"
-	case r.SubscriptionState != nil && r.SubscriptionState.Expires.After(now):
+	case r.State != nil && r.State.Expires.After(now):
 		return "current"
-	case r.SubscriptionState != nil:
+	case r.State != nil:
 		return "expired"
 	case r.Pending != nil:
 		return "pending"
@@ -111,12 +112,12 @@ func (h *Handler) register(r request) (subscriptionState, error) {
 	case !slices.Contains([]string{"", "http-post", "xml-rpc", "soap", "websub"}, r.form.Get("protocol")):
 		err = cloud.Errorf(cloud.Invalid, "protocol must be http-post, xml-rpc, soap or websub, and not %q", inbound.Clip(r.form.Get("protocol")))
 	case r.form.Get("protocol") == cloud.WebSub.String():
-		err = h.cloud.Confirm(r.context(), r.Caller, cloud.Intent{
+		err = h.core.Hub.Confirm(r.context(), r.Caller, cloud.Intent{
 			Subscription: cloud.Subscription{Topic: topic, Callback: callback, Protocol: cloud.WebSub, Hub: "/websub"}, Mode: cloud.Subscribe,
 		})
 	default:
 		u, _ := url.Parse(callback) // it is valid
-		result, malformed := h.service.PleaseNotify(r.Call, rsscloud.Request{
+		result, malformed := h.config.Service.PleaseNotify(r.Call, rsscloud.Request{
 			Domain: u.Scheme + "://" + u.Host, Path: u.RequestURI(), URLs: []string{topic},
 			Protocol: r.form.Get("protocol"), Procedure: r.form.Get("procedure"),
 		})

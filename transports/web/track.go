@@ -23,13 +23,13 @@ func (h *Handler) Track(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return cloud.Errorf(cloud.Invalid, "%v", err)
 	}
-	feed, err := h.cloud.TrackFeed(call.Request.Context(), call.Caller, q)
+	feed, err := h.core.Matcher.Feed(call.Request.Context(), call.Caller, q)
 	if err != nil {
 		return err
 	}
-	topic := h.cloud.TrackURL(q)
+	topic := h.core.Matcher.URL(q)
 	w.Header().Set("Link", "<"+h.config.PublicURL+`/websub>; rel="hub", <`+topic+`>; rel="self"`)
-	h.packer.serve(w, call.Request, topic, feed, h.cloud.Now())
+	h.packer.serve(w, call.Request, topic, feed, h.core.Now())
 	return nil
 }
 
@@ -64,9 +64,9 @@ func (h *Handler) tryQuery(r request) (trackResult, error) {
 	if err != nil {
 		return trackResult{}, err
 	}
-	found, err := h.cloud.SearchEntries(r.context(), r.Caller, q, shownMatches)
+	found, err := h.core.Log.Search(r.context(), r.Caller, q, shownMatches)
 	result := trackResult{
-		Query: q.String(), Topic: h.cloud.TrackURL(q), Matches: make([]match, len(found)),
+		Query: q.String(), Topic: h.core.Matcher.URL(q), Matches: make([]match, len(found)),
 		Stream: h.config.PublicURL + "/events?track" + strings.TrimPrefix(q.Encode(), "query"),
 	}
 	for i, m := range found {

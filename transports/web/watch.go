@@ -5,19 +5,20 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/poll"
 )
 
 // A watch is how the cloud learns of a feed's changes.
 type watch struct {
-	By        cloud.Watcher `json:"by" doc:"pings, hub (another cloud or hub), polling, hosted or track."`
-	Hub       string        `json:"hub,omitzero" doc:"The origin of that cloud or hub."`
-	Seconds   int64         `json:"period,omitzero" doc:"Seconds between polls; with pings or a hub, between safety checks. Missing if there are none."`
-	Next      time.Time     `json:"nextPoll,omitzero"`
-	LastPoll  *record       `json:"lastPoll,omitzero" doc:"History leaves out a poll that found what the one before did."`
-	LastFetch *record       `json:"lastFetch,omitzero" doc:"The last check for any reason."`
+	By        poll.Watcher `json:"by" doc:"pings, hub (another cloud or hub), polling, hosted or track."`
+	Hub       string       `json:"hub,omitzero" doc:"The origin of that cloud or hub."`
+	Seconds   int64        `json:"period,omitzero" doc:"Seconds between polls; with pings or a hub, between safety checks. Missing if there are none."`
+	Next      time.Time    `json:"nextPoll,omitzero"`
+	LastPoll  *record      `json:"lastPoll,omitzero" doc:"History leaves out a poll that found what the one before did."`
+	LastFetch *record      `json:"lastFetch,omitzero" doc:"The last check for any reason."`
 }
 
-func newWatch(w cloud.Watch) watch {
+func newWatch(w poll.Watch) watch {
 	ifAny := func(r cloud.Record) *record {
 		if r.At.IsZero() {
 			return nil

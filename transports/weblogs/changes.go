@@ -8,15 +8,21 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/listing"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/internal/xmltree"
 )
 
 // A Handler serves the lists.
-type Handler struct{ cloud *cloud.Cloud }
+type Handler struct {
+	listings *listing.Service
+	now      func() time.Time
+}
 
-// NewHandler returns the lists of c.
-func NewHandler(c *cloud.Cloud) *Handler { return &Handler{cloud: c} }
+// NewHandler returns a Handler that dates its lists with now.
+func NewHandler(listings *listing.Service, now func() time.Time) *Handler {
+	return &Handler{listings: listings, now: now}
+}
 
 // Changes lists the last hour.
 func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
@@ -29,12 +35,12 @@ func (h *Handler) ShortChanges(w http.ResponseWriter, call inbound.Call) error {
 }
 
 func (h *Handler) list(w http.ResponseWriter, call inbound.Call, within time.Duration) error {
-	changes, err := h.cloud.WeblogChanges(call.Request.Context(), within)
+	changes, err := h.listings.WeblogChanges(call.Request.Context(), within)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Cache-Control", "no-cache")
-	inbound.Reply(w, http.StatusOK, inbound.XML, encode(changes, h.cloud.Now()))
+	inbound.Reply(w, http.StatusOK, inbound.XML, encode(changes, h.now()))
 	return nil
 }
 

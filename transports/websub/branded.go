@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/hosting"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -56,8 +57,8 @@ func (h *Handler) fatPing(w http.ResponseWriter, call inbound.Call, urls []strin
 	if err != nil || len(sum) == 0 {
 		return cloud.Errorf(cloud.Forbidden, "hub.content needs hub.signature: its HMAC-SHA256 under this hub's secret, in hexadecimal")
 	}
-	ping := cloud.FatPing{URL: urls[0], Content: []byte(content), Signature: sum}
-	if err := h.cloud.FatPing(call.Request.Context(), call.Caller, call.Hub.Host, ping); err != nil {
+	ping := hosting.FatPing{URL: urls[0], Content: []byte(content), Signature: sum}
+	if err := h.core.FatPings.Take(call.Request.Context(), call.Caller, call.Hub.Host, ping); err != nil {
 		inbound.RefuseText(w, call.Request, err)
 		return nil
 	}

@@ -6,18 +6,32 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
+	"rsscloud/cloud/check"
+	"rsscloud/cloud/hosting"
+	"rsscloud/cloud/subscribe"
+	"rsscloud/cloud/superfeedr"
 	"rsscloud/transports/internal/inbound"
 )
 
+// Core holds the services of the cloud that this package calls.
+type Core struct {
+	Checker    *check.Checker
+	Hub        *subscribe.Hub
+	FatPings   *hosting.FatPings
+	Superfeedr *superfeedr.Service
+	Tokens     *admin.Tokens
+}
+
 // A Handler serves the hub.
 type Handler struct {
-	cloud     *cloud.Cloud
+	core      Core
 	publicURL string
 }
 
-// NewHandler returns the hub of c, whose public URL has no final slash.
-func NewHandler(c *cloud.Cloud, publicURL string) *Handler {
-	return &Handler{cloud: c, publicURL: publicURL}
+// NewHandler returns the hub of a cloud, whose public URL has no final slash.
+func NewHandler(core Core, publicURL string) *Handler {
+	return &Handler{core: core, publicURL: publicURL}
 }
 
 // Serve answers a request in any mode.
@@ -55,9 +69,9 @@ func (h *Handler) subscribe(w http.ResponseWriter, call inbound.Call, form inbou
 	} else if retrieve && mode == cloud.Subscribe {
 		return h.subscribeAndRetrieve(w, call, form, intent, sync)
 	}
-	ask, status := h.cloud.Request, http.StatusAccepted
+	ask, status := h.core.Hub.Request, http.StatusAccepted
 	if sync {
-		ask, status = h.cloud.Confirm, http.StatusNoContent
+		ask, status = h.core.Hub.Confirm, http.StatusNoContent
 	}
 	if err := ask(call.Request.Context(), call.Caller, intent); err != nil {
 		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.topic"))
@@ -73,7 +87,7 @@ func (h *Handler) publish(w http.ResponseWriter, call inbound.Call, form inbound
 		return err
 	}
 	// The ping of an unreadable feed is kept, and PHP's publisher library takes nothing but 204 for success.
-	err = h.cloud.Ping(call.Request.Context(), call.Caller, urls...)
+	err = h.core.Checker.Ping(call.Request.Context(), call.Caller, urls...)
 	if err != nil && cloud.AsError(err).Code != cloud.Unreadable {
 		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.url"))
 		return nil

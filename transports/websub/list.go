@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/superfeedr"
 	"rsscloud/discovery/entry"
 	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
@@ -40,7 +41,7 @@ func formatName(p cloud.Protocol) string { return strings.TrimPrefix(p.String(),
 
 // A listing is a request for a page of subscriptions.
 type listing struct {
-	filter     cloud.HubFilter
+	filter     superfeedr.Filter
 	from       cloud.SubscriptionID
 	page, size int
 	detailed   bool
@@ -69,7 +70,7 @@ func (h *Handler) list(w http.ResponseWriter, call inbound.Call, form inbound.Fo
 		return err
 	}
 	ctx := call.Request.Context()
-	found, next, err := h.cloud.ListHub(ctx, l.filter, l.from, (l.page-1)*l.size, l.size)
+	found, next, err := h.core.Superfeedr.List(ctx, l.filter, l.from, (l.page-1)*l.size, l.size)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (h *Handler) list(w http.ResponseWriter, call inbound.Call, form inbound.Fo
 		shown := &page[i].Subscription
 		shown.Format, shown.Endpoint, shown.Expires = formatName(s.Protocol), s.Callback, s.Expires.Unix()
 		if shown.Feed.Title, shown.Feed.URL = s.FeedTitle, s.FeedURL; l.detailed {
-			status, err := h.cloud.Status(ctx, s.FeedURL)
+			status, err := h.core.Superfeedr.Status(ctx, s.FeedURL)
 			if err != nil {
 				return err
 			}
@@ -110,7 +111,7 @@ func nextQuery(form inbound.Form, l listing, next cloud.SubscriptionID) string {
 
 // readSearch reads the keys of a parameter, written as name[feed][url] or name[feed.url]. With no key it is a callback.
 // A key that is not known is refused: to ignore it would show subscriptions that were not asked for.
-func readSearch(form inbound.Form, name string) (f cloud.HubFilter, err error) {
+func readSearch(form inbound.Form, name string) (f superfeedr.Filter, err error) {
 	for _, field := range form {
 		value := strings.TrimSpace(field.Value)
 		if !named(field, name) || value == "" {
@@ -155,7 +156,7 @@ func formatNamed(name string) cloud.Protocol {
 
 // authorise admits a token that may see the operator's pages, which show the same.
 func (h *Handler) authorise(w http.ResponseWriter, call inbound.Call, form inbound.Form) error {
-	token, found, err := h.cloud.Token(call.Request.Context(), readToken(call.Request, form))
+	token, found, err := h.core.Tokens.Find(call.Request.Context(), readToken(call.Request, form))
 	switch {
 	case err != nil:
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/superfeedr"
 	"rsscloud/discovery/entry"
 	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
@@ -45,7 +46,7 @@ func (h *Handler) Get(w http.ResponseWriter, call inbound.Call) error {
 
 // A retrieval is a request for a feed's latest entries.
 type retrieval struct {
-	cloud.Page
+	superfeedr.Page
 	format cloud.Protocol
 }
 
@@ -88,7 +89,7 @@ func (h *Handler) retrieve(w http.ResponseWriter, call inbound.Call, form inboun
 		if _, err := cloud.ParseURL(topic); err != nil {
 			return invalid("hub.topic %v", err)
 		}
-		f, status, err = h.cloud.Retrieve(call.Request.Context(), topic, want.Page)
+		f, status, err = h.core.Superfeedr.Retrieve(call.Request.Context(), topic, want.Page)
 	} else {
 		f, status, err = h.retrieveByCallback(w, call, form, want.Page)
 	}
@@ -99,18 +100,18 @@ func (h *Handler) retrieve(w http.ResponseWriter, call inbound.Call, form inboun
 	return nil
 }
 
-func (h *Handler) retrieveByCallback(w http.ResponseWriter, call inbound.Call, form inbound.Form, page cloud.Page) (f entry.Feed, status entry.Status, err error) {
+func (h *Handler) retrieveByCallback(w http.ResponseWriter, call inbound.Call, form inbound.Form, page superfeedr.Page) (f entry.Feed, status entry.Status, err error) {
 	filter, err := readSearch(form, "hub.callback")
 	if err != nil {
 		return f, status, err
 	}
-	if filter == (cloud.HubFilter{}) {
+	if filter == (superfeedr.Filter{}) {
 		return f, status, invalid("hub.topic is missing; or, with a token, give hub.callback")
 	}
 	if err := h.authorise(w, call, form); err != nil {
 		return f, status, err
 	}
-	return h.cloud.RetrieveMerged(call.Request.Context(), h.urlOf(call), filter, page)
+	return h.core.Superfeedr.RetrieveMerged(call.Request.Context(), h.urlOf(call), filter, page)
 }
 
 // subscribeAndRetrieve verifies before it replies in either dialect, since only a subscribed feed has entries to give.
@@ -122,11 +123,11 @@ func (h *Handler) subscribeAndRetrieve(w http.ResponseWriter, call inbound.Call,
 	if err != nil {
 		return err
 	}
-	if err := h.cloud.Confirm(call.Request.Context(), call.Caller, in); err != nil {
+	if err := h.core.Hub.Confirm(call.Request.Context(), call.Caller, in); err != nil {
 		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.topic"))
 		return nil
 	}
-	if f, status, err := h.cloud.Retrieve(call.Request.Context(), in.Topic, cloud.Page{Count: want.Count}); err == nil {
+	if f, status, err := h.core.Superfeedr.Retrieve(call.Request.Context(), in.Topic, superfeedr.Page{Count: want.Count}); err == nil {
 		want.reply(w, &f, status)
 	} else {
 		w.WriteHeader(http.StatusNoContent) // it is no feed, or unreadable just now; the subscription stands
@@ -135,7 +136,7 @@ func (h *Handler) subscribeAndRetrieve(w http.ResponseWriter, call inbound.Call,
 }
 
 func (h *Handler) replay(w http.ResponseWriter, call inbound.Call, form inbound.Form) (err error) {
-	var r cloud.Replay
+	var r superfeedr.Replay
 	if r.Topic, r.Callback, err = readSubscription(form); err != nil {
 		return err
 	}
@@ -146,7 +147,7 @@ func (h *Handler) replay(w http.ResponseWriter, call inbound.Call, form inbound.
 	if err != nil {
 		return err
 	}
-	if err := h.cloud.Replay(call.Request.Context(), call.Caller, r, later); err != nil {
+	if err := h.core.Superfeedr.Replay(call.Request.Context(), call.Caller, r, later); err != nil {
 		return nameSubject(err)
 	}
 	w.Header().Set("Cache-Control", "no-store")

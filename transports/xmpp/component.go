@@ -16,8 +16,6 @@ import (
 
 	"mellium.im/xmpp/jid"
 	"mellium.im/xmpp/stream"
-
-	"rsscloud/cloud"
 )
 
 const (
@@ -74,7 +72,7 @@ func New(cfg Config, log *slog.Logger) (*Component, error) {
 }
 
 // Start connects, and serves the cloud until Close.
-func (c *Component) Start(core *cloud.Cloud) {
+func (c *Component) Start(core Core) {
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
 	c.running.Go(func() { c.run(ctx, core) })
@@ -86,7 +84,7 @@ func (c *Component) Close() {
 	c.running.Wait()
 }
 
-func (c *Component) run(ctx context.Context, core *cloud.Cloud) {
+func (c *Component) run(ctx context.Context, core Core) {
 	handler := newHandler(core, c.cfg)
 	defer handler.turns.wait()
 	var last error // why the last connection ended
@@ -99,7 +97,7 @@ func (c *Component) run(ctx context.Context, core *cloud.Cloud) {
 			c.conn.Store(link)
 			// A stanza that made the server hang up would do so again, and must wait out its backoff.
 			if !errors.Is(last, stream.PolicyViolation) && !errors.Is(last, stream.NotWellFormed) {
-				c.running.Go(func() { core.AccountsReachable(ctx) })
+				c.running.Go(func() { core.Accounts.Reachable(ctx) })
 			}
 			err = link.serve(ctx, func(s *incoming) { handler.serve(ctx, link, s) })
 			c.conn.Store(nil)

@@ -6,6 +6,7 @@ import (
 	"mellium.im/xmpp/stanza"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/subscribe"
 	"rsscloud/transports/internal/xmltree"
 )
 
@@ -47,7 +48,7 @@ func asRefusal(err error) *refusal {
 	case cloud.Forbidden:
 		r.kind, r.condition = stanza.Auth, stanza.Forbidden
 	case cloud.Limited:
-		if r.condition = stanza.PolicyViolation; errors.Is(err, cloud.ErrAccountFull) {
+		if r.condition = stanza.PolicyViolation; errors.Is(err, subscribe.ErrAccountFull) {
 			r.detail = "too-many-subscriptions"
 		}
 	case cloud.Busy:

@@ -3,11 +3,16 @@ package xmpp
 import (
 	"context"
 	"errors"
+	"time"
 
 	"mellium.im/xmpp/jid"
 	"mellium.im/xmpp/stanza"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/admin"
+	"rsscloud/cloud/console"
+	"rsscloud/cloud/content"
+	"rsscloud/cloud/subscribe"
 )
 
 // maxRequest is several times what the longest node and address take.
@@ -15,15 +20,24 @@ const maxRequest = 32 << 10
 
 var errUnknownRequest = &refusal{kind: stanza.Cancel, condition: stanza.ServiceUnavailable, text: "this service takes publish-subscribe requests, at its domain"}
 
+// Core holds the services of the cloud that this package calls.
+type Core struct {
+	Accounts *subscribe.Accounts
+	Contents *content.Cache
+	Reports  *console.Reports
+	Blocks   *admin.Blocks
+	Now      func() time.Time
+}
+
 // A Handler answers the stanzas that come to the component.
 type Handler struct {
-	cloud *cloud.Cloud
+	core  Core
 	cfg   Config
 	turns *turns
 }
 
-func newHandler(c *cloud.Cloud, cfg Config) *Handler {
-	return &Handler{cloud: c, cfg: cfg, turns: newTurns()}
+func newHandler(core Core, cfg Config) *Handler {
+	return &Handler{core: core, cfg: cfg, turns: newTurns()}
 }
 
 // A request is an iq that wants an answer.
@@ -42,7 +56,7 @@ func (h *Handler) serve(ctx context.Context, c *conn, s *incoming) {
 	case s.name == "message" && s.kind == "error":
 		if isGone(stanza.Condition(s.Error.condition(stanza.NSError))) {
 			// If this is refused, its next notification bounces too.
-			_ = h.turns.take(account.Name, 0, h.cloud.Now(), func() { h.cloud.EndAccount(ctx, account) })
+			_ = h.turns.take(account.Name, 0, h.core.Now(), func() { h.core.Accounts.End(ctx, account) })
 		}
 	case s.name == "iq" && (s.kind == "get" || s.kind == "set"):
 		if err := h.accept(ctx, c, s, account); err != nil {
@@ -54,7 +68,7 @@ func (h *Handler) serve(ctx context.Context, c *conn, s *incoming) {
 // accept has an iq answered in its account's turn, or says why not.
 func (h *Handler) accept(ctx context.Context, c *conn, s *incoming, account cloud.Account) error {
 	switch {
-	case blocked(h.cloud.Blocklist(), account.Name):
+	case blocked(h.core.Blocks.Current(), account.Name):
 		return cloud.Errorf(cloud.Forbidden, "the cloud's operator has blocked this domain")
 	case s.size > maxRequest:
 		return &refusal{kind: stanza.Modify, condition: stanza.PolicyViolation, text: "the request is past the limit of 32 KiB"}
@@ -65,7 +79,7 @@ func (h *Handler) accept(ctx context.Context, c *conn, s *incoming, account clou
 	}
 	r := request{from: s.from, account: account, set: s.kind == "set", payload: s.Payloads[0]}
 	r.room = h.cfg.MaxStanza - envelope - len(open("iq", "id", s.id, "to", s.from.String()))
-	return h.turns.take(account.Name, s.size, h.cloud.Now(), func() {
+	return h.turns.take(account.Name, s.size, h.core.Now(), func() {
 		if ctx.Err() == nil {
 			result, err := h.answer(ctx, r)
 			h.reply(c, s, result, err)
@@ -114,7 +128,7 @@ func (h *Handler) info(node string) (string, error) {
 		identity = element("identity", "", "category", "pubsub", "type", "service", "name", "rsscloud")
 		features = append(features, nsItems, nsPages, nsPing, nsPubSub+"#rsm", nsPubSub+"#access-open", nsPubSub+"#persistent-items",
 			nsPubSub+"#retrieve-items", nsPubSub+"#retrieve-subscriptions", nsPubSub+"#subscribe")
-	} else if _, err := h.cloud.Admit(node); err != nil {
+	} else if _, err := h.core.Reports.Admit(node); err != nil {
 		return "", err
 	}
 	for _, feature := range features {

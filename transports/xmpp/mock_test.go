@@ -217,7 +217,7 @@ func start(t *testing.T, options ...func(*server.Config)) (*ct.Cloud, *mock, *ct
 
 func awaitOnline(t *testing.T, c *ct.Cloud, online bool) {
 	t.Helper()
-	ct.Eventually(t, "the connection's state", func() bool { return c.Server.Cloud.CanSend(cloud.XMPP) == online })
+	ct.Eventually(t, "the connection's state", func() bool { return c.Server.Cloud.Senders.CanSend(cloud.XMPP) == online })
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {

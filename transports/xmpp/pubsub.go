@@ -86,7 +86,7 @@ func (h *Handler) subscribe(ctx context.Context, r request, a action) (string, e
 	case len(a.Node) <= cloud.MaxURL && len(result) > h.cfg.MaxStanza/2:
 		return "", errNoRoom
 	}
-	return result, h.cloud.SubscribeAccount(ctx, account, a.Node)
+	return result, h.core.Accounts.Subscribe(ctx, account, a.Node)
 }
 
 func subscription(node string, address jid.JID) string {
@@ -106,7 +106,7 @@ func (h *Handler) unsubscribe(ctx context.Context, r request, a action) error {
 	case a.SubID != "":
 		return &refusal{kind: stanza.Modify, condition: stanza.NotAcceptable, detail: "invalid-subid", text: "subscriptions here have no subid"}
 	}
-	err := h.cloud.UnsubscribeAccount(ctx, account, a.Node)
+	err := h.core.Accounts.Unsubscribe(ctx, account, a.Node)
 	if err != nil && cloud.AsError(err).Code == cloud.NotFound {
 		return &refusal{kind: stanza.Cancel, condition: stanza.UnexpectedRequest, detail: "not-subscribed", text: err.Error()}
 	}
@@ -125,7 +125,7 @@ func (h *Handler) subscriptions(ctx context.Context, r request, a action) (strin
 			return "", errNoPage
 		}
 	}
-	subs, err := h.cloud.AccountSubscriptions(ctx, r.account, a.Node, after, most+1)
+	subs, err := h.core.Accounts.Subscriptions(ctx, r.account, a.Node, after, most+1)
 	if err != nil && cloud.AsError(err).Code != cloud.NotFound {
 		return "", err
 	}
@@ -149,7 +149,7 @@ func (h *Handler) items(ctx context.Context, r request, a action) (string, error
 	if err != nil {
 		return "", err
 	}
-	f, err := h.cloud.Latest(ctx, a.Node, newest)
+	f, err := h.core.Contents.Latest(ctx, a.Node, newest)
 	if err != nil {
 		return "", err
 	}

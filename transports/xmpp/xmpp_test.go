@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/subscribe"
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/pgtest"
 	"rsscloud/internal/server"
@@ -44,7 +45,7 @@ func TestSubscriberGetsEntriesUntilItUnsubscribes(t *testing.T) {
 	feed.OnFetch(ct.Answer(200, ct.RSS(ct.Item("2", "more"))))
 	c.Announce(node)
 	equal(t, "messages", len(m.told()), 3)
-	equal(t, "counted", c.Server.Cloud.Counters().Delivered[cloud.XMPP], 3)
+	equal(t, "counted", c.Server.Cloud.Counters.Counts().Delivered[cloud.XMPP], 3)
 }
 
 func TestRequestsGetTheirStanzaErrors(t *testing.T) {
@@ -165,7 +166,7 @@ func TestNodeWithoutTheConnectionLeavesNotificationsDue(t *testing.T) {
 	c.Publish(feed, "two")
 	reader.Want(2)
 	if !pgtest.Given() { // where it takes the other connection for another node's
-		equal(t, "attempts", c.Server.Cloud.Counters().Failures[cloud.CauseOffline], 1)
+		equal(t, "attempts", c.Server.Cloud.Counters.Counts().Failures[cloud.CauseOffline], 1)
 	}
 	equal(t, "lines in the log", c.Log.Count("level=INFO", "stands by"), 1)
 
@@ -196,7 +197,7 @@ func TestConnectedNodeSendsWhatAnotherFound(t *testing.T) {
 	fanOut, notifications := connected.Last(feed.URL, cloud.RecordFanOut), connected.History(feed.URL, cloud.RecordNotification)
 	equal(t, "failed in the fan-out", fanOut.Failed, 0)
 	equal(t, "records, and those told in the first", []int{len(notifications), notifications[0].Told}, []int{1, 1})
-	equal(t, "failures", standby.Server.Cloud.Counters().Failures[cloud.CauseOffline], 0)
+	equal(t, "failures", standby.Server.Cloud.Counters.Counts().Failures[cloud.CauseOffline], 0)
 
 	connected.Stop()
 	standby.Publish(feed, "two")
@@ -303,7 +304,7 @@ func TestAccountAtItsLimitMayOnlyRepeatASubscription(t *testing.T) {
 	}
 	defer db.Close()
 	g := cloud.Grant{Now: c.Now(), Expires: c.Now().Add(time.Hour)}
-	for i := range cloud.MaxAccountSubscriptions - 1 {
+	for i := range subscribe.MaxAccountSubscriptions - 1 {
 		g.Leases = append(g.Leases, cloud.Lease{FeedURL: feed.URL, Subscription: cloud.Subscription{
 			Topic: feed.URL, Callback: fmt.Sprint("xmpp://", ann, "/", i), Protocol: cloud.XMPP, Procedure: "xmpp://" + ann,
 		}})
@@ -321,7 +322,7 @@ func TestBlockedDomainIsRefusedAndSentNothing(t *testing.T) {
 	t.Parallel()
 	c, m, feed := start(t)
 	m.subscribe(ann, feed.URL)
-	if _, err := c.Server.Cloud.Block(t.Context(), cloud.Operator{}, "chat.example", ""); err != nil {
+	if _, err := c.Server.Cloud.Blocks.Block(t.Context(), cloud.Operator{}, "chat.example", ""); err != nil {
 		t.Fatal(err)
 	}
 	const eve = "eve@sub.chat.example"

@@ -1,0 +1,127 @@
+package content
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"rsscloud/cloud"
+	"rsscloud/cloud/internal/entrypack"
+	"rsscloud/discovery/entry"
+)
+
+const (
+	// MaxLatest is the most entries that Latest returns.
+	MaxLatest = 500
+	// maxLatestVersions is how many versions it looks back over.
+	maxLatestVersions = 200
+	latestTimeout     = 9 * time.Second
+	// maxChangeEntries is the most bytes of entries that go with an event. For more, a reader fetches the feed.
+	maxChangeEntries = 4 << 20
+	// feedOverhead is about what a normalised feed weighs without its entries.
+	feedOverhead = 512
+)
+
+// Entries returns the entries that an event's change added or edited, or nil if they were not kept or are too large. The
+// result is shared, and must not be changed.
+func (c *Cache) Entries(e cloud.Event) (*entry.Feed, error) {
+	return c.changes.Get(versionKey{e.FeedID, e.Version, c.Edition(e.URL)}, func() (*entry.Feed, int, error) {
+		c.changes.slots <- struct{}{}
+		defer func() { <-c.changes.slots }()
+		q, _ := c.rules.QueryAt(e.URL)
+		packed, err := c.storedEntries(q, e.FeedID, e.Version)
+		if err != nil || packed == nil || len(packed) > maxChangeEntries {
+			return nil, 0, err
+		}
+		b := entrypack.Unpack(packed)
+		f, ok := entry.Normalise(e.URL, b.Kind, b.Shell, b.Texts(), e.At)
+		if !ok {
+			return nil, 0, nil
+		}
+		return &f, feedOverhead + f.Size(), nil
+	})
+}
+
+// Latest returns up to count of a wanted feed's entries, newest first: those in the feed, and then those that have left it
+// and are still stored. The entries are shared, and must not be changed.
+func (c *Cache) Latest(ctx context.Context, url string, count int) (entry.Feed, error) {
+	f, err := c.readableFeed(ctx, url)
+	if err != nil {
+		return entry.Feed{}, err
+	}
+	// Anyone may ask, so the work is done once for each version.
+	shared, err := c.latest.Get(versionKey{f.ID, f.Version, c.Edition(f.URL)}, func() (*entry.Feed, int, error) {
+		latest, err := c.buildLatest(f)
+		if err != nil {
+			return nil, 0, err
+		}
+		return latest, feedOverhead + latest.Size(), nil
+	})
+	if err != nil {
+		return entry.Feed{}, err
+	}
+	latest := *shared
+	latest.Entries = slices.Clip(latest.Entries[:min(len(latest.Entries), max(count, 0))])
+	return latest, nil
+}
+
+// buildLatest does not take its caller's context, because other callers may be waiting for the same result.
+func (c *Cache) buildLatest(f cloud.Feed) (latest *entry.Feed, err error) {
+	ctx, cancel := context.WithTimeout(c.runner.Context(), latestTimeout)
+	defer cancel()
+	err = c.withContent(ctx, f, func(ct *Content) error {
+		c.latest.slots <- struct{}{}
+		defer func() { <-c.latest.slots }()
+		ct.lock()
+		defer ct.unlock()
+		batches, err := ct.latestBatches(MaxLatest)
+		if err != nil {
+			return err
+		}
+		latest, _ = ct.normalise(batches)
+		return ct.parsed.err
+	})
+	return latest, err
+}
+
+// latestBatches returns up to count entries, in the order of Latest. The caller has locked the content.
+func (ct *Content) latestBatches(count int) ([]entrypack.Batch, error) {
+	present := ct.presentBatch()
+	if runsOldestFirst(present, ct.url) {
+		slices.Reverse(present.Entries)
+	}
+	batches := []entrypack.Batch{present}
+	if len(present.Entries) < count {
+		oldest, size := max(0, ct.body.Version-maxLatestVersions), 0
+		for version := ct.body.Version; version > oldest && size < MaxPayload; version-- {
+			b, err := ct.batchOf(version)
+			if err != nil {
+				return nil, err
+			}
+			size += b.size
+			batches = append(batches, b.Batch)
+		}
+	}
+	dropRepeats(batches)
+	for i := range batches {
+		b := &batches[i]
+		b.Entries = b.Entries[:min(len(b.Entries), count)]
+		count -= len(b.Entries)
+	}
+	return batches, nil
+}
+
+// runsOldestFirst looks at the middle entry too, so that an old post which is pinned to the top does not decide it.
+func runsOldestFirst(b entrypack.Batch, url string) bool {
+	n := len(b.Entries)
+	if n < 2 {
+		return false
+	}
+	r := entry.NewReader(url, b.Kind, b.Shell, time.Time{})
+	dateOf := func(i int) time.Time {
+		e := r.Read(b.Entries[i].Raw)
+		return e.Date()
+	}
+	first, middle, last := dateOf(0), dateOf(n/2), dateOf(n-1)
+	return !first.IsZero() && first.Before(last) && !middle.Before(first) && !last.Before(middle)
+}
