@@ -28,29 +28,29 @@ func refuseUnless(query ...string) ct.Hook {
 
 func TestFreshRSS(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.PuSH, "/api/pshb.php?k=5e1f")
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.PuSH, "/api/pshb.php?k=5e1f")
 	feed.SetHead(`<atom:link rel="self" href="` + feed.URL + `"/>`)
 	feed.SetPosts(strings.Repeat("An archive longer than FreshRSS reads. ", 90_000))
 	r.OnTest(refuseUnless("k", "5e1f", "hub.mode", "subscribe"))
 	c.Post("/websub", "hub.verify", "sync", "hub.mode", "subscribe", "hub.topic", feed.URL, "hub.callback", r.Callback).WantOK()
-	if lease, _ := strconv.Atoi(lastTest(t, r).Query.Get("hub.lease_seconds")); lease <= 23*60*60 {
+	if lease, _ := strconv.Atoi(ct.LastTest(t, r).Query.Get("hub.lease_seconds")); lease <= 23*60*60 {
 		t.Errorf("a lease of %d seconds would be renewed at every refresh", lease)
 	}
 	c.Publish(feed, "news")
 	body := r.Want(1).Text
-	equal(t, "entries", ct.Titles(t, body[:min(len(body), 3<<20)]), []string{"news"})
+	ct.Equal(t, "entries", ct.Titles(t, body[:min(len(body), 3<<20)]), []string{"news"})
 	ct.Contains(t, body, `rel="self"`)
 
 	r.OnNotify(ct.Answer(http.StatusGone, "")) // it has dropped the feed
 	c.Publish(feed, "unwanted")
-	c.Advance(10*day - time.Hour)
+	c.Advance(10*ct.Day - time.Hour)
 	c.Publish(feed, "still unwanted")
-	equal(t, "attempts", len(r.Attempts()), 2)
+	ct.Equal(t, "attempts", len(r.Attempts()), 2)
 }
 
 func TestNewsBlur(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.PuSH, "/push/42")
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.PuSH, "/push/42")
 	topic := strings.Replace(feed.URL, "http", "HTTP", 1)
 	r.OnTest(refuseUnless("hub.topic", topic, "hub.verify_token", "subscribe1f0a"))
 	subscribe := func(lease string) {
@@ -69,35 +69,35 @@ func TestNewsBlur(t *testing.T) {
 	for range 12 {
 		c.Advance(10 * time.Second)
 	}
-	equal(t, "entries", ct.Titles(t, r.Want(2).Text), []string{"two"})
+	ct.Equal(t, "entries", ct.Titles(t, r.Want(2).Text), []string{"two"})
 
 	subscribe("-3600")
-	c.Advance(day)
+	c.Advance(ct.Day)
 	c.Publish(feed, "three")
 	r.Want(3)
 }
 
 func TestFeedbin(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewSite(t).Feed("/%7Eann/rss.xml"), ct.NewReader(t, ct.PuSH)
+	c, feed, r := ct.StartFrozen(t), ct.NewSite(t).Feed("/%7Eann/rss.xml"), ct.NewReader(t, ct.PuSH)
 	secret := strings.Repeat("0f", 32)
 	r.OnTest(refuseUnless("hub.topic", feed.URL))
 	for i := range 3 {
 		c.Post("/websub", "hub.mode", "subscribe", "hub.verify", "async", "hub.topic", feed.URL, "hub.secret", secret, "hub.callback", r.Callback).WantOK()
 		c.Drain()
-		c.Advance(6 * day) // it renews within a day of half its lease
+		c.Advance(6 * ct.Day) // it renews within a day of half its lease
 		title := fmt.Sprint("café ", i)
 		c.Publish(feed, title)
 		got := r.Want(i + 1)
-		equal(t, "signature", got.Header.Get("X-Hub-Signature"), signature("sha1", secret, got.Text))
-		equal(t, "entries", ct.Titles(t, got.Text), []string{title})
+		ct.Equal(t, "signature", got.Header.Get("X-Hub-Signature"), ct.Signature("sha1", secret, got.Text))
+		ct.Equal(t, "entries", ct.Titles(t, got.Text), []string{title})
 	}
-	equal(t, "verifications", len(r.Tests()), 3)
+	ct.Equal(t, "verifications", len(r.Tests()), 3)
 }
 
 func TestWordPressPlugin(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	fields := []string{"hub.mode", "publish"}
 	var feeds []*ct.Feed
 	for _, section := range []string{"", "/tag/go", "/category/news", "/author/ann"} {
@@ -114,6 +114,6 @@ func TestWordPressPlugin(t *testing.T) {
 	c.Post("/websub", fields...).WantStatus(http.StatusNoContent)
 	c.Drain()
 	c.Advance(time.Hour)
-	equal(t, "feeds notified", slices.Sorted(slices.Values(feedsOf(r.Told()))), []string{feeds[10].URL, feeds[0].URL})
-	equal(t, "fetches of a feed that nobody wants", feeds[5].Fetches(), 1)
+	ct.Equal(t, "feeds notified", slices.Sorted(slices.Values(ct.FeedsOf(r.Told()))), []string{feeds[10].URL, feeds[0].URL})
+	ct.Equal(t, "fetches of a feed that nobody wants", feeds[5].Fetches(), 1)
 }

@@ -27,7 +27,7 @@ func startNodes(t *testing.T, n int) []*ct.Cloud {
 func follow(t *testing.T, c *ct.Cloud, q eventlog.Query) *eventlog.Follower {
 	t.Helper()
 	f, err := c.Server.Cloud.Log.Follow(t.Context(), q)
-	must(t, err)
+	ct.Must(t, err)
 	t.Cleanup(f.Close)
 	return f
 }
@@ -48,15 +48,15 @@ func TestPingOnOneNodeReachesSubscribersAndStreamsOfTheOthers(t *testing.T) {
 	stream := follow(t, nodes[1], eventlog.Query{URLs: []string{feed.URL}})
 	nodes[0].Publish(feed, "one")
 	first, err := nextBatch(t, stream)
-	must(t, err)
+	ct.Must(t, err)
 	nodes[2].Publish(feed, "two")
 	for _, r := range readers {
 		r.Want(2)
 	}
 	for _, c := range nodes {
 		body := c.Get("/poll", "url", feed.URL, "since", fmt.Sprint(first.Cursor), "timeout", "0").WantOK().Body
-		equal(t, "events after another node's cursor", strings.Count(body, feed.URL), 1)
-		equal(t, "pings in the history", len(c.History(feed.URL, cloud.RecordPing)), 2)
+		ct.Equal(t, "events after another node's cursor", strings.Count(body, feed.URL), 1)
+		ct.Equal(t, "pings in the history", len(c.History(feed.URL, cloud.RecordPing)), 2)
 	}
 }
 
@@ -69,7 +69,7 @@ func TestPingsOnAllNodesAtOnceAreOneChange(t *testing.T) {
 			fmt.Fprint(w, ct.RSS(fmt.Sprint("<!--", time.Now().UnixNano(), "-->"), ct.Item("1", strings.Repeat(fmt.Sprint(round), 600_000))))
 			return true
 		})
-		together(6, func(i int) { nodes[i%3].Ping(ct.REST, feed.URL).WantOK() })
+		ct.Together(6, func(i int) { nodes[i%3].Ping(ct.REST, feed.URL).WantOK() })
 		for _, c := range nodes {
 			c.Drain()
 		}
@@ -80,7 +80,7 @@ func TestPingsOnAllNodesAtOnceAreOneChange(t *testing.T) {
 func TestLargeFanOutSpreadsOverTheNodes(t *testing.T) {
 	nodes, feed := startNodes(t, 3), ct.NewFeed(t)
 	last := nodes[2] // which has seen the others' claims
-	readers := crowd(t, last, ct.REST, 800, feed.URL)
+	readers := ct.SubscribeMany(t, last, ct.REST, 800, feed.URL)
 	gate := ct.NewGate(t)
 	for _, r := range readers {
 		r.OnNotify(gate.Hold)
@@ -95,8 +95,8 @@ func TestLargeFanOutSpreadsOverTheNodes(t *testing.T) {
 		r.Want(2)
 	}
 	summaries := last.History(feed.URL, cloud.RecordFanOut)
-	equal(t, "fan-outs in the history", len(summaries), 2)
-	equal(t, "subscribers in the summary", summaries[0].Told, 800)
+	ct.Equal(t, "fan-outs in the history", len(summaries), 2)
+	ct.Equal(t, "subscribers in the summary", summaries[0].Told, 800)
 }
 
 func TestNodeThatStopsHandsItsWorkOver(t *testing.T) {
@@ -140,17 +140,17 @@ func TestListEditedOnOneNodeHoldsAtOnceOnAnother(t *testing.T) {
 	nodes, old, added := startNodes(t, 2), ct.NewFeed(t), ct.NewFeed(t)
 	editor := nodes[0].Server.Cloud.Log.Lists()
 	list, err := editor.Create(t.Context(), cloud.Caller{}, []string{old.URL})
-	must(t, err)
+	ct.Must(t, err)
 	stream := follow(t, nodes[1], eventlog.Query{List: list.ID})
 	_, err = editor.Edit(t.Context(), cloud.Caller{}, list.ID, []string{added.URL}, []string{old.URL})
-	must(t, err)
+	ct.Must(t, err)
 	nodes[0].Publish(old, "unheard")
 	nodes[0].Publish(added, "news")
 	b, err := nextBatch(t, stream)
 	if err != nil || len(b.Events) != 1 || b.Events[0].URL != added.URL {
 		t.Fatalf("got %+v (%v), want the added feed's change alone", b.Events, err)
 	}
-	must(t, editor.Delete(t.Context(), cloud.Caller{}, list.ID))
+	ct.Must(t, editor.Delete(t.Context(), cloud.Caller{}, list.ID))
 	_, err = nextBatch(t, stream)
 	ct.Contains(t, fmt.Sprint(err), "has been deleted")
 }
@@ -161,13 +161,13 @@ func TestTokensBlocksAndInboxesAreTheSameOnEveryNode(t *testing.T) {
 		ID       string
 		Messages []struct{ Body string }
 	}
-	must(t, json.Unmarshal([]byte(nodes[0].Post("/api/inbox", "url", feed.URL, "protocol", "websub").WantOK().Body), &box))
+	ct.Must(t, json.Unmarshal([]byte(nodes[0].Post("/api/inbox", "url", feed.URL, "protocol", "websub").WantOK().Body), &box))
 	nodes[1].Publish(feed, "news")
-	must(t, json.Unmarshal([]byte(nodes[0].Get("/api/inbox", "id", box.ID).WantOK().Body), &box))
-	equal(t, "messages", len(box.Messages), 1)
+	ct.Must(t, json.Unmarshal([]byte(nodes[0].Get("/api/inbox", "id", box.ID).WantOK().Body), &box))
+	ct.Equal(t, "messages", len(box.Messages), 1)
 
 	admin := nodes[1].Bearer(nodes[0].Token("ops", cloud.ScopeAdmin))
-	stranger := ownAddr(t)
+	stranger := ct.OwnAddr(t)
 	admin.Post("/api/admin/block", "target", stranger.String()).WantOK()
 	ct.Eventually(t, "the other node to refuse", func() bool { return nodes[0].From(stranger).Get("/healthz").Status == http.StatusForbidden })
 }

@@ -24,7 +24,7 @@ import (
 
 func TestBodyOfACallIsLimitedToAMebibyte(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	for i, call := range []struct {
 		protocol   ct.Protocol
 		path, body string
@@ -61,7 +61,7 @@ func copies(feed *ct.Feed, n int) (urls []string) {
 
 func TestRegistrationIsLimitedToAThousandURLs(t *testing.T) {
 	t.Parallel()
-	c, r := start(t), ct.NewReader(t, ct.REST)
+	c, r := ct.StartFrozen(t), ct.NewReader(t, ct.REST)
 	var feed *ct.Feed
 	var urls []string
 	for range 20 {
@@ -71,11 +71,11 @@ func TestRegistrationIsLimitedToAThousandURLs(t *testing.T) {
 	for _, via := range ct.Thin() {
 		c.Register(via, r, append(urls, feed.URL)...).WantRefusal("1001", "1000")
 	}
-	equal(t, "fetches", feed.Fetches(), 0)
+	ct.Equal(t, "fetches", feed.Fetches(), 0)
 	c.Subscribe(r, urls...)
 	feed.Post("news")
 	c.Announce(urls[999])
-	equal(t, "feed", r.Want(1).Feed, urls[999])
+	ct.Equal(t, "feed", r.Want(1).Feed, urls[999])
 }
 
 func maxFeed(bytes int) func(*server.Config) {
@@ -85,12 +85,12 @@ func maxFeed(bytes int) func(*server.Config) {
 func TestFeedIsLimitedToTheByte(t *testing.T) {
 	t.Parallel()
 	for _, limit := range []int{1000, 2 << 20} {
-		c, feed, r := start(t, maxFeed(limit)), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+		c, feed, r := ct.StartFrozen(t, maxFeed(limit)), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 		c.Subscribe(r, feed.URL)
 		feed.SetHead(strings.Repeat(" ", limit-len(feed.Body())))
 		feed.SetPosts("fifth")
 		c.Announce(feed.URL)
-		wantBody(t, r.Want(1), feed.Body())
+		ct.WantBody(t, r.Want(1), feed.Body())
 		feed.OnFetch(ct.Answer(http.StatusOK, strings.Replace(feed.Body(), "A blog", "My blog", 1)))
 		c.Announce(feed.URL)
 		ct.Contains(t, c.Last(feed.URL, cloud.RecordPing).Detail, strconv.Itoa(limit), "--max-feed")
@@ -100,14 +100,14 @@ func TestFeedIsLimitedToTheByte(t *testing.T) {
 
 func TestFeedsDefaultLimitIs64MiB(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	feed.OnFetch(ct.Header("Content-Length", strconv.Itoa(64<<20+1)))
 	c.Register(ct.REST, ct.NewReader(t, ct.REST), feed.URL).WantRefusal(strconv.Itoa(64<<20), "--max-feed")
 }
 
 func TestHugeFeedIsDeliveredWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	var old strings.Builder
 	for i := 0; old.Len() < 26e6; i++ {
 		old.WriteString(ct.Item(strconv.Itoa(i), strings.Repeat("Show notes. ", 2000)))
@@ -117,24 +117,24 @@ func TestHugeFeedIsDeliveredWholeOrNotAtAll(t *testing.T) {
 	body := ct.RSS(old.String(), ct.Item("new", "The last episode"))
 	site.Serve("/feed.xml", ct.FeedType, body)
 	c.Announce(feed)
-	wantBody(t, r.Want(1), body)
+	ct.WantBody(t, r.Want(1), body)
 
 	maxFeed(2e6)(&c.Config)
 	c.Restart()
 	site.Serve("/feed.xml", ct.FeedType, ct.RSS(ct.Item("newer", "A bonus"), old.String()))
 	c.Announce(feed)
 	ct.Contains(t, c.Last(feed, cloud.RecordPing).Detail, "2000000", "--max-feed")
-	equal(t, "attempts", len(r.Attempts()), 1)
+	ct.Equal(t, "attempts", len(r.Attempts()), 1)
 }
 
 func TestEndlessAndExplodingFeedsFailWithoutHarmingOthers(t *testing.T) {
 	t.Parallel()
-	c, healthy, r := start(t, maxFeed(1<<20)), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c, healthy, r := ct.StartFrozen(t, maxFeed(1<<20)), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	c.Subscribe(r, healthy.URL)
 	var bomb bytes.Buffer
 	packer := gzip.NewWriter(&bomb)
 	_, err := packer.Write(make([]byte, 1<<20))
-	must(t, errors.Join(err, packer.Close()))
+	ct.Must(t, errors.Join(err, packer.Close()))
 	var feeds []*ct.Feed
 	for i := range 20 {
 		feed := ct.NewFeed(t)
@@ -146,22 +146,22 @@ func TestEndlessAndExplodingFeedsFailWithoutHarmingOthers(t *testing.T) {
 		feeds = append(feeds, feed)
 	}
 	healthy.Post("news")
-	together(len(feeds)+1, func(i int) { c.Ping(ct.REST, append(slices.Clone(feeds), healthy)[i].URL) })
+	ct.Together(len(feeds)+1, func(i int) { c.Ping(ct.REST, append(slices.Clone(feeds), healthy)[i].URL) })
 	c.Drain()
 	for range 5 {
 		c.Advance(time.Minute)
 	}
-	equal(t, "feed", r.Want(1).Feed, healthy.URL)
+	ct.Equal(t, "feed", r.Want(1).Feed, healthy.URL)
 	for _, feed := range feeds {
-		equal(t, "cause", c.Last(feed.URL, cloud.RecordPing).Cause, cloud.CauseTooLarge)
-		equal(t, "fetches: the baseline and the ping's", feed.Fetches(), 2)
+		ct.Equal(t, "cause", c.Last(feed.URL, cloud.RecordPing).Cause, cloud.CauseTooLarge)
+		ct.Equal(t, "fetches: the baseline and the ping's", feed.Fetches(), 2)
 	}
 }
 
 // Not parallel: it must call faster than the limit, which it barely can beside the other tests.
 func TestCallsFromOneAddressAreLimited(t *testing.T) {
-	exempt := ownAddr(t)
-	c := start(t, func(cfg *server.Config) { cfg.Unlimited, cfg.TrustedProxies = only(exempt), server.Loopback() })
+	exempt := ct.OwnAddr(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited, cfg.TrustedProxies = ct.OnlyAddr(exempt), server.Loopback() })
 	flood := func(from netip.Addr, most int) (calls int, last ct.Reply) {
 		for client := c.With("X-Forwarded-For", from.String()); calls < most; calls++ {
 			if last = client.Get("/"); !last.OK {
@@ -176,7 +176,7 @@ func TestCallsFromOneAddressAreLimited(t *testing.T) {
 		t.Errorf("%d calls were served, want from 2000 to %d", calls, most)
 	}
 	last.WantStatus(http.StatusTooManyRequests).WantRefusal("100 calls a second", "--unlimited")
-	equal(t, "Retry-After", last.Header.Get("Retry-After"), "1")
+	ct.Equal(t, "Retry-After", last.Header.Get("Retry-After"), "1")
 	c.From(ct.NewAddr()).Get("/").WantOK()
 	_, last = flood(exempt, calls+500)
 	last.WantOK()
@@ -184,8 +184,8 @@ func TestCallsFromOneAddressAreLimited(t *testing.T) {
 
 func TestFeedsThatOneAddressMakesWantedAreLimited(t *testing.T) {
 	t.Parallel()
-	exempt := ownAddr(t)
-	c := start(t, func(cfg *server.Config) { cfg.Unlimited, cfg.Cloud.MaxFeedsPerCaller = only(exempt), 3 })
+	exempt := ct.OwnAddr(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited, cfg.Cloud.MaxFeedsPerCaller = ct.OnlyAddr(exempt), 3 })
 	greedy, other, urls := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST), copies(ct.NewFeed(t), 10)
 	for _, feed := range urls[:3] {
 		c.Subscribe(greedy, feed)
@@ -194,7 +194,7 @@ func TestFeedsThatOneAddressMakesWantedAreLimited(t *testing.T) {
 	hubReader := greedy.Reader(ct.WebSub, "/websub")
 	c.From(greedy.Addr.Addr()).Hub("subscribe", hubReader, urls[3]).WantStatus(http.StatusAccepted)
 	c.Drain()
-	ct.Contains(t, lastTest(t, hubReader).Query.Get("hub.reason"), "--unlimited")
+	ct.Contains(t, ct.LastTest(t, hubReader).Query.Get("hub.reason"), "--unlimited")
 
 	c.Subscribe(greedy, urls[0]) // a renewal
 	c.Subscribe(other, urls[3])
@@ -211,7 +211,7 @@ func TestFeedsThatOneAddressMakesWantedAreLimited(t *testing.T) {
 
 func TestOneOriginBearsEightFetchesAtOnceAndFiftyASecond(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := start(t), ct.NewFeed(t), ct.NewGate(t)
+	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
 	feed.OnFetch(gate.Hold)
 	c.Post("/websub", "hub.mode", "publish", "hub.url", strings.Join(copies(feed, 150), ",")).WantOK()
 	gate.Await(8)
@@ -220,12 +220,12 @@ func TestOneOriginBearsEightFetchesAtOnceAndFiftyASecond(t *testing.T) {
 	other.Post("news")
 	c.Ping(ct.REST, other.URL).WantOK()
 	r.Await(1)
-	equal(t, "fetches at once", gate.Arrived(), 8)
+	ct.Equal(t, "fetches at once", gate.Arrived(), 8)
 
 	opened := time.Now()
 	gate.Open()
 	c.Drain()
-	equal(t, "fetches", feed.Fetches(), 150)
+	ct.Equal(t, "fetches", feed.Fetches(), 150)
 	// A slow machine can only make this longer.
 	if took, least := time.Since(opened), (150-8-50)*time.Second/50; took < least-50*time.Millisecond {
 		t.Errorf("the fetches took %s, want at least %s", took, least)
@@ -238,12 +238,12 @@ func TestFloodOfPingsForOneOriginIsDeferredNotDropped(t *testing.T) {
 	c.Post("/websub", "hub.mode", "publish", "hub.url", strings.Join(copies(feed, 300), ",")).WantOK()
 	ct.Eventually(t, "every feed to be fetched", func() bool { return feed.Fetches() >= 300 })
 	c.Drain()
-	equal(t, "fetches", feed.Fetches(), 300)
+	ct.Equal(t, "fetches", feed.Fetches(), 300)
 }
 
 func TestPingReachesThe32MostSubscribedAliases(t *testing.T) {
 	t.Parallel()
-	c, origin, mirror := start(t), ct.NewFeed(t), ct.NewFeed(t)
+	c, origin, mirror := ct.StartFrozen(t), ct.NewFeed(t), ct.NewFeed(t)
 	mirror.SetHead(`<atom:link rel="self" href="` + origin.URL + `"/>`)
 	urls, all, second := copies(mirror, 33), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST)
 	c.Subscribe(all, urls...)
@@ -256,8 +256,8 @@ func TestPingReachesThe32MostSubscribedAliases(t *testing.T) {
 
 func TestOneSubscriberHostBears64Connections(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := start(t), ct.NewFeed(t), ct.NewGate(t)
-	readers := crowd(t, c, ct.REST, 80, feed.URL)
+	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
+	readers := ct.SubscribeMany(t, c, ct.REST, 80, feed.URL)
 	for _, r := range readers {
 		r.OnNotify(gate.Hold)
 	}
@@ -265,7 +265,7 @@ func TestOneSubscriberHostBears64Connections(t *testing.T) {
 	c.Ping(ct.REST, feed.URL).WantOK()
 	gate.Await(64)
 	ct.Eventually(t, "the fan-out to give up waiting", func() bool { return len(c.History(feed.URL, cloud.RecordFanOut)) == 1 })
-	equal(t, "notifications at once", gate.Arrived(), 64)
+	ct.Equal(t, "notifications at once", gate.Arrived(), 64)
 	gate.Open()
 	c.Drain()
 	for _, r := range readers {
@@ -276,7 +276,7 @@ func TestOneSubscriberHostBears64Connections(t *testing.T) {
 func TestTopicsLimitTheFeedsServed(t *testing.T) {
 	t.Parallel()
 	site := ct.NewSite(t)
-	c := start(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{site.URL + "/ours/"} })
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{site.URL + "/ours/"} })
 	ours, theirs, r := site.Feed("/ours/rss.xml"), site.Feed("/theirs/rss.xml"), ct.NewReader(t, ct.REST)
 	for _, outside := range []string{theirs.URL, site.URL + "/ours/../theirs/rss.xml", site.URL + "/ours/%2e%2e/theirs/rss.xml"} {
 		for _, via := range ct.Thin() {
@@ -286,7 +286,7 @@ func TestTopicsLimitTheFeedsServed(t *testing.T) {
 		c.Ping(ct.WebSub, outside).WantStatus(http.StatusForbidden).WantRefusal("hub.url", "--topics")
 		c.Hub("subscribe", r.Reader(ct.PuSH, "/push"), outside).WantStatus(http.StatusForbidden).WantRefusal("hub.topic", "--topics")
 	}
-	equal(t, "connections", site.Connections(), 0)
+	ct.Equal(t, "connections", site.Connections(), 0)
 	c.Subscribe(r, ours.URL)
 	c.Publish(ours, "news")
 	r.Want(1)
@@ -294,7 +294,7 @@ func TestTopicsLimitTheFeedsServed(t *testing.T) {
 
 func TestFullDatabaseShedsBodiesFirst(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 1e6 }), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c, feed, r := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 1e6 }), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	c.Subscribe(r, feed.URL)
 	r.OnNotify(ct.Answer(http.StatusBadGateway, ""))
 	noise := make([]byte, 1500e3) // which no compression shrinks
@@ -302,27 +302,27 @@ func TestFullDatabaseShedsBodiesFirst(t *testing.T) {
 	feed.SetHead(ct.Element("description", hex.EncodeToString(noise)))
 	c.Announce(feed.URL)
 	c.Sweep()
-	equal(t, "pings in the history", len(c.History(feed.URL, cloud.RecordPing)), 1)
+	ct.Equal(t, "pings in the history", len(c.History(feed.URL, cloud.RecordPing)), 1)
 	c.Subscribe(ct.NewReader(t, ct.REST), ct.NewFeed(t).URL)
 
 	r.OnNotify(nil)
 	c.Advance(time.Minute)
-	wantBody(t, r.Want(1), feed.Body())
-	equal(t, "fetches, the last for the body that was shed", feed.Fetches(), 3)
+	ct.WantBody(t, r.Want(1), feed.Body())
+	ct.Equal(t, "fetches, the last for the body that was shed", feed.Fetches(), 3)
 }
 
 func TestFullDatabaseRefusesNewFeedsAndKeepsWhatIsOwed(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	r.OnNotify(ct.Answer(http.StatusBadGateway, ""))
 	c.Publish(feed, "one")
 	c.Config.Cloud.MaxData = 1
 	c.Restart()
 	c.Sweep()
-	equal(t, "pings in the history", len(c.History(feed.URL, cloud.RecordPing)), 0)
+	ct.Equal(t, "pings in the history", len(c.History(feed.URL, cloud.RecordPing)), 0)
 	another := ct.NewFeed(t)
 	c.Register(ct.REST, r, another.URL).WantRefusal("--max-data")
-	equal(t, "warnings", c.Log.Count("database is at its limit", "new feeds are refused"), 1)
+	ct.Equal(t, "warnings", c.Log.Count("database is at its limit", "new feeds are refused"), 1)
 
 	r.OnNotify(nil)
 	c.Subscribe(r, feed.URL)
@@ -337,19 +337,19 @@ func TestFullDatabaseRefusesNewFeedsAndKeepsWhatIsOwed(t *testing.T) {
 
 func TestGuardKeepsTheCloudFromAnAddressThatIsNotAllowed(t *testing.T) {
 	t.Parallel()
-	allowed, barred := ct.NewSite(t), ct.NewSite(t, ct.At(netip.AddrPortFrom(ownAddr(t), 0)))
-	c := start(t, func(cfg *server.Config) { cfg.Outbound.Allow = only(allowed.Addr.Addr()) })
+	allowed, barred := ct.NewSite(t), ct.NewSite(t, ct.At(netip.AddrPortFrom(ct.OwnAddr(t), 0)))
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Outbound.Allow = ct.OnlyAddr(allowed.Addr.Addr()) })
 	feed, thin, fat := allowed.Feed("/rss.xml"), allowed.Reader(ct.REST, "/thin"), allowed.Reader(ct.WebSub, "/fat")
 	mapped := "::ffff:" + barred.Addr.Addr().String()
 	c.Name("barred.example.com", barred)
 
 	for i, host := range []string{barred.Addr.Addr().String(), mapped, "barred.example.com"} {
-		there := "http://" + net.JoinHostPort(host, port(barred)) + "/x"
+		there := "http://" + net.JoinHostPort(host, ct.PortOf(barred)) + "/x"
 		for _, topic := range []string{there, allowed.Redirect(fmt.Sprint("/to/", i), there)} {
 			before := c.Log.Count("--allow-net")
 			c.Register(ct.REST, thin, topic).WantRefusal("--allow-net")
 			c.Subscribe(fat, topic)
-			ct.Contains(t, lastTest(t, fat).Query.Get("hub.reason"), "--allow-net")
+			ct.Contains(t, ct.LastTest(t, fat).Query.Get("hub.reason"), "--allow-net")
 			c.Announce(topic)
 			if c.Log.Count("--allow-net") < before+2 {
 				t.Errorf("the refusals of %s are not in the log", topic)
@@ -364,13 +364,13 @@ func TestGuardKeepsTheCloudFromAnAddressThatIsNotAllowed(t *testing.T) {
 		c.Register(ct.REST, thin, feed.URL).WantRefusal("not followed")
 	}
 	c.Advance(time.Hour)
-	equal(t, "connections", barred.Connections(), 0)
+	ct.Equal(t, "connections", barred.Connections(), 0)
 }
 
 func TestWhatNoCallbackHasConfirmedIsLimited(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t, func(cfg *server.Config) { cfg.Unlimited = nil }), ct.NewFeed(t)
-	deaf, willing, from := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub), c.From(ownAddr(t))
+	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited = nil }), ct.NewFeed(t)
+	deaf, willing, from := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub), c.From(ct.OwnAddr(t))
 	deaf.Domain = deaf.Addr.Addr().String()
 	deaf.OnTest(ct.Answer(http.StatusNotFound, ""))
 	for range 3 { // these cost nothing
@@ -391,17 +391,17 @@ func TestWhatNoCallbackHasConfirmedIsLimited(t *testing.T) {
 
 	fresh, r := ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	from.PleaseNotify(ct.REST, deaf.Registration(fresh.URL)).WantRefusal()
-	equal(t, "fetches without consent", fresh.Fetches(), 0)
+	ct.Equal(t, "fetches without consent", fresh.Fetches(), 0)
 	r.Domain = r.Addr.Addr().String()
 	from.PleaseNotify(ct.REST, r.Registration(fresh.URL)).WantOK()
-	equal(t, "fetches with it", fresh.Fetches(), 1)
+	ct.Equal(t, "fetches with it", fresh.Fetches(), 1)
 	c.Advance(2 * time.Second)
 	from.Hub("subscribe", unwilling, feed.URL).WantStatus(http.StatusAccepted)
 }
 
 func TestURLIsLimitedAndALongerOneIsNotSentBack(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	long := func(bytes int) string { return feed.URL + "?" + strings.Repeat("x", bytes-len(feed.URL)-1) }
 	longest := 4096
 	if pgtest.Given() {

@@ -11,7 +11,7 @@ import (
 
 func TestLoginsStayOutOfListsAndKeysOutOfTheLog(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewSite(t), ct.NewReader(t, ct.REST)
+	c, site, r := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewSite(t), ct.NewReader(t, ct.REST)
 	keyed, guarded := site.Feed("/feed/9f8e7d6c5b4a/rss"), site.Feed("/members.xml")
 	login := strings.Replace(guarded.URL, "://", "://ann:tulip@", 1)
 	c.Subscribe(r, keyed.URL, login)
@@ -34,8 +34,8 @@ func TestLoginsStayOutOfListsAndKeysOutOfTheLog(t *testing.T) {
 func TestTopicsCoverTheSiteThatAWeblogPingNames(t *testing.T) {
 	t.Parallel()
 	feed, elsewhere := ct.NewFeed(t), ct.NewSite(t)
-	c := start(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{feed.URL} })
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{feed.URL} })
 	c.XMLRPC("weblogUpdates.extendedPing", "A blog", elsewhere.URL, feed.URL).WantOK()
 	c.Advance(time.Minute)
-	equal(t, "fetches, and connections to the other site", []int{min(1, feed.Fetches()), elsewhere.Connections()}, []int{1, 0})
+	ct.Equal(t, "fetches, and connections to the other site", []int{min(1, feed.Fetches()), elsewhere.Connections()}, []int{1, 0})
 }

@@ -11,17 +11,6 @@ import (
 // Every test closes its cloud, many with work under way, so whatever still runs at the end was leaked by Close.
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// each runs a test for each of the protocols, all in parallel.
-func each(t *testing.T, protocols []ct.Protocol, test func(*testing.T, ct.Protocol)) {
-	t.Parallel()
-	for _, p := range protocols {
-		t.Run(string(p), func(t *testing.T) {
-			t.Parallel()
-			test(t, p)
-		})
-	}
-}
-
 func TestPingInAnyProtocolReachesReadersOfEvery(t *testing.T) {
 	t.Parallel()
 	c, feed := ct.Start(t), ct.NewFeed(t)

@@ -20,7 +20,7 @@ func padded(t *testing.T, bytes int) *ct.Feed {
 
 func TestSlowPeersOfLargeFeedsHoldUpNoOtherFeed(t *testing.T) {
 	t.Parallel()
-	c, gate := start(t, maxFeed(9<<20)), ct.NewGate(t)
+	c, gate := ct.StartFrozen(t, maxFeed(9<<20)), ct.NewGate(t)
 	held, other := padded(t, 8<<20), padded(t, 2<<20)
 	slow, whole, entries := ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.PuSH)
 	c.Subscribe(slow, held.URL)
@@ -31,34 +31,34 @@ func TestSlowPeersOfLargeFeedsHoldUpNoOtherFeed(t *testing.T) {
 	c.Ping(ct.REST, held.URL).WantOK()
 	gate.Await(1)
 	reader, err := net.Dial("tcp", c.Server.Addr.String())
-	must(t, err)
+	ct.Must(t, err)
 	defer reader.Close()
 	fmt.Fprintf(reader, "GET /copy?url=%s HTTP/1.1\r\nHost: cloud\r\n\r\n", url.QueryEscape(held.URL))
 	_, err = reader.Read(make([]byte, 1))
-	must(t, err)
+	ct.Must(t, err)
 
 	other.Post("news")
 	c.Ping(ct.REST, other.URL).WantOK()
 	told, mac := whole.Await(1), hmac.New(sha256.New, []byte("key"))
-	wantBody(t, told, other.Body())
+	ct.WantBody(t, told, other.Body())
 	mac.Write([]byte(other.Body()))
-	equal(t, "the signature", told.Header.Get("X-Hub-Signature"), fmt.Sprintf("sha256=%x", mac.Sum(nil)))
-	equal(t, "the entries", ct.Titles(t, entries.Await(1).Text), []string{"news"})
+	ct.Equal(t, "the signature", told.Header.Get("X-Hub-Signature"), fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+	ct.Equal(t, "the entries", ct.Titles(t, entries.Await(1).Text), []string{"news"})
 	for _, encoding := range []string{"", "identity"} { // the first is gzip, which the client undoes
 		client := c.Client
 		if encoding != "" {
 			client = c.With("Accept-Encoding", encoding)
 		}
-		equal(t, "the copy is the feed", client.Get("/copy", "url", other.URL).WantOK().Body == other.Body(), true)
+		ct.Equal(t, "the copy is the feed", client.Get("/copy", "url", other.URL).WantOK().Body == other.Body(), true)
 	}
 	gate.Open()
-	wantBody(t, slow.Await(1), held.Body())
+	ct.WantBody(t, slow.Await(1), held.Body())
 }
 
 func TestSlowSubscribersOfSmallFeedsHoldUpNoOtherFeed(t *testing.T) {
 	t.Parallel()
 	const held = 34 // of a mebibyte's buffer each, which is more than all the memory for them
-	c, gate, feed, slow := start(t), ct.NewGate(t), padded(t, 520<<10), ct.NewReader(t, ct.WebSub)
+	c, gate, feed, slow := ct.StartFrozen(t), ct.NewGate(t), padded(t, 520<<10), ct.NewReader(t, ct.WebSub)
 	urls, quick := copies(feed, held+1), ct.NewReader(t, ct.WebSub)
 	c.Subscribe(slow, urls[:held]...)
 	c.Subscribe(quick, urls[held])
@@ -67,6 +67,6 @@ func TestSlowSubscribersOfSmallFeedsHoldUpNoOtherFeed(t *testing.T) {
 	c.Post("/websub", "hub.mode", "publish", "hub.url", strings.Join(urls[:held], ",")).WantOK()
 	gate.Await(held)
 	c.Ping(ct.REST, urls[held]).WantOK()
-	wantBody(t, quick.Await(1), feed.Body())
+	ct.WantBody(t, quick.Await(1), feed.Body())
 	gate.Open()
 }

@@ -1,4 +1,4 @@
-package server_test
+package eventlog_test
 
 import (
 	"encoding/json"
@@ -17,13 +17,13 @@ type pollAnswer struct {
 
 func pollSince(t *testing.T, c *ct.Cloud, feed *ct.Feed, since string) (p pollAnswer) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(c.Get("/poll", "url", feed.URL, "since", since, "timeout", "0").WantOK().Body), &p))
+	ct.Must(t, json.Unmarshal([]byte(c.Get("/poll", "url", feed.URL, "since", since, "timeout", "0").WantOK().Body), &p))
 	return p
 }
 
 func wantEvents(t *testing.T, what string, p pollAnswer, events int, missed bool) {
 	t.Helper()
-	equal(t, what+": events, and whether some were missed", []any{len(p.Events), p.Missed}, []any{events, missed})
+	ct.Equal(t, what+": events, and whether some were missed", []any{len(p.Events), p.Missed}, []any{events, missed})
 }
 
 func publishSome(t *testing.T, c *ct.Cloud, feed *ct.Feed, n int) (cursor string) {
@@ -40,13 +40,13 @@ func TestCursorFromWhatARestoreLostIsReported(t *testing.T) {
 	saved := publishSome(t, c, feed, 1)
 	c.Stop()
 	backup, err := os.ReadFile(c.Config.Data)
-	must(t, err)
+	ct.Must(t, err)
 	c.Resume()
 	lost := publishSome(t, c, feed, 2)
 	wantEvents(t, "across a restart", pollSince(t, c, feed, saved), 2, false)
 
 	c.Stop()
-	must(t, os.WriteFile(c.Config.Data, backup, 0o600))
+	ct.Must(t, os.WriteFile(c.Config.Data, backup, 0o600))
 	c.Resume()
 	publishSome(t, c, feed, 5)
 	after := pollSince(t, c, feed, lost)
@@ -54,7 +54,7 @@ func TestCursorFromWhatARestoreLostIsReported(t *testing.T) {
 	wantEvents(t, "once told", pollSince(t, c, feed, after.Next), 0, false)
 	wantEvents(t, "from before the backup", pollSince(t, c, feed, saved), 5, false)
 	wantEvents(t, "from the start", pollSince(t, c, feed, "0"), 6, false)
-	equal(t, "the latest changes", len(ct.Titles(t, c.Get("/changes.rss", "url", feed.URL).WantOK().Body)), 6)
+	ct.Equal(t, "the latest changes", len(ct.Titles(t, c.Get("/changes.rss", "url", feed.URL).WantOK().Body)), 6)
 }
 
 func TestCursorFromAReplacedLogIsReported(t *testing.T) {

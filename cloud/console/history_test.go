@@ -1,4 +1,4 @@
-package server_test
+package console_test
 
 import (
 	"net/http"
@@ -13,7 +13,7 @@ import (
 
 func TestHistorySaysWhatBecameOfEachPing(t *testing.T) {
 	t.Parallel()
-	c, feed, site := start(t), ct.NewFeed(t), ct.NewSite(t)
+	c, feed, site := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t)
 	good, bad := site.Reader(ct.REST, "/notify/"), site.Reader(ct.REST, "/app/notify/")
 	c.Subscribe(good, feed.URL)
 	c.Subscribe(bad, feed.URL)
@@ -28,22 +28,22 @@ func TestHistorySaysWhatBecameOfEachPing(t *testing.T) {
 	for _, r := range c.History(feed.URL, cloud.RecordPing) {
 		pings = append(pings, r.Outcome)
 	}
-	equal(t, "pings", pings, []cloud.Outcome{cloud.NotRead, cloud.Changed, cloud.Unchanged})
-	equal(t, "the feed's status", c.Last(feed.URL, cloud.RecordPing).Status, http.StatusForbidden)
-	equal(t, "deliveries", told(c, feed.URL), 1)
+	ct.Equal(t, "pings", pings, []cloud.Outcome{cloud.NotRead, cloud.Changed, cloud.Unchanged})
+	ct.Equal(t, "the feed's status", c.Last(feed.URL, cloud.RecordPing).Status, http.StatusForbidden)
+	ct.Equal(t, "deliveries", ct.Told(c, feed.URL), 1)
 	failures := slices.DeleteFunc(c.History(feed.URL, cloud.RecordNotification), func(r ct.Record) bool { return r.Failed == 0 })
 	if len(failures) != 1 || failures[0].Status != http.StatusInternalServerError || !failures[0].Next.After(c.Now()) {
 		t.Errorf("failures = %+v, want one with status 500 and a next try", failures)
 	}
-	equal(t, "pings in the log", c.Log.Count("msg=ping", feed.URL), 3)
-	equal(t, "registrations in the log", c.Log.Count("msg=registration", feed.URL), 2)
+	ct.Equal(t, "pings in the log", c.Log.Count("msg=ping", feed.URL), 3)
+	ct.Equal(t, "registrations in the log", c.Log.Count("msg=registration", feed.URL), 2)
 	c.Get("/api/feed", "url", site.URL+"/unknown.xml").WantStatus(http.StatusNotFound)
 }
 
 func TestLogAndHistoryKeepSubscribersSecrets(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
 		const path, query, secret, token, key = "path-5c1e77", "query-9b20d4", "secret-31aa08", "token-6f0c52", "key-d8e4417b"
-		c, feed := start(t), ct.NewSite(t).Feed("/rss.xml?key="+key)
+		c, feed := ct.StartFrozen(t), ct.NewSite(t).Feed("/rss.xml?key="+key)
 		r := ct.NewSite(t).Reader(p, "/"+path+"?k="+query)
 		r.Secret = secret
 		quote := func(status int) ct.Hook {
@@ -60,7 +60,7 @@ func TestLogAndHistoryKeepSubscribersSecrets(t *testing.T) {
 			}
 		}
 		r.OnTest(quote(http.StatusNotFound))
-		attempt(c, r, feed.URL)
+		ct.TrySubscribe(c, r, feed.URL)
 		r.OnTest(nil)
 		c.Subscribe(r, feed.URL)
 		c.Hub("subscribe", r, feed.URL, "hub.verify_token", token, "hub.lease_seconds", "soon").WantRefusal()
@@ -83,19 +83,19 @@ func TestLogAndHistoryKeepSubscribersSecrets(t *testing.T) {
 
 func TestSweepForgetsOldHistoryAndFeedsThatNobodyWants(t *testing.T) {
 	t.Parallel()
-	c, wanted, r := subscribed(t, ct.WebSub)
+	c, wanted, r := ct.StartSubscribed(t, ct.WebSub)
 	unwanted := ct.NewFeed(t)
 	c.Publish(wanted, "old")
 	c.Publish(unwanted, "old")
 	c.Advance(7*24*time.Hour - time.Minute)
 	c.Sweep()
-	equal(t, "pings of the unwanted feed", len(c.History(unwanted.URL, cloud.RecordPing)), 1)
+	ct.Equal(t, "pings of the unwanted feed", len(c.History(unwanted.URL, cloud.RecordPing)), 1)
 
 	c.Advance(2 * time.Minute)
 	c.Publish(wanted, "new")
 	c.Sweep()
 	c.Get("/api/feed", "url", unwanted.URL).WantStatus(http.StatusNotFound)
-	equal(t, "pings of the wanted feed", len(c.History(wanted.URL, cloud.RecordPing)), 1)
+	ct.Equal(t, "pings of the wanted feed", len(c.History(wanted.URL, cloud.RecordPing)), 1)
 	c.Publish(wanted, "newer")
 	r.Want(3)
 
@@ -106,7 +106,7 @@ func TestSweepForgetsOldHistoryAndFeedsThatNobodyWants(t *testing.T) {
 
 func TestSweepKeepsWhatIsOwed(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.PuSH)
+	c, feed, r := ct.StartSubscribed(t, ct.PuSH)
 	r.Down()
 	c.Publish(feed, "passing")
 	feed.SetPosts("staying")
@@ -116,5 +116,5 @@ func TestSweepKeepsWhatIsOwed(t *testing.T) {
 	feed.Down()
 	r.Up()
 	c.Advance(time.Hour)
-	equal(t, "entries", ct.Titles(t, r.Want(1).Text), []string{"staying", "passing"})
+	ct.Equal(t, "entries", ct.Titles(t, r.Want(1).Text), []string{"staying", "passing"})
 }

@@ -1,12 +1,7 @@
-package server_test
+package subscribe_test
 
 import (
-	"crypto/hmac"
-	"crypto/sha1"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"hash"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -17,14 +12,6 @@ import (
 	ct "rsscloud/internal/cloudtest"
 	"rsscloud/internal/server"
 )
-
-const day = 24 * time.Hour
-
-func signature(method, secret, body string) string {
-	mac := hmac.New(map[string]func() hash.Hash{"sha1": sha1.New, "sha256": sha256.New}[method], []byte(secret))
-	mac.Write([]byte(body))
-	return method + "=" + hex.EncodeToString(mac.Sum(nil))
-}
 
 // The checks that websub.rocks makes of a hub, by their numbers there.
 func TestWebSubRocks(t *testing.T) {
@@ -45,16 +32,16 @@ func TestWebSubRocks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+			c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 			r.Secret = tc.secret
 			r.OnTest(ct.Header("Content-Type", "application/octet-stream"))
 			topic := site.Serve("/topic", tc.contentType, fmt.Sprintf(tc.format, 0))
 			request := func(mode string) {
 				c.Hub(mode, r, topic, tc.more...).WantStatus(http.StatusAccepted)
 				c.Drain()
-				query := lastTest(t, r).Query
-				equal(t, "verification", []string{query.Get("hub.mode"), query.Get("hub.topic")}, []string{mode, topic})
-				equal(t, "has a lease", query.Has("hub.lease_seconds"), mode == "subscribe")
+				query := ct.LastTest(t, r).Query
+				ct.Equal(t, "verification", []string{query.Get("hub.mode"), query.Get("hub.topic")}, []string{mode, topic})
+				ct.Equal(t, "has a lease", query.Has("hub.lease_seconds"), mode == "subscribe")
 			}
 			publish := func(n int) {
 				site.Serve("/topic", tc.contentType, fmt.Sprintf(tc.format, n))
@@ -64,14 +51,14 @@ func TestWebSubRocks(t *testing.T) {
 			request("subscribe")
 			publish(1)
 			got := r.Want(1)
-			equal(t, "body", got.Text, fmt.Sprintf(tc.format, 1))
-			equal(t, "Content-Type", got.Header.Get("Content-Type"), tc.contentType)
-			equal(t, "Link", got.Header.Get("Link"), "<"+c.URL+`/websub>; rel="hub", <`+topic+`>; rel="self"`)
+			ct.Equal(t, "body", got.Text, fmt.Sprintf(tc.format, 1))
+			ct.Equal(t, "Content-Type", got.Header.Get("Content-Type"), tc.contentType)
+			ct.Equal(t, "Link", got.Header.Get("Link"), "<"+c.URL+`/websub>; rel="hub", <`+topic+`>; rel="self"`)
 			var signatures []string
 			if tc.secret != "" {
-				signatures = []string{signature("sha256", tc.secret, got.Text)}
+				signatures = []string{ct.Signature("sha256", tc.secret, got.Text)}
 			}
-			equal(t, "signature", got.Header["X-Hub-Signature"], signatures)
+			ct.Equal(t, "signature", got.Header["X-Hub-Signature"], signatures)
 			if tc.then != "" {
 				request(tc.then)
 				publish(2)
@@ -83,7 +70,7 @@ func TestWebSubRocks(t *testing.T) {
 
 func TestSignatureAndCharsetAreTrueOfTheBytes(t *testing.T) {
 	t.Parallel()
-	c := start(t)
+	c := ct.StartFrozen(t)
 	for contentType, title := range map[string][2]string{
 		"application/rss+xml; charset=utf-8":      {"café 🎉", "café 🎉"},
 		"application/rss+xml; charset=ISO-8859-1": {"caf\xe9", "café"},
@@ -98,23 +85,23 @@ func TestSignatureAndCharsetAreTrueOfTheBytes(t *testing.T) {
 		c.Announce(topic)
 
 		got := whole.Want(1)
-		equal(t, "WebSub", []string{got.Text, got.Header.Get("Content-Type"), got.Header.Get("X-Hub-Signature")},
-			[]string{body, contentType, signature("sha256", whole.Secret, body)})
+		ct.Equal(t, "WebSub", []string{got.Text, got.Header.Get("Content-Type"), got.Header.Get("X-Hub-Signature")},
+			[]string{body, contentType, ct.Signature("sha256", whole.Secret, body)})
 		got = diff.Want(1)
-		equal(t, "PuSH's signature", got.Header.Get("X-Hub-Signature"), signature("sha1", diff.Secret, got.Text))
-		equal(t, "PuSH's entries", ct.Titles(t, got.Text), []string{title[1]})
+		ct.Equal(t, "PuSH's signature", got.Header.Get("X-Hub-Signature"), ct.Signature("sha1", diff.Secret, got.Text))
+		ct.Equal(t, "PuSH's entries", ct.Titles(t, got.Text), []string{title[1]})
 		ct.Contains(t, strings.ToLower(got.Header.Get("Content-Type")), "application/rss+xml", "utf-8")
 	}
 }
 
 func TestRenewalChangesNothingUntilItIsVerified(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	wantSignedWith := func(n int, secret string) {
 		t.Helper()
 		feed.Post(strconv.Itoa(n))
 		c.Ping(ct.WebSub, feed.URL).WantOK()
-		equal(t, "signature", r.Await(n).Header.Get("X-Hub-Signature"), signature("sha256", secret, feed.Body()))
+		ct.Equal(t, "signature", r.Await(n).Header.Get("X-Hub-Signature"), ct.Signature("sha256", secret, feed.Body()))
 	}
 	r.Secret = "first"
 	c.Subscribe(r, feed.URL)
@@ -123,7 +110,7 @@ func TestRenewalChangesNothingUntilItIsVerified(t *testing.T) {
 	r.OnTest(ct.Answer(http.StatusNotFound, ""))
 	c.Hub("subscribe", r, feed.URL, "hub.lease_seconds", "60").WantStatus(http.StatusAccepted)
 	c.Drain()
-	c.Advance(9 * day)
+	c.Advance(9 * ct.Day)
 	wantSignedWith(1, "first")
 
 	gate := ct.NewGate(t)
@@ -138,12 +125,12 @@ func TestRenewalChangesNothingUntilItIsVerified(t *testing.T) {
 	r.Secret = ""
 	c.Subscribe(r, feed.URL)
 	c.Publish(feed, "unsigned")
-	equal(t, "signature", r.Want(4).Header.Get("X-Hub-Signature"), "")
+	ct.Equal(t, "signature", r.Want(4).Header.Get("X-Hub-Signature"), "")
 }
 
 func TestOnlyA2xxWithTheChallengeVerifies(t *testing.T) {
 	t.Parallel()
-	c, feed, site := start(t), ct.NewFeed(t), ct.NewSite(t)
+	c, feed, site := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t)
 	eager := site.Reader(ct.WebSub, "/eager")
 	told := map[*ct.Reader]int{}
 	for status, n := range map[int]int{200: 1, 202: 1, 302: 0, 307: 0, 404: 0, 500: 0} {
@@ -165,36 +152,36 @@ func TestOnlyA2xxWithTheChallengeVerifies(t *testing.T) {
 	challenges := map[string]bool{}
 	for r, n := range told {
 		r.Want(n)
-		equal(t, "verifications", len(r.Tests()), 1)
-		challenges[lastTest(t, r).Challenge()] = true
+		ct.Equal(t, "verifications", len(r.Tests()), 1)
+		challenges[ct.LastTest(t, r).Challenge()] = true
 	}
-	equal(t, "distinct challenges", len(challenges), len(told))
-	equal(t, "redirects followed", len(eager.Tests()), 0)
+	ct.Equal(t, "distinct challenges", len(challenges), len(told))
+	ct.Equal(t, "redirects followed", len(eager.Tests()), 0)
 }
 
 func TestLeaseIsWhatWasAskedWithinBounds(t *testing.T) {
 	t.Parallel()
-	for asked, granted := range map[string]time.Duration{"": 10 * day, "0": 10 * day, "-5": 10 * day, "3600": time.Hour, "99999999999999": 30 * day} {
+	for asked, granted := range map[string]time.Duration{"": 10 * ct.Day, "0": 10 * ct.Day, "-5": 10 * ct.Day, "3600": time.Hour, "99999999999999": 30 * ct.Day} {
 		t.Run("asking "+asked, func(t *testing.T) {
 			t.Parallel()
-			c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+			c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 			c.Hub("subscribe", r, feed.URL, "hub.lease_seconds", asked).WantStatus(http.StatusAccepted)
 			c.Drain()
-			equal(t, "lease", lastTest(t, r).Query.Get("hub.lease_seconds"), strconv.Itoa(int(granted.Seconds())))
+			ct.Equal(t, "lease", ct.LastTest(t, r).Query.Get("hub.lease_seconds"), strconv.Itoa(int(granted.Seconds())))
 			c.Advance(granted - time.Second)
 			c.Sweep()
 			c.Publish(feed, "in time")
 			c.Advance(2 * time.Second)
 			c.Publish(feed, "too late")
 			r.Want(1)
-			equal(t, "verifications", len(r.Tests()), 1)
+			ct.Equal(t, "verifications", len(r.Tests()), 1)
 		})
 	}
 }
 
 func TestUnsubscribingNeedsConsentAndIgnoresTheLease(t *testing.T) {
-	each(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		r.OnTest(ct.Answer(http.StatusNotFound, ""))
 		c.Hub("unsubscribe", r, feed.URL)
 		c.Drain()
@@ -204,10 +191,10 @@ func TestUnsubscribingNeedsConsentAndIgnoresTheLease(t *testing.T) {
 		r.OnTest(nil)
 		c.Hub("unsubscribe", r, feed.URL, "hub.lease_seconds", "soon").WantOK()
 		c.Drain()
-		c.Advance(10*day - time.Hour)
+		c.Advance(10*ct.Day - time.Hour)
 		c.Publish(feed, "two")
 		r.Want(1)
-		equal(t, "verifications", len(r.Tests()), 3)
+		ct.Equal(t, "verifications", len(r.Tests()), 3)
 	})
 }
 
@@ -219,12 +206,12 @@ func TestNeedlessEscapesNameTheSameSubscription(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, feed, r := subscribed(t, ct.WebSub)
+			c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 			topic := escape(r, feed.URL)
 			c.Subscribe(r, topic)
 			c.Publish(feed, "one")
-			equal(t, "target", r.Want(1).RequestURI, "/notify")
-			equal(t, "the topic as it was last spelled", r.Want(1).Feed, topic)
+			ct.Equal(t, "target", r.Want(1).RequestURI, "/notify")
+			ct.Equal(t, "the topic as it was last spelled", r.Want(1).Feed, topic)
 			c.Hub("unsubscribe", r, feed.URL).WantOK()
 			c.Drain()
 			c.Publish(feed, "two")
@@ -235,7 +222,7 @@ func TestNeedlessEscapesNameTheSameSubscription(t *testing.T) {
 
 func TestLaterRequestWinsOverASlowerEarlierOne(t *testing.T) {
 	t.Parallel()
-	c, feed, r, gate := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub), ct.NewGate(t)
+	c, feed, r, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub), ct.NewGate(t)
 	r.OnTest(gate.Hold)
 	c.Hub("subscribe", r, feed.URL).WantOK()
 	gate.Await(1)
@@ -251,32 +238,32 @@ func TestLaterRequestWinsOverASlowerEarlierOne(t *testing.T) {
 func TestRefusedTopicIsAcceptedAndThenDenied(t *testing.T) {
 	t.Parallel()
 	ours, theirs, r := ct.NewFeed(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.WebSub, "/cb?k=7")
-	c := start(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{ours.URL} })
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{ours.URL} })
 	c.Hub("subscribe", r, theirs.URL).WantStatus(http.StatusAccepted)
 	c.Drain()
 	c.Advance(time.Hour)
-	query := lastTest(t, r).Query
-	equal(t, "denial", []string{query.Get("k"), query.Get("hub.mode"), query.Get("hub.topic")}, []string{"7", "denied", theirs.URL})
+	query := ct.LastTest(t, r).Query
+	ct.Equal(t, "denial", []string{query.Get("k"), query.Get("hub.mode"), query.Get("hub.topic")}, []string{"7", "denied", theirs.URL})
 	ct.Contains(t, query.Get("hub.reason"), "--topics")
-	equal(t, "calls", len(r.Tests()), 1)
+	ct.Equal(t, "calls", len(r.Tests()), 1)
 }
 
 func TestTopicUnreadableJustNowIsNoReasonToDeny(t *testing.T) {
-	each(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, p)
+	ct.ForEachProtocol(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p)
 		feed.OnFetch(ct.Answer(http.StatusServiceUnavailable, ""))
 		c.Subscribe(r, feed.URL)
 		c.Ping(p, feed.URL).WantStatus(http.StatusNoContent)
 		c.Drain()
 		feed.OnFetch(nil)
 		c.Advance(6 * time.Second)
-		equal(t, "entries", ct.Titles(t, r.Want(1).Text), []string{"first"})
+		ct.Equal(t, "entries", ct.Titles(t, r.Want(1).Text), []string{"first"})
 	})
 }
 
 func TestPendingVerificationSurvivesARestart(t *testing.T) {
-	each(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed, r, gate := start(t), ct.NewFeed(t), ct.NewReader(t, p), ct.NewGate(t)
+	ct.ForEachProtocol(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
+		c, feed, r, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p), ct.NewGate(t)
 		r.Secret = "tulip"
 		r.OnTest(gate.Hold)
 		c.Hub("subscribe", r, feed.URL, map[ct.Protocol][]string{ct.PuSH: {"hub.verify", "async"}}[p]...).WantStatus(http.StatusAccepted)
@@ -287,17 +274,17 @@ func TestPendingVerificationSurvivesARestart(t *testing.T) {
 		c.Drain()
 		c.Publish(feed, "news")
 		got := r.Want(1)
-		equal(t, "signature", got.Header.Get("X-Hub-Signature"), signature(map[ct.Protocol]string{ct.WebSub: "sha256", ct.PuSH: "sha1"}[p], r.Secret, got.Text))
+		ct.Equal(t, "signature", got.Header.Get("X-Hub-Signature"), ct.Signature(map[ct.Protocol]string{ct.WebSub: "sha256", ct.PuSH: "sha1"}[p], r.Secret, got.Text))
 	})
 }
 
 func TestLinkNamesTheHubAsTheSubscriberDid(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t, func(cfg *server.Config) { cfg.PublicURL = "https://cloud.example.com/push" }), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.PublicURL = "https://cloud.example.com/push" }), ct.NewFeed(t)
 	for _, path := range []string{"/hub", "/websub/", "/push/hub"} {
 		site := ct.NewSite(t, ct.TLS)
 		r := site.Reader(ct.WebSub, "/cb")
-		c.Post(path, "hub.mode", "subscribe", "hub.topic", feed.URL, "hub.callback", c.Name("r"+port(site)+".example.com", site)+r.Path).WantOK()
+		c.Post(path, "hub.mode", "subscribe", "hub.topic", feed.URL, "hub.callback", c.Name("r"+ct.PortOf(site)+".example.com", site)+r.Path).WantOK()
 		c.Drain()
 		c.Publish(feed, path)
 		ct.Contains(t, r.Want(1).Header.Get("Link"), "<https://cloud.example.com/push"+strings.TrimPrefix(path, "/push")+`>; rel="hub"`)
@@ -306,7 +293,7 @@ func TestLinkNamesTheHubAsTheSubscriberDid(t *testing.T) {
 
 func TestEveryFormOfPublish(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	a, b := site.Feed("/a.xml?tags=x,y"), site.Feed("/b.xml")
 	c.Subscribe(r, a.URL, b.URL)
 	for i, fields := range [][]string{
@@ -327,7 +314,7 @@ func TestEveryFormOfPublish(t *testing.T) {
 
 func TestBadRequestNamesItsParameterAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	r.Secret = strings.Repeat("s", 199)
 	c.Subscribe(r, feed.URL)
 	for _, bad := range [][2]string{
@@ -345,6 +332,6 @@ func TestBadRequestNamesItsParameterAndChangesNothing(t *testing.T) {
 	c.Post("/websub", "hub.mode", "publish").WantStatus(http.StatusBadRequest).WantRefusal("hub.url")
 	c.Ping(ct.WebSub, "rss.xml").WantStatus(http.StatusBadRequest).WantRefusal("hub.url")
 	c.Publish(feed, "news")
-	equal(t, "verifications", len(r.Tests()), 1)
-	equal(t, "signature", r.Want(1).Header.Get("X-Hub-Signature"), signature("sha256", r.Secret, feed.Body()))
+	ct.Equal(t, "verifications", len(r.Tests()), 1)
+	ct.Equal(t, "signature", r.Want(1).Header.Get("X-Hub-Signature"), ct.Signature("sha256", r.Secret, feed.Body()))
 }

@@ -1,4 +1,4 @@
-package server_test
+package eventlog_test
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package server_test
+package delivery_test
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 
 func TestRetriesDoubleUpToAnHour(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	r.OnNotify(ct.Answer(http.StatusInternalServerError, ""))
 	c.Publish(feed, "news")
 	for i := range 15 {
@@ -25,7 +25,7 @@ func TestRetriesDoubleUpToAnHour(t *testing.T) {
 			t.Fatalf("the pause after failure %d is %s, want a little under %s", i+1, pause, most)
 		}
 		c.Advance(pause - 10*time.Millisecond)
-		equal(t, "attempts before the pause is over", len(r.Attempts()), i+1)
+		ct.Equal(t, "attempts before the pause is over", len(r.Attempts()), i+1)
 		c.Advance(20 * time.Millisecond)
 	}
 	r.OnNotify(nil)
@@ -47,8 +47,8 @@ func TestRetryNeedsNobodyToMoveTheClock(t *testing.T) {
 }
 
 func TestRetryAfterIsHonouredEvenByANewChange(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		r.OnNotify(ct.Answer(http.StatusTooManyRequests, "", "Retry-After", "600"))
 		c.Publish(feed, "one")
 		r.OnNotify(nil)
@@ -62,7 +62,7 @@ func TestRetryAfterIsHonouredEvenByANewChange(t *testing.T) {
 
 func TestNewChangeHastensADistantRetry(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.WebSub)
+	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	r.OnNotify(ct.Answer(http.StatusServiceUnavailable, ""))
 	c.Publish(feed, "one")
 	for range 12 {
@@ -72,12 +72,12 @@ func TestNewChangeHastensADistantRetry(t *testing.T) {
 	c.Advance(2 * time.Minute)
 	r.Want(0)
 	c.Publish(feed, "two")
-	equal(t, "body", r.Want(1).Text, feed.Body())
+	ct.Equal(t, "body", r.Want(1).Text, feed.Body())
 }
 
 func TestSubscriberThatRecoversGetsOneNotificationWithNoNewPing(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		for i, fail := range []func(){
 			func() { r.OnNotify(ct.Answer(http.StatusNotFound, "")) },
 			func() { r.OnNotify(ct.Answer(http.StatusServiceUnavailable, "")) },
@@ -87,14 +87,14 @@ func TestSubscriberThatRecoversGetsOneNotificationWithNoNewPing(t *testing.T) {
 			c.Publish(feed, strconv.Itoa(i))
 			c.Advance(20 * time.Second)
 		}
-		equal(t, "cause", c.Last(feed.URL, cloud.RecordNotification).Cause, cloud.CauseUnreachable)
+		ct.Equal(t, "cause", c.Last(feed.URL, cloud.RecordNotification).Cause, cloud.CauseUnreachable)
 		c.Restart()
 		r.OnNotify(nil)
 		r.Up()
 		c.Advance(time.Minute)
 		c.Advance(time.Hour)
 		if got := r.Want(1); p.Fat() {
-			equal(t, "newest entries", ct.Titles(t, got.Text)[:3], []string{"2", "1", "0"})
+			ct.Equal(t, "newest entries", ct.Titles(t, got.Text)[:3], []string{"2", "1", "0"})
 		}
 		c.Publish(feed, "later")
 		r.Want(2)
@@ -102,16 +102,16 @@ func TestSubscriberThatRecoversGetsOneNotificationWithNoNewPing(t *testing.T) {
 }
 
 func TestGoneEndsTheSubscription(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		r.OnNotify(ct.Answer(http.StatusGone, ""))
 		c.Publish(feed, "one")
 		r.OnNotify(nil)
 		c.Advance(time.Hour)
 		c.Publish(feed, "two")
-		c.Advance(10*day - 2*time.Hour) // PuSH's re-verification is due
+		c.Advance(10*ct.Day - 2*time.Hour) // PuSH's re-verification is due
 		c.Publish(feed, "three")
-		equal(t, "attempts", len(r.Attempts()), 1)
+		ct.Equal(t, "attempts", len(r.Attempts()), 1)
 		c.Subscribe(r, feed.URL)
 		c.Publish(feed, "four")
 		r.Want(1)
@@ -120,7 +120,7 @@ func TestGoneEndsTheSubscription(t *testing.T) {
 
 func TestGoneDoesNotEndASubscriptionRenewedSince(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	gate := ct.NewGate(t)
 	r.OnNotify(func(w http.ResponseWriter, req *ct.Request) bool {
 		return gate.Hold(w, req) || ct.Answer(http.StatusGone, "")(w, req)
@@ -157,7 +157,7 @@ func TestReplyIsJudgedByItsProtocol(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, feed, r := subscribed(t, tc.protocol)
+			c, feed, r := ct.StartSubscribed(t, tc.protocol)
 			r.OnNotify(tc.answer)
 			c.Publish(feed, "news")
 			r.OnNotify(nil)
@@ -168,25 +168,25 @@ func TestReplyIsJudgedByItsProtocol(t *testing.T) {
 }
 
 func TestOnlyRSSCloudFollowsARedirectAndOnlyOnTheSameHost(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		moved, elsewhere := r.Reader(p, "/moved"), ct.NewSite(t).Reader(p, "/notify")
 		r.OnNotify(ct.Answer(http.StatusFound, "", "Location", c.Name("other.example.com", elsewhere.Site)+"/notify"))
 		c.Publish(feed, "news")
-		equal(t, "connections to another host", elsewhere.Connections(), 0)
+		ct.Equal(t, "connections to another host", elsewhere.Connections(), 0)
 		r.OnNotify(ct.Answer(http.StatusFound, "", "Location", moved.Path))
 		c.Advance(time.Minute)
 		if p.Fat() {
 			moved.Want(0)
 		} else {
-			equal(t, "feed", moved.Want(1).Feed, feed.URL)
+			ct.Equal(t, "feed", moved.Want(1).Feed, feed.URL)
 		}
 	})
 }
 
 func TestChangesDuringADeliveryFollowItAsOne(t *testing.T) {
-	each(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed, slow := subscribed(t, p)
+	ct.ForEachProtocol(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
+		c, feed, slow := ct.StartSubscribed(t, p)
 		quick, gate := ct.NewReader(t, p), ct.NewGate(t)
 		c.Subscribe(quick, feed.URL)
 		slow.OnNotify(gate.Hold)
@@ -196,18 +196,18 @@ func TestChangesDuringADeliveryFollowItAsOne(t *testing.T) {
 			quick.Await(i + 1)
 		}
 		gate.Await(1)
-		equal(t, "notifications open at once", gate.Arrived(), 1)
+		ct.Equal(t, "notifications open at once", gate.Arrived(), 1)
 		gate.Open()
 		c.Drain()
-		equal(t, "newest entries of the second", ct.Titles(t, slow.Want(2).Text)[:3], []string{"3", "2", "1"})
+		ct.Equal(t, "newest entries of the second", ct.Titles(t, slow.Want(2).Text)[:3], []string{"3", "2", "1"})
 	})
 }
 
 func TestRacingChangesNeverArriveOutOfOrder(t *testing.T) {
 	t.Parallel()
 	const last = 40
-	c, feed := start(t), ct.NewFeed(t)
-	whole, diffs := crowd(t, c, ct.WebSub, 5, feed.URL), crowd(t, c, ct.PuSH, 5, feed.URL)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	whole, diffs := ct.SubscribeMany(t, c, ct.WebSub, 5, feed.URL), ct.SubscribeMany(t, c, ct.PuSH, 5, feed.URL)
 	for _, r := range slices.Concat(whole, diffs) {
 		r.OnNotify(func(w http.ResponseWriter, req *ct.Request) bool {
 			return len(r.Attempts())%4 == 2 && ct.Answer(http.StatusInternalServerError, "")(w, req)
@@ -232,7 +232,7 @@ func TestRacingChangesNeverArriveOutOfOrder(t *testing.T) {
 			}
 			newest = got
 		}
-		equal(t, "the last version", newest, want[last-1])
+		ct.Equal(t, "the last version", newest, want[last-1])
 	}
 	for _, r := range diffs {
 		var got []string
@@ -241,14 +241,14 @@ func TestRacingChangesNeverArriveOutOfOrder(t *testing.T) {
 			slices.Reverse(titles)
 			got = append(got, titles...)
 		}
-		equal(t, "entries", got, want)
+		ct.Equal(t, "entries", got, want)
 	}
 }
 
 func TestSlowSubscribersHoldUpNobodyAndTimeOut(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t, ct.Timeout(4*time.Second)), ct.NewFeed(t)
-	readers := crowd(t, c, ct.REST, 20, feed.URL)
+	c, feed := ct.StartFrozen(t, ct.Timeout(4*time.Second)), ct.NewFeed(t)
+	readers := ct.SubscribeMany(t, c, ct.REST, 20, feed.URL)
 	gate := ct.NewGate(t)
 	readers[0].OnNotify(gate.Hold)
 	readers[1].OnNotify(func(w http.ResponseWriter, r *ct.Request) bool {
@@ -273,16 +273,16 @@ func TestSlowSubscribersHoldUpNobodyAndTimeOut(t *testing.T) {
 		}
 		return n
 	}
-	equal(t, "timeouts by the time that the others were told", timedOut(), 0)
+	ct.Equal(t, "timeouts by the time that the others were told", timedOut(), 0)
 	c.Drain()
-	equal(t, "timeouts", timedOut(), 2)
+	ct.Equal(t, "timeouts", timedOut(), 2)
 }
 
 func TestLargeFanOutTellsEachOnceDespiteStragglersAndFailures(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := start(t), ct.NewFeed(t), ct.NewGate(t)
-	quick := slices.Concat(crowd(t, c, ct.REST, 350, feed.URL), crowd(t, c, ct.PuSH, 200, feed.URL))
-	slow, failing := crowd(t, c, ct.XMLRPC, 30, feed.URL), crowd(t, c, ct.WebSub, 30, feed.URL)
+	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
+	quick := slices.Concat(ct.SubscribeMany(t, c, ct.REST, 350, feed.URL), ct.SubscribeMany(t, c, ct.PuSH, 200, feed.URL))
+	slow, failing := ct.SubscribeMany(t, c, ct.XMLRPC, 30, feed.URL), ct.SubscribeMany(t, c, ct.WebSub, 30, feed.URL)
 	for i := range slow {
 		slow[i].OnNotify(gate.Hold)
 		failing[i].OnNotify(ct.Answer(http.StatusBadGateway, ""))
@@ -303,13 +303,13 @@ func TestLargeFanOutTellsEachOnceDespiteStragglersAndFailures(t *testing.T) {
 	for _, r := range all {
 		r.Want(1)
 	}
-	equal(t, "deliveries in the history", told(c, feed.URL), len(all))
+	ct.Equal(t, "deliveries in the history", ct.Told(c, feed.URL), len(all))
 }
 
 func TestFanOutCutShortByAStopIsFinishedAtTheNextStart(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := start(t), ct.NewFeed(t), ct.NewGate(t)
-	readers := crowd(t, c, ct.PuSH, 300, feed.URL)
+	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
+	readers := ct.SubscribeMany(t, c, ct.PuSH, 300, feed.URL)
 	for _, r := range readers {
 		r.OnNotify(gate.Hold)
 	}
@@ -324,13 +324,13 @@ func TestFanOutCutShortByAStopIsFinishedAtTheNextStart(t *testing.T) {
 	c.Resume()
 	c.Drain()
 	for _, r := range readers {
-		equal(t, "entries", ct.Titles(t, r.Want(1).Text), []string{"news"})
+		ct.Equal(t, "entries", ct.Titles(t, r.Want(1).Text), []string{"news"})
 	}
 }
 
 func TestCleanStopFinishesWhatIsUnderWay(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	gate := ct.NewGate(t)
 	r.OnNotify(gate.Hold)
 	feed.Post("news")
@@ -339,6 +339,6 @@ func TestCleanStopFinishesWhatIsUnderWay(t *testing.T) {
 	time.AfterFunc(100*time.Millisecond, gate.Open) // a slow answer
 	c.Restart()
 	c.Advance(time.Hour)
-	equal(t, "attempts", len(r.Attempts()), 1)
+	ct.Equal(t, "attempts", len(r.Attempts()), 1)
 	r.Want(1)
 }

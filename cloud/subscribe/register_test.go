@@ -1,4 +1,4 @@
-package server_test
+package subscribe_test
 
 import (
 	"encoding/json"
@@ -20,28 +20,28 @@ import (
 )
 
 func TestEveryTransportRegistersEveryProtocol(t *testing.T) {
-	each(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed := start(t), ct.NewSite(t).Feed("/rss.xml?a=1&b=%3C2%3E")
+	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
+		c, feed := ct.StartFrozen(t), ct.NewSite(t).Feed("/rss.xml?a=1&b=%3C2%3E")
 		readers := []*ct.Reader{ct.NewReader(t, ct.REST), ct.NewReader(t, ct.XMLRPC), ct.NewReader(t, ct.SOAP)}
 		for _, r := range readers {
 			c.Register(via, r, feed.URL).WantOK()
-			equal(t, "tests of consent", len(r.Tests()), 1)
+			ct.Equal(t, "tests of consent", len(r.Tests()), 1)
 		}
 		c.Publish(feed, "news")
 		for _, r := range readers {
 			got := r.Want(1)
-			equal(t, "feed", got.Feed, feed.URL)
+			ct.Equal(t, "feed", got.Feed, feed.URL)
 			if r.Protocol != ct.REST {
-				equal(t, "procedure", got.Procedure, ct.Procedure)
+				ct.Equal(t, "procedure", got.Procedure, ct.Procedure)
 			}
 		}
-		equal(t, "fetches: one baseline and one check", feed.Fetches(), 2)
+		ct.Equal(t, "fetches: one baseline and one check", feed.Fetches(), 2)
 	})
 }
 
 func TestRESTReplyTakesTheShapeThatAcceptPrefers(t *testing.T) {
 	t.Parallel()
-	c, feed, reader := start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c, feed, reader := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	for accept, wantJSON := range map[string]bool{
 		"": false, "*/*": false, "text/html": false, "application/xml": false, "application/json;q=0.5, text/xml": false,
 		"application/json": true, "Application/JSON, */*": true, "text/xml;q=0.1, application/json": true,
@@ -54,7 +54,7 @@ func TestRESTReplyTakesTheShapeThatAcceptPrefers(t *testing.T) {
 		}{
 			{client.Post("/ping", "url", feed.URL), "result", "Thanks for the ping.", true},
 			{client.Post("/ping"), "result", "missing from the request body: url", false},
-			{client.Post("/pleaseNotify", "port", port(reader.Site), "path", reader.Path, "url1", feed.URL), "notifyResult", "expire in 24 hours", true},
+			{client.Post("/pleaseNotify", "port", ct.PortOf(reader.Site), "path", reader.Path, "url1", feed.URL), "notifyResult", "expire in 24 hours", true},
 			{client.Post("/pleaseNotify", "path", "/", "protocol", "gopher"), "notifyResult", "is unsupported", false},
 		} {
 			var got struct {
@@ -64,14 +64,14 @@ func TestRESTReplyTakesTheShapeThatAcceptPrefers(t *testing.T) {
 			}
 			body := []byte(call.reply.WantStatus(http.StatusOK).Body)
 			if wantJSON {
-				must(t, json.Unmarshal(body, &got))
+				ct.Must(t, json.Unmarshal(body, &got))
 				ct.Contains(t, call.reply.Header.Get("Content-Type"), "application/json")
 			} else {
-				must(t, xml.Unmarshal(body, &got))
+				ct.Must(t, xml.Unmarshal(body, &got))
 				ct.Contains(t, call.reply.Header.Get("Content-Type"), "xml")
-				equal(t, "root element", got.XMLName.Local, call.root)
+				ct.Equal(t, "root element", got.XMLName.Local, call.root)
 			}
-			equal(t, "success", got.Success, call.success)
+			ct.Equal(t, "success", got.Success, call.success)
 			ct.Contains(t, got.Message, call.message)
 		}
 	}
@@ -79,18 +79,18 @@ func TestRESTReplyTakesTheShapeThatAcceptPrefers(t *testing.T) {
 
 func TestXMLRPCRefusalIsFaultFour(t *testing.T) {
 	t.Parallel()
-	reply := start(t).XMLRPC("rssCloud.ping", "ftp://blog.example.com/").WantStatus(http.StatusOK).WantRefusal("must start with http")
+	reply := ct.StartFrozen(t).XMLRPC("rssCloud.ping", "ftp://blog.example.com/").WantStatus(http.StatusOK).WantRefusal("must start with http")
 	var fault struct {
 		Codes []int `xml:"fault>value>struct>member>value>int"`
 	}
-	must(t, xml.Unmarshal([]byte(reply.Body), &fault))
-	equal(t, "faultCode", fault.Codes, []int{4})
+	ct.Must(t, xml.Unmarshal([]byte(reply.Body), &fault))
+	ct.Equal(t, "faultCode", fault.Codes, []int{4})
 }
 
 // proxyTo starts a reverse proxy that calls the cloud from its own address, and says that the caller was forwardedFor.
 func proxyTo(t *testing.T, c *ct.Cloud, from netip.Addr, forwardedFor string) *ct.Client {
 	target, err := url.Parse(c.URL)
-	must(t, err)
+	ct.Must(t, err)
 	dialer := &net.Dialer{LocalAddr: net.TCPAddrFromAddrPort(netip.AddrPortFrom(from, 0))}
 	proxy := &httputil.ReverseProxy{
 		Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true},
@@ -106,14 +106,14 @@ func proxyTo(t *testing.T, c *ct.Cloud, from netip.Addr, forwardedFor string) *c
 
 func TestForwardedAddressIsBelievedOnlyFromATrustedProxy(t *testing.T) {
 	t.Parallel()
-	trusted, untrusted := ownAddr(t), ownAddr(t)
-	c := start(t, func(cfg *server.Config) { cfg.TrustedProxies = only(trusted) })
+	trusted, untrusted := ct.OwnAddr(t), ct.OwnAddr(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.TrustedProxies = ct.OnlyAddr(trusted) })
 	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	atProxy := ct.NewSite(t, ct.At(netip.AddrPortFrom(untrusted, reader.Addr.Port())))
 
 	proxyTo(t, c, untrusted, reader.Addr.Addr().String()).PleaseNotify(ct.REST, reader.Registration(feed.URL)).
 		WantRefusal(atProxy.URL, "--trusted-proxy")
-	equal(t, "connections to the forwarded address", reader.Connections(), 0)
+	ct.Equal(t, "connections to the forwarded address", reader.Connections(), 0)
 
 	proxyTo(t, c, trusted, reader.Addr.Addr().String()).PleaseNotify(ct.REST, reader.Registration(feed.URL)).WantOK()
 	c.Publish(feed, "news")
@@ -123,11 +123,11 @@ func TestForwardedAddressIsBelievedOnlyFromATrustedProxy(t *testing.T) {
 func TestRefusalBehindAnUntrustedProxyDoesNotAdviseAllowingIt(t *testing.T) {
 	t.Parallel()
 	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.REST)
-	c := start(t, func(cfg *server.Config) { cfg.Outbound.Allow = only(feed.Addr.Addr()) })
-	atProxy := ct.NewSite(t, ct.At(netip.AddrPortFrom(ownAddr(t), reader.Addr.Port())))
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Outbound.Allow = ct.OnlyAddr(feed.Addr.Addr()) })
+	atProxy := ct.NewSite(t, ct.At(netip.AddrPortFrom(ct.OwnAddr(t), reader.Addr.Port())))
 	reply := proxyTo(t, c, atProxy.Addr.Addr(), reader.Addr.Addr().String()).PleaseNotify(ct.REST, reader.Registration(feed.URL))
 	ct.Lacks(t, reply.WantRefusal("--trusted-proxy").Message, "--allow-net")
-	equal(t, "connections to the proxy's machine", atProxy.Connections(), 0)
+	ct.Equal(t, "connections to the proxy's machine", atProxy.Connections(), 0)
 }
 
 func TestCallersAddressMakesTheCallbackInEitherFamily(t *testing.T) {
@@ -136,8 +136,8 @@ func TestCallersAddressMakesTheCallbackInEitherFamily(t *testing.T) {
 	if !ct.CanListen(six) {
 		t.Skip("this machine has no IPv6 loopback")
 	}
-	proxy := ownAddr(t)
-	c := start(t, func(cfg *server.Config) { cfg.Listen, cfg.TrustedProxies = six.String(), only(proxy) })
+	proxy := ct.OwnAddr(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Listen, cfg.TrustedProxies = six.String(), ct.OnlyAddr(proxy) })
 	feed, reader6, reader4 := ct.NewFeed(t), ct.NewSite(t, ct.At(six)).Reader(ct.REST, "/notify"), ct.NewReader(t, ct.REST)
 	c.Subscribe(reader6, feed.URL)
 
@@ -148,14 +148,14 @@ func TestCallersAddressMakesTheCallbackInEitherFamily(t *testing.T) {
 	proxyTo(t, c, proxy, "::ffff:"+reader4.Addr.Addr().String()).PleaseNotify(ct.REST, reader4.Registration(feed.URL)).WantOK()
 
 	c.Publish(feed, "news")
-	equal(t, "IPv6 host", reader6.Want(1).Host, "[::1]:"+port(reader6.Site))
-	equal(t, "IPv4 host", reader4.Want(1).Host, reader4.Addr.String())
-	equal(t, "tests of the IPv4 reader", len(reader4.Tests()), 2)
+	ct.Equal(t, "IPv6 host", reader6.Want(1).Host, "[::1]:"+ct.PortOf(reader6.Site))
+	ct.Equal(t, "IPv4 host", reader4.Want(1).Host, reader4.Addr.String())
+	ct.Equal(t, "tests of the IPv4 reader", len(reader4.Tests()), 2)
 }
 
 func TestHTTPSPostMeansTLS(t *testing.T) {
-	each(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed, reader := start(t), ct.NewFeed(t), ct.NewSite(t, ct.TLS).Reader(ct.REST, "/notify")
+	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
+		c, feed, reader := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t, ct.TLS).Reader(ct.REST, "/notify")
 		c.Name("reader.example.com", reader.Site)
 		c.Name("reader.example.net", reader.Site)
 		r := reader.Registration(feed.URL)
@@ -164,47 +164,47 @@ func TestHTTPSPostMeansTLS(t *testing.T) {
 		r.Domain = "reader.example.com"
 		c.PleaseNotify(via, r).WantOK()
 		c.Publish(feed, "news")
-		equal(t, "server name of the notification", reader.Want(1).TLS.ServerName, r.Domain)
+		ct.Equal(t, "server name of the notification", reader.Want(1).TLS.ServerName, r.Domain)
 	})
 }
 
 func TestPort443MeansTLS(t *testing.T) {
-	each(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed := start(t), ct.NewFeed(t)
+	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
+		c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 		r := ct.Registration{Domain: "reader.example.com", Port: 443, Path: "/notify", Protocol: ct.REST, Feeds: []string{feed.URL}}
 		// This much needs no privileges.
 		c.PleaseNotify(via, r).WantRefusal("https://reader.example.com:443/notify", "could not be looked up")
 
-		reader := siteAtPort(t, 443, ct.TLS).Reader(ct.REST, r.Path)
+		reader := ct.SiteAtPort(t, 443, ct.TLS).Reader(ct.REST, r.Path)
 		c.Name(r.Domain, reader.Site)
 		c.PleaseNotify(via, r).WantOK()
 		c.Publish(feed, "news")
-		equal(t, "host", reader.Want(1).Host, r.Domain)
+		ct.Equal(t, "host", reader.Want(1).Host, r.Domain)
 	})
 }
 
 func TestChallengeGoesToTheNamedDomain(t *testing.T) {
 	t.Parallel()
-	c, feed, own, other := start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST)
+	c, feed, own, other := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST)
 	c.Name("own.example.com", own.Site)
 	otherURL := c.Name("other.example.com", other.Site)
 	own.Domain, other.Domain = "own.example.com", "other.example.com"
 	other.OnTest(ct.Answer(http.StatusNotFound, ""))
 
 	c.From(own.Addr.Addr()).Register(ct.REST, other, feed.URL).WantRefusal(otherURL+"/notify", "404")
-	equal(t, "challenges to the named domain", len(other.Tests()), 1)
-	equal(t, "connections to the caller", own.Connections(), 0)
+	ct.Equal(t, "challenges to the named domain", len(other.Tests()), 1)
+	ct.Equal(t, "connections to the caller", own.Connections(), 0)
 
 	c.Subscribe(own, feed.URL)
-	equal(t, "the challenge's feed", own.Tests()[0].Query.Get("url"), feed.URL)
+	ct.Equal(t, "the challenge's feed", own.Tests()[0].Query.Get("url"), feed.URL)
 	c.Publish(feed, "news")
 	own.Want(1)
 	other.Want(0)
 }
 
 func TestChallengeMustBeEchoedAlone(t *testing.T) {
-	each(t, []ct.Protocol{ct.REST, ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed := start(t), ct.NewFeed(t)
+	ct.ForEachProtocol(t, []ct.Protocol{ct.REST, ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
+		c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 		for i, echo := range []struct {
 			format string
 			told   int
@@ -215,17 +215,17 @@ func TestChallengeMustBeEchoedAlone(t *testing.T) {
 				fmt.Fprintf(w, echo.format, req.Challenge())
 				return true
 			})
-			attempt(c, r, feed.URL)
+			ct.TrySubscribe(c, r, feed.URL)
 			c.Publish(feed, strconv.Itoa(i))
 			r.Want(echo.told)
 		}
-		equal(t, "refusals that give the reason", c.Log.Count("refused", "held more than the challenge"), 1)
+		ct.Equal(t, "refusals that give the reason", c.Log.Count("refused", "held more than the challenge"), 1)
 	})
 }
 
 func TestCallbackKeepsItsOwnQuery(t *testing.T) {
-	each(t, []ct.Protocol{ct.REST, ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed := start(t), ct.NewFeed(t)
+	ct.ForEachProtocol(t, []ct.Protocol{ct.REST, ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
+		c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 		for _, path := range []string{"/index.php?c=push&k=a%2Bb", "/?action=notify", "/a//b?hub.mode=mine&url=mine"} {
 			r := ct.NewSite(t).Reader(p, path)
 			r.Domain = r.Addr.Addr().String()
@@ -234,14 +234,14 @@ func TestCallbackKeepsItsOwnQuery(t *testing.T) {
 				t.Errorf("the challenge went to %s, want %s&…", got, path)
 			}
 			c.Publish(feed, path)
-			equal(t, "the notification's target", r.Want(1).RequestURI, path)
+			ct.Equal(t, "the notification's target", r.Want(1).RequestURI, path)
 		}
 	})
 }
 
 func TestPageThatSaysOKToAnythingCannotBeSignedUpForRPC(t *testing.T) {
-	each(t, []ct.Protocol{ct.XMLRPC, ct.SOAP}, func(t *testing.T, p ct.Protocol) {
-		c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, p)
+	ct.ForEachProtocol(t, []ct.Protocol{ct.XMLRPC, ct.SOAP}, func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p)
 		for _, page := range []string{"", "<html>Welcome</html>"} {
 			r.OnTest(ct.Answer(http.StatusOK, page))
 			c.Register(ct.REST, r, feed.URL).WantRefusal("when we tested the handler")
@@ -253,12 +253,12 @@ func TestPageThatSaysOKToAnythingCannotBeSignedUpForRPC(t *testing.T) {
 
 func TestUntypedXMLRPCValuesAreStrings(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	untyped := strings.NewReplacer("<value><string></string></value>", "<value/>", "<string>", "", "</string>", "")
 	call := func(method string, args ...any) {
 		c.From(r.Addr.Addr()).Do(http.MethodPost, "/RPC2", "text/xml", untyped.Replace(ct.MethodCall(method, args...))).As(ct.XMLRPC).WantOK()
 	}
-	call("rssCloud.pleaseNotify", "", port(r.Site), r.Path, "http-post", []string{feed.URL})
+	call("rssCloud.pleaseNotify", "", ct.PortOf(r.Site), r.Path, "http-post", []string{feed.URL})
 	feed.Post("news")
 	call("rssCloud.ping", feed.URL)
 	c.Drain()
@@ -268,7 +268,7 @@ func TestUntypedXMLRPCValuesAreStrings(t *testing.T) {
 func TestXMLRPCInLatin1(t *testing.T) {
 	t.Parallel()
 	const declaration = `<?xml version="1.0" encoding="ISO-8859-1"?>`
-	c, site := start(t), ct.NewSite(t)
+	c, site := ct.StartFrozen(t), ct.NewSite(t)
 	for _, path := range []string{"/plain.xml", "/café.xml"} {
 		feed, r := site.Feed(path), ct.NewReader(t, ct.XMLRPC)
 		answer := ct.Answer(http.StatusOK, declaration+"<!-- re\xe7u --><methodResponse><params><param><value><boolean>1</boolean></value></param></params></methodResponse>")
@@ -280,17 +280,17 @@ func TestXMLRPCInLatin1(t *testing.T) {
 		c.Do(http.MethodPost, "/RPC2", "text/xml", latin1.Replace(ct.MethodCall("rssCloud.ping", feed.URL))).As(ct.XMLRPC).WantOK()
 		c.Drain()
 		c.Advance(time.Hour)
-		equal(t, "feeds notified", feedsOf(r.Attempts()), []string{feed.URL})
-		equal(t, "deliveries in the history", told(c, feed.URL), 1)
+		ct.Equal(t, "feeds notified", ct.FeedsOf(r.Attempts()), []string{feed.URL})
+		ct.Equal(t, "deliveries in the history", ct.Told(c, feed.URL), 1)
 	}
 }
 
 func TestRegistrationKeepsTheReadableFeedsAndReportsEach(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
 	a, b, gone := site.Feed("/a.xml"), site.Feed("/b.xml"), site.URL+"/gone.xml"
 	reply := c.From(r.Addr.Addr()).With("Accept", "application/json").
-		Post("/pleaseNotify", "port", port(r.Site), "path", r.Path, "url1", gone, "url2", a.URL, "url3", "rss.xml", "url4", b.URL)
+		Post("/pleaseNotify", "port", ct.PortOf(r.Site), "path", r.Path, "url1", gone, "url2", a.URL, "url3", "rss.xml", "url4", b.URL)
 	type result struct {
 		URL     string
 		Success bool
@@ -300,30 +300,30 @@ func TestRegistrationKeepsTheReadableFeedsAndReportsEach(t *testing.T) {
 		Msg     string
 		Feeds   []result
 	}
-	must(t, json.Unmarshal([]byte(reply.Body), &got))
-	equal(t, "success", got.Success, true)
-	equal(t, "feeds", got.Feeds, []result{{gone, false}, {a.URL, true}, {"rss.xml", false}, {b.URL, true}})
+	ct.Must(t, json.Unmarshal([]byte(reply.Body), &got))
+	ct.Equal(t, "success", got.Success, true)
+	ct.Equal(t, "feeds", got.Feeds, []result{{gone, false}, {a.URL, true}, {"rss.xml", false}, {b.URL, true}})
 	ct.Contains(t, got.Msg, gone, "404")
-	equal(t, "tests of consent", len(r.Tests()), 1)
+	ct.Equal(t, "tests of consent", len(r.Tests()), 1)
 
 	for _, feed := range []*ct.Feed{a, b, site.Feed("/gone.xml")} {
 		c.Publish(feed, "news")
 	}
-	equal(t, "feeds notified", feedsOf(r.Told()), []string{a.URL, b.URL})
+	ct.Equal(t, "feeds notified", ct.FeedsOf(r.Told()), []string{a.URL, b.URL})
 }
 
 func TestUnreadableFeedIsRefusedWithItsCause(t *testing.T) {
-	each(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
+		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
 		feed.OnFetch(ct.Answer(http.StatusForbidden, ""))
 		c.Register(via, r, feed.URL).WantRefusal("error reading the resource at URL "+feed.URL, "403")
-		equal(t, "connections to the reader", r.Connections(), 0)
+		ct.Equal(t, "connections to the reader", r.Connections(), 0)
 	})
 }
 
 func TestFeedStillBeingReadIsAccepted(t *testing.T) {
 	t.Parallel()
-	c, feed, r, gate := start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewGate(t)
+	c, feed, r, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewGate(t)
 	feed.OnFetch(gate.Hold)
 	c.Client.Subscribe(r, feed.URL)
 	feed.Post("news")
@@ -334,25 +334,25 @@ func TestFeedStillBeingReadIsAccepted(t *testing.T) {
 }
 
 func TestRegistrationLastsADay(t *testing.T) {
-	each(t, ct.Thin(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		c.Advance(24*time.Hour - time.Second)
 		c.Publish(feed, "in time")
 		r.Want(1)
 		c.Advance(2 * time.Second)
 		c.Publish(feed, "too late")
 		c.Advance(time.Hour)
-		equal(t, "attempts", len(r.Attempts()), 1)
-		equal(t, "cause", c.Last(feed.URL, cloud.RecordNotification).Cause, cloud.CauseExpired)
+		ct.Equal(t, "attempts", len(r.Attempts()), 1)
+		ct.Equal(t, "cause", c.Last(feed.URL, cloud.RecordNotification).Cause, cloud.CauseExpired)
 	})
 }
 
 func TestRenewalStartsANewLease(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	c.Advance(23 * time.Hour)
 	c.Subscribe(r, feed.URL)
-	equal(t, "fetches of a known feed", feed.Fetches(), 1)
+	ct.Equal(t, "fetches of a known feed", feed.Fetches(), 1)
 	c.Advance(23 * time.Hour)
 	c.Publish(feed, "news")
 	r.Want(1)
@@ -360,7 +360,7 @@ func TestRenewalStartsANewLease(t *testing.T) {
 
 func TestLateRenewalCatchesUpForOneMoreDay(t *testing.T) {
 	t.Parallel()
-	c, feed, late := subscribed(t, ct.REST)
+	c, feed, late := ct.StartSubscribed(t, ct.REST)
 	tooLate := ct.NewReader(t, ct.REST)
 	c.Subscribe(tooLate, feed.URL)
 	c.Advance(24*time.Hour + time.Minute)
@@ -385,7 +385,7 @@ func TestLateRenewalCatchesUpForOneMoreDay(t *testing.T) {
 
 func TestLateRenewalThatMissedNothingIsToldNothing(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	c.Publish(feed, "news")
 	c.Advance(25 * time.Hour)
 	c.Subscribe(r, feed.URL)
@@ -393,8 +393,8 @@ func TestLateRenewalThatMissedNothingIsToldNothing(t *testing.T) {
 }
 
 func TestFailedRenewalLeavesTheSubscriptionAsItWas(t *testing.T) {
-	each(t, ct.Thin(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		c.Advance(23 * time.Hour)
 		r.OnTest(ct.Answer(http.StatusGone, ""))
 		c.Register(p, r, feed.URL).WantRefusal("410")
@@ -407,8 +407,8 @@ func TestFailedRenewalLeavesTheSubscriptionAsItWas(t *testing.T) {
 }
 
 func TestChangeDuringTheConsentTestIsOwed(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, p)
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p)
 		r.OnTest(func(http.ResponseWriter, *ct.Request) bool {
 			feed.Post("meanwhile")
 			c.Ping(ct.REST, feed.URL)

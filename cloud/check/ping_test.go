@@ -1,4 +1,4 @@
-package server_test
+package check_test
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 
 func TestFormIsReadWhateverItsContentType(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	for i, contentType := range []string{"", "text/plain", "application/x-www-form-urlencoded; charset=UTF-8"} {
 		feed.Post(strconv.Itoa(i))
 		c.Do(http.MethodPost, "/ping", contentType, ct.Form("url", feed.URL)).As(ct.REST).WantOK()
@@ -25,12 +25,12 @@ func TestFormIsReadWhateverItsContentType(t *testing.T) {
 		r.Want(i + 1)
 	}
 	c.Do(http.MethodPost, "/ping", "", "").As(ct.REST).WantRefusal("missing", "url")
-	equal(t, "lines in the log", c.Log.Count("refused", "/ping", "missing"), 1)
+	ct.Equal(t, "lines in the log", c.Log.Count("refused", "/ping", "missing"), 1)
 }
 
 func TestRoutesTakeAnyLetterCaseAndAFinalSlash(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	for i, path := range []string{"/ping/", "/rsscloud/ping", "/rssCloud/Ping/"} {
 		feed.Post(path)
 		c.Post(path, "url", feed.URL).As(ct.REST).WantOK()
@@ -41,7 +41,7 @@ func TestRoutesTakeAnyLetterCaseAndAFinalSlash(t *testing.T) {
 
 func TestMalformedCallsAreRefusedInTheirOwnProtocol(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	feed.Post("news")
 	rpc, envelope := ct.MethodCall("rssCloud.ping", feed.URL), ct.Envelope("<ping>"+ct.Element("url", feed.URL)+"</ping>")
 	c.Do(http.MethodPost, "/RPC2", "text/xml", rpc[:len(rpc)-20]).As(ct.XMLRPC).WantRefusal("XML")
@@ -55,7 +55,7 @@ func TestMalformedCallsAreRefusedInTheirOwnProtocol(t *testing.T) {
 
 func TestFeedsOwnTimestampsAreNoChange(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	stamp := func() {
 		c.Skip(time.Second)
 		now := c.Now().UTC().Format(http.TimeFormat)
@@ -68,7 +68,7 @@ func TestFeedsOwnTimestampsAreNoChange(t *testing.T) {
 		stamp()
 		c.Announce(feed.URL)
 		last := c.Last(feed.URL, cloud.RecordPing)
-		equal(t, "outcome", last.Outcome, cloud.Unchanged)
+		ct.Equal(t, "outcome", last.Outcome, cloud.Unchanged)
 		ct.Contains(t, last.Detail, "timestamps")
 	}
 	r.Want(0)
@@ -94,7 +94,7 @@ func TestEveryDifferenceInTheItemsIsOneChange(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, site := start(t), ct.NewSite(t)
+			c, site := ct.StartFrozen(t), ct.NewSite(t)
 			feed := site.Serve("/rss.xml", ct.FeedType, tc.before)
 			thin, whole, diff := site.Reader(ct.REST, "/thin"), site.Reader(ct.WebSub, "/whole"), site.Reader(ct.PuSH, "/diff")
 			for _, r := range []*ct.Reader{thin, whole, diff} {
@@ -106,19 +106,19 @@ func TestEveryDifferenceInTheItemsIsOneChange(t *testing.T) {
 			c.Announce(feed)
 			c.Advance(time.Hour)
 			thin.Want(1)
-			equal(t, "WebSub's body", whole.Want(1).Text, tc.after)
-			equal(t, "PuSH's entries", ct.Titles(t, diff.Want(1).Text), tc.diff)
+			ct.Equal(t, "WebSub's body", whole.Want(1).Text, tc.after)
+			ct.Equal(t, "PuSH's entries", ct.Titles(t, diff.Want(1).Text), tc.diff)
 		})
 	}
 }
 
 func TestFeedThatTurnsIntoNoFeedIsAFailedCheck(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.WebSub)
+	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	for _, body := range []string{"", "<html><body>Back soon</body></html>"} {
 		feed.OnFetch(ct.Answer(http.StatusOK, body, "Content-Type", "text/html"))
 		c.Announce(feed.URL)
-		equal(t, "outcome", c.Last(feed.URL, cloud.RecordPing).Outcome, cloud.NotRead)
+		ct.Equal(t, "outcome", c.Last(feed.URL, cloud.RecordPing).Outcome, cloud.NotRead)
 	}
 	feed.OnFetch(nil)
 	c.Announce(feed.URL)
@@ -127,36 +127,36 @@ func TestFeedThatTurnsIntoNoFeedIsAFailedCheck(t *testing.T) {
 
 func TestPingsDuringACheckShareOneMore(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.WebSub)
+	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	gate := ct.NewGate(t)
 	feed.OnFetch(gate.Hold)
 	c.Ping(ct.REST, feed.URL).WantOK()
 	gate.Await(1)
 	feed.Post("news")
-	together(50, func(i int) {
+	ct.Together(50, func(i int) {
 		if reply := c.Ping(ct.Protocols()[i%5], feed.URL); !reply.OK {
 			t.Errorf("a ping in a flood was refused: %s", reply.Body)
 		}
 	})
-	equal(t, "fetches at once", gate.Arrived(), 1)
+	ct.Equal(t, "fetches at once", gate.Arrived(), 1)
 	gate.Open()
 	c.Drain()
-	equal(t, "checks", gate.Arrived(), 2)
-	equal(t, "body", r.Want(1).Text, feed.Body())
+	ct.Equal(t, "checks", gate.Arrived(), 2)
+	ct.Equal(t, "body", r.Want(1).Text, feed.Body())
 }
 
 func TestOneChangeIsDeliveredOnceHoweverOftenItIsAskedFor(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := subscribed(t, p)
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartSubscribed(t, p)
 		c.Subscribe(r, feed.URL)
 		feed.Post("news")
-		together(10, func(i int) { c.Ping(ct.Protocols()[i%5], feed.URL) })
+		ct.Together(10, func(i int) { c.Ping(ct.Protocols()[i%5], feed.URL) })
 		c.Drain()
 		c.Restart()
 		for range 6 {
 			c.Advance(time.Hour)
 		}
-		equal(t, "attempts", len(r.Attempts()), 1)
+		ct.Equal(t, "attempts", len(r.Attempts()), 1)
 	})
 }
 
@@ -166,12 +166,12 @@ func wantLooks(t *testing.T, c *ct.Cloud, feed *ct.Feed, pauses ...time.Duration
 	before := feed.Fetches()
 	for i, pause := range pauses {
 		c.Advance(pause - time.Second)
-		equal(t, fmt.Sprint("looks just before the pause of ", pause), feed.Fetches()-before, i)
+		ct.Equal(t, fmt.Sprint("looks just before the pause of ", pause), feed.Fetches()-before, i)
 		c.Advance(time.Second + time.Millisecond)
-		equal(t, fmt.Sprint("looks after the pause of ", pause), feed.Fetches()-before, i+1)
+		ct.Equal(t, fmt.Sprint("looks after the pause of ", pause), feed.Fetches()-before, i+1)
 	}
 	c.Advance(12 * time.Hour)
-	equal(t, "looks in all", feed.Fetches()-before, len(pauses))
+	ct.Equal(t, "looks in all", feed.Fetches()-before, len(pauses))
 }
 
 // The pauses that put second looks at 5 s, 30 s, 2 min and 10 min.
@@ -195,7 +195,7 @@ func TestSecondLooksFollowTheirSchedule(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, feed, _ := subscribed(t, ct.REST)
+			c, feed, _ := ct.StartSubscribed(t, ct.REST)
 			c.Advance(time.Hour)
 			if feed.OnFetch(tc.hook); tc.change {
 				feed.Post("news")
@@ -208,7 +208,7 @@ func TestSecondLooksFollowTheirSchedule(t *testing.T) {
 
 func TestChangeBehindACacheIsFoundByASecondLook(t *testing.T) {
 	t.Parallel()
-	c, feed, thin := subscribed(t, ct.REST)
+	c, feed, thin := ct.StartSubscribed(t, ct.REST)
 	fat := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(fat, feed.URL)
 	stale, until := ct.Answer(http.StatusOK, feed.Body(), "Age", "40"), c.Now().Add(20*time.Second)
@@ -220,19 +220,19 @@ func TestChangeBehindACacheIsFoundByASecondLook(t *testing.T) {
 	fat.Want(0)
 	wantLooks(t, c, feed, usualLooks()[:2]...)
 	thin.Want(1)
-	equal(t, "body", fat.Want(1).Text, feed.Body())
+	ct.Equal(t, "body", fat.Want(1).Text, feed.Body())
 }
 
 func TestBaselineDoesNotSwallowTheChangeOfAWaitingPing(t *testing.T) {
 	t.Parallel()
-	c, feed, first := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c, feed, first := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	feed.OnFetch(ct.Answer(http.StatusServiceUnavailable, ""))
 	c.Subscribe(first, feed.URL)
 	c.Publish(feed, "news")
 	feed.OnFetch(nil)
 	c.Subscribe(ct.NewReader(t, ct.REST), feed.URL)
 	c.Advance(time.Minute)
-	equal(t, "body", first.Want(1).Text, feed.Body())
+	ct.Equal(t, "body", first.Want(1).Text, feed.Body())
 }
 
 // meetLastLook has an old ping's last look come due while a call's check is held at the returned gate.
@@ -257,7 +257,7 @@ func meetLastLook(t *testing.T, c *ct.Cloud, feed *ct.Feed, call func()) *ct.Gat
 
 func TestPingThatMeetsAnOlderPingsLastLookGetsItsOwnLooks(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	meetLastLook(t, c, feed, func() { c.Ping(ct.REST, feed.URL).WantOK() }).Open()
 	c.Drain()
 	feed.Post("news that a cache hid")
@@ -267,7 +267,7 @@ func TestPingThatMeetsAnOlderPingsLastLookGetsItsOwnLooks(t *testing.T) {
 
 func TestPingThatJoinsAnOlderPingsLastLookIsStoredAsItself(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	core := c.Server.Cloud
 	gate := meetLastLook(t, c, feed, func() { _ = core.Contents.Copy(t.Context(), feed.URL, func(cloud.Copy) {}) })
 	c.Ping(ct.REST, feed.URL).WantOK()
@@ -282,7 +282,7 @@ func TestPingThatJoinsAnOlderPingsLastLookIsStoredAsItself(t *testing.T) {
 
 func TestOlderCopyFromACacheIsNoChange(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.WebSub)
+	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	old := feed.Body()
 	c.Publish(feed, "news")
 	feed.OnFetch(ct.Answer(http.StatusOK, old, "Age", "60"))
@@ -294,7 +294,7 @@ func TestOlderCopyFromACacheIsNoChange(t *testing.T) {
 
 func TestSecondLooksSurviveARestart(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	c.Announce(feed.URL)
 	c.Interrupt()
 	feed.Post("late")
@@ -305,7 +305,7 @@ func TestSecondLooksSurviveARestart(t *testing.T) {
 
 func TestAnsweredPingSurvivesARestartDuringItsCheck(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.WebSub)
+	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	feed.Post("news")
 	feed.OnFetch(ct.NewGate(t).Hold)
 	c.Ping(ct.XMLRPC, feed.URL).WantOK()
@@ -313,26 +313,26 @@ func TestAnsweredPingSurvivesARestartDuringItsCheck(t *testing.T) {
 	feed.OnFetch(nil)
 	c.Resume()
 	c.Advance(5 * time.Second)
-	equal(t, "body", r.Want(1).Text, feed.Body())
+	ct.Equal(t, "body", r.Want(1).Text, feed.Body())
 }
 
 func TestFeedThatNobodyWantsGetsOneFetch(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	c.Announce(feed.URL)
 	c.Announce(feed.URL)
-	equal(t, "fetches", feed.Fetches(), 2)
+	ct.Equal(t, "fetches", feed.Fetches(), 2)
 	wantLooks(t, c, feed)
 }
 
 func TestLargeFeedPingedBeforeAnyoneWantedItIsJudgedWhole(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	feed.SetHead(ct.Element("description", strings.Repeat("long ", 100_000)))
 	c.Announce(feed.URL)
 	c.Subscribe(r, feed.URL)
 	c.Announce(feed.URL)
 	r.Want(0)
 	c.Publish(feed, "news")
-	wantBody(t, r.Want(1), feed.Body())
+	ct.WantBody(t, r.Want(1), feed.Body())
 }

@@ -1,4 +1,4 @@
-package server_test
+package check_test
 
 import (
 	"net/netip"
@@ -10,8 +10,8 @@ import (
 )
 
 func TestPingReachesEverySpellingUnderItsOwnName(t *testing.T) {
-	each(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, site, ofOther := start(t), ct.NewSite(t), ct.NewReader(t, p)
+	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
+		c, site, ofOther := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, p)
 		feed, other := site.Feed("/feed"), site.Feed("/Feed")
 		site.Redirect("/feed/", "/feed")
 		plain, www := c.Name("blog.example.com", site), c.Name("www.blog.example.com", site)
@@ -25,7 +25,7 @@ func TestPingReachesEverySpellingUnderItsOwnName(t *testing.T) {
 		other.Post("news")
 		c.Announce(www + "/feed/")
 		for spelling, r := range readers {
-			equal(t, "feed", r.Want(1).Feed, spelling)
+			ct.Equal(t, "feed", r.Want(1).Feed, spelling)
 		}
 		ofOther.Want(0)
 	})
@@ -33,7 +33,7 @@ func TestPingReachesEverySpellingUnderItsOwnName(t *testing.T) {
 
 func TestSchemeAndDefaultPortMakeNoDifference(t *testing.T) {
 	t.Parallel()
-	c, plain, r := start(t), siteAtPort(t, 80), ct.NewReader(t, ct.REST)
+	c, plain, r := ct.StartFrozen(t), ct.SiteAtPort(t, 80), ct.NewReader(t, ct.REST)
 	secure := ct.NewSite(t, ct.TLS, ct.At(netip.AddrPortFrom(plain.Addr.Addr(), 443)))
 	c.Name("blog.example.com", plain)
 	feed := secure.Feed("/feed/")
@@ -42,20 +42,20 @@ func TestSchemeAndDefaultPortMakeNoDifference(t *testing.T) {
 	for i, pinged := range []string{"https://blog.example.com/feed/", "HTTP://Blog.Example.com:80/feed", "https://blog.example.com:443/feed/"} {
 		feed.Post(pinged)
 		c.Announce(pinged)
-		equal(t, "feed", r.Want(i+1).Feed, "http://blog.example.com/feed")
+		ct.Equal(t, "feed", r.Want(i+1).Feed, "http://blog.example.com/feed")
 	}
 }
 
 func TestPingReachesAFeedThatRedirectsToIt(t *testing.T) {
 	t.Parallel()
-	c, moved, r := start(t), ct.NewSite(t, ct.TLS), ct.NewReader(t, ct.WebSub)
+	c, moved, r := ct.StartFrozen(t), ct.NewSite(t, ct.TLS), ct.NewReader(t, ct.WebSub)
 	feed, now := moved.Feed("/feed/"), c.Name("new.example.com", moved)+"/feed/"
 	old := ct.NewSite(t).Redirect("/rss.xml", now)
 	c.Subscribe(r, old)
 	feed.Post("news")
 	c.Announce(now)
-	equal(t, "feed", r.Want(1).Feed, old)
-	equal(t, "body", r.Want(1).Text, feed.Body())
+	ct.Equal(t, "feed", r.Want(1).Feed, old)
+	ct.Equal(t, "body", r.Want(1).Text, feed.Body())
 }
 
 func TestSelfLinkPassesOnPingsButNeverContent(t *testing.T) {
@@ -66,7 +66,7 @@ func TestSelfLinkPassesOnPingsButNeverContent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, origin, ofOrigin := subscribed(t, ct.WebSub)
+			c, origin, ofOrigin := ct.StartSubscribed(t, ct.WebSub)
 			mirror, ofMirror := ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 			nameSelf(mirror, origin.URL)
 			c.Subscribe(ofMirror, mirror.URL)
@@ -79,15 +79,15 @@ func TestSelfLinkPassesOnPingsButNeverContent(t *testing.T) {
 
 			mirror.Post("unannounced")
 			c.Announce(origin.URL)
-			equal(t, "the mirror's body", ofMirror.Want(2).Text, mirror.Body())
-			equal(t, "the origin's body", ofOrigin.Want(1).Text, origin.Body())
+			ct.Equal(t, "the mirror's body", ofMirror.Want(2).Text, mirror.Body())
+			ct.Equal(t, "the origin's body", ofOrigin.Want(1).Text, origin.Body())
 		})
 	}
 }
 
 func TestWeblogPingReachesTheSitesOtherFeeds(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
 	posts, comments, hosted, stranger := site.Feed("/rss.xml"), site.Feed("/comments.xml"), ct.NewFeed(t), ct.NewFeed(t)
 	hosted.SetHead(ct.Element("link", site.URL))
 	c.Subscribe(r, comments.URL, hosted.URL, stranger.URL)
@@ -99,14 +99,14 @@ func TestWeblogPingReachesTheSitesOtherFeeds(t *testing.T) {
 	c.XMLRPC("weblogUpdates.extendedPing", "A blog", site.URL, posts.URL).WantOK()
 	c.Drain()
 	r.Want(2)
-	ct.Contains(t, strings.Join(feedsOf(r.Told()), " "), comments.URL, hosted.URL)
+	ct.Contains(t, strings.Join(ct.FeedsOf(r.Told()), " "), comments.URL, hosted.URL)
 }
 
 func TestUnlistedFeedCannotBeFoundAsAnAlias(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
 	public, private := site.Feed("/rss.xml"), site.Feed("/members-8f3a61.xml")
-	site.Serve("/", "text/html", page(feedLink(public.URL)))
+	site.Serve("/", "text/html", ct.Page(ct.FeedLink(public.URL)))
 	private.SetHead(`<atom:link rel="self" href="` + public.URL + `"/>`)
 	c.Subscribe(r, private.URL)
 	private.Post("news")

@@ -1,4 +1,4 @@
-package server_test
+package delivery_test
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 
 func TestSubscriberThatSitsOnBodiesHoldsUpNoCheck(t *testing.T) {
 	t.Parallel()
-	c, blog, slow, gate := start(t, ct.Timeout(time.Hour)), ct.NewSite(t), ct.NewReader(t, ct.WebSub), ct.NewGate(t)
+	c, blog, slow, gate := ct.StartFrozen(t, ct.Timeout(time.Hour)), ct.NewSite(t), ct.NewReader(t, ct.WebSub), ct.NewGate(t)
 	feed, thin := ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	c.Subscribe(thin, feed.URL)
 	const feeds = 40 // of a mebibyte each in memory
@@ -37,7 +37,7 @@ func TestSubscriberThatSitsOnBodiesHoldsUpNoCheck(t *testing.T) {
 
 func TestStalledDownloadsThatNobodyFollowsHoldUpNoCheck(t *testing.T) {
 	t.Parallel()
-	c, feed, r, gate := start(t, ct.Timeout(time.Hour)), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewGate(t)
+	c, feed, r, gate := ct.StartFrozen(t, ct.Timeout(time.Hour)), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewGate(t)
 	c.Subscribe(r, feed.URL)
 	const sites, each = 16, 8
 	publish := []string{"hub.mode", "publish"}
@@ -61,8 +61,8 @@ func TestStalledDownloadsThatNobodyFollowsHoldUpNoCheck(t *testing.T) {
 
 func TestClosedPort80DoesNotMarkTheSameHostsTLSAsDown(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
-	site := siteAtPort(t, 443, ct.TLS)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	site := ct.SiteAtPort(t, 443, ct.TLS)
 	c.Name("reader.example.com", site)
 	r := site.Reader(ct.WebSub, "/notify")
 	r.Callback = "https://reader.example.com/notify"

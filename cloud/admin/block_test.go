@@ -1,4 +1,4 @@
-package server_test
+package admin_test
 
 import (
 	"net/http"
@@ -11,8 +11,8 @@ import (
 
 func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
-	addr, op := ownAddr(t), adminClient(c)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
+	addr, op := ct.OwnAddr(t), adminClient(c)
 	abuser := c.From(addr)
 	op.Post("/api/admin/block", "target", addr.String()).WantOK()
 	c.Restart()
@@ -24,8 +24,8 @@ func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
 		abuser.Register(via, r, feed.URL).WantRefusal("has blocked this address")
 	}
 	abuser.Get("/events", "url", feed.URL).WantStatus(http.StatusForbidden)
-	equal(t, "fetches", feed.Fetches(), fetches)
-	equal(t, "log lines of refusals", c.Log.Count("has blocked"), 0)
+	ct.Equal(t, "fetches", feed.Fetches(), fetches)
+	ct.Equal(t, "log lines of refusals", c.Log.Count("has blocked"), 0)
 	c.Ping(ct.REST, feed.URL).WantOK()
 
 	op.From(addr).Post("/api/admin/unblock", "target", addr.String()+"/32").WantOK() // nobody can be locked out
@@ -37,7 +37,7 @@ func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
 
 func TestCopyOfABlockedHostsFeedIsNotServed(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	url := c.Name("spam.test", feed.Site) + "/rss.xml"
 	c.Subscribe(ct.NewReader(t, ct.REST), url)
 	c.Get("/copy", "url", url).WantOK()
@@ -47,7 +47,7 @@ func TestCopyOfABlockedHostsFeedIsNotServed(t *testing.T) {
 
 func TestBlockEndsOpenStreams(t *testing.T) {
 	t.Parallel()
-	c, addr := start(t), ownAddr(t)
+	c, addr := ct.StartFrozen(t), ct.OwnAddr(t)
 	ended := make(chan ct.Reply)
 	go func() { ended <- c.From(addr).Get("/events") }()
 	ct.Eventually(t, "the stream to open", func() bool { return c.Server.Streams.Open() == 1 })
@@ -65,8 +65,8 @@ func TestBlockedHostIsNeitherFetchedNorCalled(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			ownAddr(t)
-			c, good, bystander := subscribed(t, ct.REST)
+			ct.OwnAddr(t)
+			c, good, bystander := ct.StartSubscribed(t, ct.REST)
 			site, op := ct.NewSite(t), adminClient(c)
 			base := c.Name("www.spam.test", site)
 			feed, r := site.Feed("/rss.xml"), site.Reader(ct.WebSub, "/notify")
@@ -81,9 +81,9 @@ func TestBlockedHostIsNeitherFetchedNorCalled(t *testing.T) {
 			c.Ping(ct.REST, feed.URL)
 			c.Ping(ct.REST, detour).WantRefusal("has blocked its host")
 			c.Publish(good, "news")
-			equal(t, "fetches", feed.Fetches(), fetches)
-			equal(t, "attempts", len(r.Attempts()), 0)
-			equal(t, "the cause", c.Last(good.URL, cloud.RecordNotification).Cause, cloud.CauseBlocked)
+			ct.Equal(t, "fetches", feed.Fetches(), fetches)
+			ct.Equal(t, "attempts", len(r.Attempts()), 0)
+			ct.Equal(t, "the cause", c.Last(good.URL, cloud.RecordNotification).Cause, cloud.CauseBlocked)
 			bystander.Want(1)
 
 			op.Post("/api/admin/unblock", "target", target(site)).WantOK()

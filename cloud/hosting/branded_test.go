@@ -1,4 +1,4 @@
-package server_test
+package hosting_test
 
 import (
 	"context"
@@ -50,7 +50,7 @@ func (b brand) fatPing(feed, content string) ct.Reply {
 }
 
 func TestBrandedHubServesOnlyItsTopicsAndNamesItself(t *testing.T) {
-	c, site, reader := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, reader := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	own, other := site.Feed("/ann/rss.xml"), site.Feed("/anna/rss.xml")
 	hub := addHub(t, c, "ann", site.URL+"/ann", "https://example.com")
 	own.SetHead(`<atom:link rel="hub" href="` + hub.url + `/"/>`)
@@ -58,9 +58,9 @@ func TestBrandedHubServesOnlyItsTopicsAndNamesItself(t *testing.T) {
 	c.Drain()
 	own.Post("news")
 	c.With("Host", "ANN.example.com.:80").Post("/hub", "hub.mode", "publish", "hub.url", own.URL).WantStatus(http.StatusNoContent)
-	equal(t, "Link", reader.Await(1).Header.Get("Link"), "<"+hub.url+`/>; rel="hub", <`+own.URL+`>; rel="self"`)
+	ct.Equal(t, "Link", reader.Await(1).Header.Get("Link"), "<"+hub.url+`/>; rel="hub", <`+own.URL+`>; rel="self"`)
 	c.Drain()
-	equal(t, "uplinks to its own hub", len(c.History(own.URL, cloud.RecordUpstream)), 0)
+	ct.Equal(t, "uplinks to its own hub", len(c.History(own.URL, cloud.RecordUpstream)), 0)
 	ct.Contains(t, hub.Get("/", "hub.mode", "retrieve", "hub.topic", own.URL).WantOK().Body, "news")
 
 	for _, outside := range []string{
@@ -69,16 +69,16 @@ func TestBrandedHubServesOnlyItsTopicsAndNamesItself(t *testing.T) {
 	} {
 		hub.Hub("subscribe", reader, outside).WantStatus(http.StatusForbidden).WantRefusal("serves only")
 		hub.Post("/", "hub.mode", "publish", "hub.url", own.URL+","+outside).WantStatus(http.StatusForbidden)
-		hub.fatPing(outside, posts("forged")).WantStatus(http.StatusForbidden)
+		hub.fatPing(outside, ct.Posts("forged")).WantStatus(http.StatusForbidden)
 		hub.Get("/", "hub.mode", "retrieve", "hub.topic", outside).WantStatus(http.StatusForbidden)
 		hub.Get("/poll", "url", outside, "timeout", "0").WantStatus(http.StatusForbidden)
 		c.Get("/api/feed", "url", outside).WantStatus(http.StatusNotFound)
 	}
-	equal(t, "fetches of the other feed", other.Fetches(), 0)
+	ct.Equal(t, "fetches of the other feed", other.Fetches(), 0)
 }
 
 func TestBrandedHubHasItsOwnPageAndNoneOfTheClouds(t *testing.T) {
-	c := start(t)
+	c := ct.StartFrozen(t)
 	hub, token := addHub(t, c, "ann", "https://ann.example/"), c.Token("ops", cloud.ScopeAdmin)
 	page := hub.Get("/").WantOK().Body
 	ct.Contains(t, page, "<bdi>ann</bdi>", "https://ann.example/", "curl "+hub.url+"/")
@@ -94,7 +94,7 @@ func TestBrandedHubHasItsOwnPageAndNoneOfTheClouds(t *testing.T) {
 }
 
 func TestHubAtTheCloudsOwnHostLocksNobodyOut(t *testing.T) {
-	c := start(t, func(cfg *server.Config) { cfg.PublicURL = "https://cloud.example.com" })
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.PublicURL = "https://cloud.example.com" })
 	c.Beside(func(ctx context.Context, db database.Store) error {
 		_, err := hosting.AddHub(ctx, db, cloud.Hub{Name: "oops", Host: "Cloud.example.com", Topics: []string{"https://ann.example/"}})
 		return err
@@ -105,7 +105,7 @@ func TestHubAtTheCloudsOwnHostLocksNobodyOut(t *testing.T) {
 }
 
 func TestBrandedFirehoseHasOnlyItsListedTopics(t *testing.T) {
-	c, site := start(t), ct.NewSite(t)
+	c, site := ct.StartFrozen(t), ct.NewSite(t)
 	public, private, other := site.Feed("/ann/rss.xml"), site.Feed("/ann/secret.xml"), site.Feed("/bob/rss.xml")
 	site.Serve("/", "text/html", `<html><a href="/ann/rss.xml">Ann</a><a href="/bob/rss.xml">Bob</a></html>`)
 	hub := addHub(t, c, "ann", site.URL+"/ann/")
@@ -122,21 +122,21 @@ func TestBrandedFirehoseHasOnlyItsListedTopics(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), ct.Patience)
 	defer cancel()
 	socket, _, err := websocket.Dial(ctx, c.URL+"/ws", &websocket.DialOptions{Host: "ann.example.com"}) //nolint:bodyclose // the socket owns it
-	must(t, err)
+	ct.Must(t, err)
 	defer socket.CloseNow() //nolint:errcheck // the test is over
 	c.Publish(other, "more")
 	c.Publish(private, "more")
 	c.Publish(public, "more")
 	for message := []byte(nil); !strings.Contains(string(message), public.URL); {
 		_, message, err = socket.Read(ctx)
-		must(t, err)
+		ct.Must(t, err)
 		ct.Lacks(t, string(message), "secret.xml", "bob")
 	}
 }
 
 // fatPinged returns a feed under a hub, with a subscriber to its entries and one to its whole content.
 func fatPinged(t *testing.T) (c *ct.Cloud, hub brand, feed *ct.Feed, entries, whole *ct.Reader) {
-	c, feed, entries = subscribed(t, ct.PuSH)
+	c, feed, entries = ct.StartSubscribed(t, ct.PuSH)
 	whole = ct.NewReader(t, ct.WebSub)
 	c.Subscribe(whole, feed.URL)
 	return c, addHub(t, c, "ann", feed.Site.URL), feed, entries, whole
@@ -144,16 +144,16 @@ func fatPinged(t *testing.T) (c *ct.Cloud, hub brand, feed *ct.Feed, entries, wh
 
 func TestFetchAfterFatPingsNeitherRepeatsNorLoses(t *testing.T) {
 	for name, content := range map[string]func(titles ...string) string{
-		"only the new entries": func(titles ...string) string { return posts(titles[0]) },
-		"indented otherwise":   func(titles ...string) string { return strings.ReplaceAll(posts(titles[0]), "><", ">\n  <") },
-		"the whole feed":       posts,
+		"only the new entries": func(titles ...string) string { return ct.Posts(titles[0]) },
+		"indented otherwise":   func(titles ...string) string { return strings.ReplaceAll(ct.Posts(titles[0]), "><", ">\n  <") },
+		"the whole feed":       ct.Posts,
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, hub, feed, entries, whole := fatPinged(t)
 			want := func(n int, titles ...string) {
 				t.Helper()
 				c.Drain()
-				equal(t, "the new entries", ct.Titles(t, entries.Want(n).Text), titles)
+				ct.Equal(t, "the new entries", ct.Titles(t, entries.Want(n).Text), titles)
 				whole.Want(n)
 			}
 			fetches := feed.Fetches()
@@ -161,8 +161,8 @@ func TestFetchAfterFatPingsNeitherRepeatsNorLoses(t *testing.T) {
 			want(1, "second")
 			hub.fatPing(feed.URL, content("third", "second", "first")).WantOK()
 			want(2, "third")
-			equal(t, "the whole", ct.Titles(t, whole.Want(2).Text)[:2], []string{"third", "second"})
-			equal(t, "fetches", feed.Fetches(), fetches)
+			ct.Equal(t, "the whole", ct.Titles(t, whole.Want(2).Text)[:2], []string{"third", "second"})
+			ct.Equal(t, "fetches", feed.Fetches(), fetches)
 
 			c.Announce(feed.URL) // the origin lags behind
 			hub.fatPing(feed.URL, content("third", "second", "first")).WantOK()
@@ -170,7 +170,7 @@ func TestFetchAfterFatPingsNeitherRepeatsNorLoses(t *testing.T) {
 			feed.SetPosts("third", "second", "first")
 			c.Announce(feed.URL)
 			want(2, "third")
-			equal(t, "the copy", c.Get("/copy", "url", feed.URL).Body, feed.Body())
+			ct.Equal(t, "the copy", c.Get("/copy", "url", feed.URL).Body, feed.Body())
 
 			hub.fatPing(feed.URL, content("fourth", "third", "second", "first")).WantOK()
 			want(3, "fourth")
@@ -182,7 +182,7 @@ func TestFetchAfterFatPingsNeitherRepeatsNorLoses(t *testing.T) {
 			want(5, "fifth")
 			feed.SetPosts("fifth") // more have gone than it pushed off the end
 			c.Announce(feed.URL)
-			equal(t, "after a removal", ct.Titles(t, whole.Want(6).Text), []string{"fifth"})
+			ct.Equal(t, "after a removal", ct.Titles(t, whole.Want(6).Text), []string{"fifth"})
 		})
 	}
 }
@@ -210,12 +210,12 @@ func TestFatPingTellsOfAnEditAndOfItsUndoing(t *testing.T) {
 		content := ct.RSS(ct.Item("first", title))
 		hub.Post("/", "hub.mode", "publish", "hub.url", feed.URL, "hub.content", content, "hub.signature", "sha1="+sign(sha1.New, hub.secret, content)).WantOK()
 		c.Drain()
-		equal(t, "the entries", ct.Titles(t, entries.Want(i+1).Text), []string{title})
+		ct.Equal(t, "the entries", ct.Titles(t, entries.Want(i+1).Text), []string{title})
 	}
 }
 
 func TestFatPingsOfAJSONFeedAddUp(t *testing.T) {
-	c, site, reader := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, reader := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	with := func(id string) string {
 		return `{"version": "https://jsonfeed.org/version/1.1", "items": [{"id": "` + id + `"}]}`
 	}
@@ -237,15 +237,15 @@ func TestFatPingKeepsTheNamespacesOfEarlierEntries(t *testing.T) {
 
 func TestBadFatPingChangesNothing(t *testing.T) {
 	c, hub, feed, entries, _ := fatPinged(t)
-	neighbour, forged := addHub(t, c, "bob", "https://bob.example/", c.URL), posts("forged")
-	put(c.Bearer(hostToken(c, "ann", "*")), posts("first")).WantOK()
+	neighbour, forged := addHub(t, c, "bob", "https://bob.example/", c.URL), ct.Posts("forged")
+	ct.PutHosted(c.Bearer(ct.HostToken(c, "ann", "*")), ct.Posts("first")).WantOK()
 	fetches, records := feed.Fetches(), len(c.History(feed.URL, ""))
 	for _, signature := range []string{"", "zz", sign(sha256.New, hub.secret, "other"), sign(sha256.New, neighbour.secret, forged), sign(sha256.New, hub.secret, forged)[:40]} {
 		hub.Post("/", "hub.mode", "publish", "hub.url", feed.URL, "hub.content", forged, "hub.signature", signature).
 			WantStatus(http.StatusForbidden).WantRefusal("hub.signature")
 	}
 	neighbour.fatPing(feed.URL, forged).WantStatus(http.StatusForbidden).WantRefusal("serves only")
-	neighbour.fatPing(c.URL+annPath, forged).WantStatus(http.StatusForbidden).WantRefusal("makes that feed itself")
+	neighbour.fatPing(c.URL+ct.HostedPath, forged).WantStatus(http.StatusForbidden).WantRefusal("makes that feed itself")
 	hub.fatPing(feed.URL, "<html></html>").WantStatus(http.StatusBadRequest).WantRefusal("not RSS")
 	hub.fatPing(feed.URL, `<feed><entry><id>1</id></entry></feed>`).WantStatus(http.StatusBadRequest).WantRefusal("format")
 
@@ -257,6 +257,6 @@ func TestBadFatPingChangesNothing(t *testing.T) {
 
 	c.Drain()
 	wantHosted(t, c, "first")
-	equal(t, "notifications, fetches and records", []int{len(entries.Told()), feed.Fetches(), len(c.History(feed.URL, ""))}, []int{0, fetches, records})
+	ct.Equal(t, "notifications, fetches and records", []int{len(entries.Told()), feed.Fetches(), len(c.History(feed.URL, ""))}, []int{0, fetches, records})
 	ct.Lacks(t, c.Log.String(), hub.secret)
 }

@@ -1,4 +1,4 @@
-package server_test
+package content_test
 
 import (
 	"compress/gzip"
@@ -13,28 +13,28 @@ import (
 )
 
 func TestThinNotificationLinksToACopyThatSparesTheOrigin(t *testing.T) {
-	each(t, ct.Thin(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := start(t), ct.NewSite(t).Feed("/rss.xml?a=1&b=2"), ct.NewReader(t, p)
+	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, p ct.Protocol) {
+		c, feed, r := ct.StartFrozen(t), ct.NewSite(t).Feed("/rss.xml?a=1&b=2"), ct.NewReader(t, p)
 		c.Subscribe(r, feed.URL)
 		// The first crowd has the copy filled on demand; from then on it is stored with each change.
 		for i, fetches := range []int{3, 4, 5} {
 			c.Publish(feed, strconv.Itoa(i))
 			link, _, _ := strings.Cut(r.Want(i+1).Header.Get("Link"), ">")
-			together(10, func(int) { equal(t, "copy", c.Get(strings.TrimPrefix(link, "<"+c.URL)).Body, feed.Body()) })
-			equal(t, "fetches", feed.Fetches(), fetches)
+			ct.Together(10, func(int) { ct.Equal(t, "copy", c.Get(strings.TrimPrefix(link, "<"+c.URL)).Body, feed.Body()) })
+			ct.Equal(t, "fetches", feed.Fetches(), fetches)
 		}
 	})
 }
 
 func TestCopyIsSandboxedConditionalAndCompressed(t *testing.T) {
 	t.Parallel()
-	c, feed, _ := subscribed(t, ct.WebSub)
+	c, feed, _ := ct.StartSubscribed(t, ct.WebSub)
 	c.Publish(feed, "one")
 	c.Advance(2 * time.Second)
 	get := func(header ...string) ct.Reply { return c.With(header...).Get("/copy", "url", feed.URL) }
 	first := get().WantStatus(http.StatusOK)
 	for name, want := range map[string]string{"Content-Type": ct.FeedType, "Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"} {
-		equal(t, name, first.Header.Get(name), want)
+		ct.Equal(t, name, first.Header.Get(name), want)
 	}
 	tag, date := first.Header.Get("ETag"), first.Header.Get("Last-Modified")
 	c.Restart()
@@ -44,28 +44,28 @@ func TestCopyIsSandboxedConditionalAndCompressed(t *testing.T) {
 	c.Publish(feed, "two")
 	get("If-Modified-Since", date).WantStatus(http.StatusOK)
 	packed := get("If-None-Match", tag, "Accept-Encoding", "gzip").WantStatus(http.StatusOK)
-	equal(t, "Content-Encoding", packed.Header.Get("Content-Encoding"), "gzip")
+	ct.Equal(t, "Content-Encoding", packed.Header.Get("Content-Encoding"), "gzip")
 	unpacker, err := gzip.NewReader(strings.NewReader(packed.Body))
-	must(t, err)
+	ct.Must(t, err)
 	body, err := io.ReadAll(unpacker)
-	must(t, err)
-	equal(t, "body", string(body), feed.Body())
+	ct.Must(t, err)
+	ct.Equal(t, "body", string(body), feed.Body())
 }
 
 func TestChangeFoundWhileFillingACopyIsAnnounced(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	feed.Post("unannounced")
-	equal(t, "copy", c.Get("/copy", "url", feed.URL).Body, feed.Body())
+	ct.Equal(t, "copy", c.Get("/copy", "url", feed.URL).Body, feed.Body())
 	c.Announce(feed.URL)
 	r.Want(1)
 }
 
 func TestCopyIsOnlyOfWantedFeeds(t *testing.T) {
 	t.Parallel()
-	c, site := start(t), ct.NewSite(t)
+	c, site := ct.StartFrozen(t), ct.NewSite(t)
 	unknown, unwanted, broken := site.Feed("/unknown.xml"), site.Feed("/unwanted.xml"), site.Feed("/broken.xml")
-	noFeed := site.Serve("/page", "text/html", page(""))
+	noFeed := site.Serve("/page", "text/html", ct.Page(""))
 	c.Announce(unwanted.URL)
 	c.Subscribe(ct.NewReader(t, ct.WebSub), noFeed, broken.URL)
 	broken.OnFetch(ct.Answer(http.StatusForbidden, ""))
@@ -75,5 +75,5 @@ func TestCopyIsOnlyOfWantedFeeds(t *testing.T) {
 	c.Get("/copy", "url", unwanted.URL).WantStatus(http.StatusNotFound).WantRefusal("nobody subscribes")
 	c.Get("/copy", "url", noFeed).WantStatus(http.StatusNotFound).WantRefusal("no feed")
 	c.Get("/copy", "url", broken.URL).WantStatus(http.StatusBadGateway).WantRefusal("403")
-	equal(t, "fetches", unknown.Fetches()+unwanted.Fetches(), 1)
+	ct.Equal(t, "fetches", unknown.Fetches()+unwanted.Fetches(), 1)
 }

@@ -1,4 +1,4 @@
-package server_test
+package poll_test
 
 import (
 	"encoding/json"
@@ -41,7 +41,7 @@ type polledFeed struct {
 
 func newPolledFeed(t *testing.T, options ...func(*server.Config)) *polledFeed {
 	t.Helper()
-	f := &polledFeed{Feed: ct.NewFeed(t), t: t, c: start(t, append([]func(*server.Config){polling}, options...)...), reader: ct.NewReader(t, ct.REST)}
+	f := &polledFeed{Feed: ct.NewFeed(t), t: t, c: ct.StartFrozen(t, append([]func(*server.Config){polling}, options...)...), reader: ct.NewReader(t, ct.REST)}
 	f.c.Subscribe(f.reader, f.URL)
 	return f
 }
@@ -57,7 +57,7 @@ type shownWatch struct {
 func watchOf(t *testing.T, c *ct.Cloud, url string) shownWatch {
 	t.Helper()
 	var page struct{ Watch shownWatch }
-	must(t, json.Unmarshal([]byte(c.Get("/api/feed", "url", url).WantOK().Body), &page))
+	ct.Must(t, json.Unmarshal([]byte(c.Get("/api/feed", "url", url).WantOK().Body), &page))
 	return page.Watch
 }
 
@@ -69,9 +69,9 @@ func (f *polledFeed) poll() time.Duration {
 	f.t.Helper()
 	before, wait := f.Fetches(), f.watch().NextPoll.Sub(f.c.Now())
 	f.c.Advance(wait - time.Second)
-	equal(f.t, "fetches before the poll is due", f.Fetches(), before)
+	ct.Equal(f.t, "fetches before the poll is due", f.Fetches(), before)
 	f.c.Advance(2 * time.Second)
-	equal(f.t, "fetches once it is due", f.Fetches(), before+1)
+	ct.Equal(f.t, "fetches once it is due", f.Fetches(), before+1)
 	return wait
 }
 
@@ -119,22 +119,22 @@ func TestAFeedThatNeverPingsReachesEveryKindOfReader(t *testing.T) {
 		Events []struct{ URL string }
 		Next   string
 	}
-	must(t, json.Unmarshal([]byte(f.c.Get("/poll", "url", f.URL, "timeout", "0").WantOK().Body), &events))
+	ct.Must(t, json.Unmarshal([]byte(f.c.Get("/poll", "url", f.URL, "timeout", "0").WantOK().Body), &events))
 
 	f.Post("nobody was pinged")
 	f.poll()
-	equal(t, "the feed in the notification", f.reader.Want(1).Feed, f.URL)
+	ct.Equal(t, "the feed in the notification", f.reader.Want(1).Feed, f.URL)
 	var delivered struct{ Items []struct{ Title string } }
-	must(t, json.Unmarshal([]byte(normalised.Want(1).Text), &delivered))
-	equal(t, "the items", delivered.Items, []struct{ Title string }{{"nobody was pinged"}})
-	must(t, json.Unmarshal([]byte(f.c.Get("/poll", "url", f.URL, "since", events.Next).WantOK().Body), &events))
-	equal(t, "the events", events.Events, []struct{ URL string }{{f.URL}})
+	ct.Must(t, json.Unmarshal([]byte(normalised.Want(1).Text), &delivered))
+	ct.Equal(t, "the items", delivered.Items, []struct{ Title string }{{"nobody was pinged"}})
+	ct.Must(t, json.Unmarshal([]byte(f.c.Get("/poll", "url", f.URL, "since", events.Next).WantOK().Body), &events))
+	ct.Equal(t, "the events", events.Events, []struct{ URL string }{{f.URL}})
 	ct.Contains(t, f.page(), "Polled every 5 minutes", "Polled: the feed had changed")
 }
 
 func TestOnlyWantedFeedsArePolled(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t, polling), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, r := ct.StartFrozen(t, polling), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	streamed, pinged, left := site.Feed("/streamed"), site.Feed("/pinged"), site.Feed("/left")
 	c.Get("/poll", "url", streamed.URL, "timeout", "0").WantOK()
 	c.Announce(pinged.URL)
@@ -142,11 +142,11 @@ func TestOnlyWantedFeedsArePolled(t *testing.T) {
 	c.Hub("unsubscribe", r, left.URL).WantOK()
 	c.Drain()
 	c.Advance(2 * pollEvery)
-	equal(t, "the fetches", []int{streamed.Fetches(), pinged.Fetches(), left.Fetches()}, []int{2, 1, 1})
+	ct.Equal(t, "the fetches", []int{streamed.Fetches(), pinged.Fetches(), left.Fetches()}, []int{2, 1, 1})
 	ct.Contains(t, c.Get("/feed", "url", left.URL).Body, "It is not polled")
 	c.Subscribe(r, left.URL)
 	c.Advance(2 * pollEvery)
-	equal(t, "fetches once it is wanted again", left.Fetches(), 2)
+	ct.Equal(t, "fetches once it is wanted again", left.Fetches(), 2)
 }
 
 func TestPollingThatWasOffStartsWithTheNextRun(t *testing.T) {
@@ -154,7 +154,7 @@ func TestPollingThatWasOffStartsWithTheNextRun(t *testing.T) {
 	f := newPolledFeed(t, ct.Poll(0))
 	f.Post("news")
 	f.c.Advance(time.Hour)
-	equal(t, "the fetches", f.Fetches(), 1)
+	ct.Equal(t, "the fetches", f.Fetches(), 1)
 	f.c.Config.Cloud.Poll = pollEvery
 	f.c.Restart()
 	f.c.Drain()
@@ -171,19 +171,19 @@ func TestUnchangedPollsAreConditionalAndLeaveNoHistory(t *testing.T) {
 	f.c.Restart()
 	f.poll()
 	f.poll()
-	equal(t, "the User-Agent", f.asked("User-Agent"), "rsscloud (+"+f.c.URL+"/; 2 subscribers)")
-	equal(t, "polls answered 304", scrape(t, f.c)[`rsscloud_polls_total{outcome="not-modified"}`], 2)
-	equal(t, "polls in the history", len(f.c.History(f.URL, cloud.RecordPoll)), 0)
+	ct.Equal(t, "the User-Agent", f.asked("User-Agent"), "rsscloud (+"+f.c.URL+"/; 2 subscribers)")
+	ct.Equal(t, "polls answered 304", ct.Scrape(t, f.c)[`rsscloud_polls_total{outcome="not-modified"}`], 2)
+	ct.Equal(t, "polls in the history", len(f.c.History(f.URL, cloud.RecordPoll)), 0)
 	w := f.watch()
-	equal(t, "the last poll is recent", f.c.Now().Sub(w.LastPoll.Time) < time.Second, true)
-	equal(t, "the last fetch", w.LastFetch, w.LastPoll)
+	ct.Equal(t, "the last poll is recent", f.c.Now().Sub(w.LastPoll.Time) < time.Second, true)
+	ct.Equal(t, "the last fetch", w.LastFetch, w.LastPoll)
 	ct.Contains(t, f.page(), "Last polled", "nothing new (HTTP 304)")
 
 	f.Post("news")
 	f.poll()
 	f.reader.Want(1)
 	f.c.Announce(f.URL)
-	equal(t, "the condition after a ping", f.asked("If-None-Match"), "")
+	ct.Equal(t, "the condition after a ping", f.asked("If-None-Match"), "")
 }
 
 func TestPollSeesASecondChangeInTheSameSecond(t *testing.T) {
@@ -198,7 +198,7 @@ func TestPollSeesASecondChangeInTheSameSecond(t *testing.T) {
 	f.poll()
 	f.reader.Want(2)
 	f.poll()
-	equal(t, "the status once that second is over", f.watch().LastPoll.Status, http.StatusNotModified)
+	ct.Equal(t, "the status once that second is over", f.watch().LastPoll.Status, http.StatusNotModified)
 }
 
 func TestValidatorsThatNeverChangeAreFoundOutAndThenIgnored(t *testing.T) {
@@ -272,7 +272,7 @@ func TestAFailingFeedIsPolledLessAndRecordedOnce(t *testing.T) {
 	for _, minutes := range []int{10, 20, 40, 80, 160, 320, 360} {
 		f.wantPause(time.Duration(minutes) * time.Minute)
 	}
-	equal(t, "polls in the history", len(f.c.History(f.URL, cloud.RecordPoll)), 1)
+	ct.Equal(t, "polls in the history", len(f.c.History(f.URL, cloud.RecordPoll)), 1)
 	ct.Contains(t, f.page(), "could not read this feed", "It polls again", "as it answered 500")
 	f.OnFetch(nil)
 	f.poll()
@@ -291,7 +291,7 @@ func TestAFeedThatPingsIsCheckedDailyUntilItMissesAChange(t *testing.T) {
 	f.wantPause(aDay)
 	f.reader.Want(2)
 	f.wantPause(poll.AnnounceGrace)
-	equal(t, "the watcher", f.watch().By, "polling")
+	ct.Equal(t, "the watcher", f.watch().By, "polling")
 	f.wantPause(pollEvery)
 	f.c.Publish(f.Feed, "announced again")
 	f.wantPause(aDay)
@@ -310,7 +310,7 @@ func TestAPollThatBeatsThePingNeitherRepeatsNorDemotes(t *testing.T) {
 			f.c.Advance(10 * time.Minute) // the second looks
 		}
 		f.reader.Want(n)
-		equal(t, "the watcher", f.watch().By, "pings")
+		ct.Equal(t, "the watcher", f.watch().By, "pings")
 	}
 }
 
@@ -325,14 +325,14 @@ func TestAPingDuringAPollGetsItsOwnCheck(t *testing.T) {
 	gate.Open()
 	f.c.Drain()
 	f.reader.Want(1)
-	equal(t, "the watcher", f.watch().By, "pings")
+	ct.Equal(t, "the watcher", f.watch().By, "pings")
 }
 
 func TestAStrangersPingDoesNotStopThePolls(t *testing.T) {
 	t.Parallel()
 	f := newPolledFeed(t)
 	f.Post("news")
-	f.c.From(ownAddr(t)).Ping(ct.REST, f.URL).WantOK()
+	f.c.From(ct.OwnAddr(t)).Ping(ct.REST, f.URL).WantOK()
 	f.c.Drain()
 	f.reader.Want(1)
 	f.Post("unannounced")
@@ -348,13 +348,13 @@ func TestAPingThatAnnouncesNothingDoesNotStopThePolls(t *testing.T) {
 	f.c.Advance(time.Hour)
 	f.c.From(f.Addr.Addr()).Ping(ct.REST, f.URL).WantOK()
 	f.c.Drain()
-	equal(t, "the watcher", f.watch().By, "polling")
+	ct.Equal(t, "the watcher", f.watch().By, "polling")
 }
 
 func TestAFeedAtAnotherHubIsCheckedDailyUntilItMissesAChange(t *testing.T) {
 	t.Parallel()
-	far := start(t)
-	f := &polledFeed{Feed: ct.NewFeed(t), t: t, c: start(t, polling), reader: ct.NewReader(t, ct.REST)}
+	far := ct.StartFrozen(t)
+	f := &polledFeed{Feed: ct.NewFeed(t), t: t, c: ct.StartFrozen(t, polling), reader: ct.NewReader(t, ct.REST)}
 	f.SetHead(client.LinkTag("hub", far.URL+"/websub"))
 	f.c.Subscribe(f.reader, f.URL)
 	ct.Eventually(t, "the uplink", func() bool { return f.watch().By == "hub" })
@@ -365,20 +365,20 @@ func TestAFeedAtAnotherHubIsCheckedDailyUntilItMissesAChange(t *testing.T) {
 	f.wantPause(aDay)
 	f.reader.Want(1)
 	f.poll()
-	equal(t, "the watcher", f.watch().By, "polling")
+	ct.Equal(t, "the watcher", f.watch().By, "polling")
 }
 
 func TestTheCloudsOwnFeedsAreNotPolled(t *testing.T) {
 	t.Parallel()
-	c := start(t, polling)
+	c := ct.StartFrozen(t, polling)
 	for _, url := range []string{c.URL + cloud.HostedPath + "ann", c.URL + cloud.TrackPath + "?query=tide"} {
 		c.Subscribe(ct.NewReader(t, ct.WebSub), url)
 	}
 	c.Advance(2 * pollEvery)
 	w := watchOf(t, c, c.URL+cloud.HostedPath+"ann")
-	equal(t, "the watch", []any{w.By, w.Period}, []any{"hosted", 0})
+	ct.Equal(t, "the watch", []any{w.By, w.Period}, []any{"hosted", 0})
 	for outcome, n := range c.Server.Cloud.Counters.Counts().Polls {
-		equal(t, fmt.Sprint("polls: ", outcome), n, 0)
+		ct.Equal(t, fmt.Sprint("polls: ", outcome), n, 0)
 	}
 }
 
@@ -403,7 +403,7 @@ func manyFeeds(t *testing.T, c *ct.Cloud, n int, hook ct.Hook) (feeds []*ct.Feed
 
 func TestPollsOfOneHostTakeTurns(t *testing.T) {
 	t.Parallel()
-	c := start(t, polling)
+	c := ct.StartFrozen(t, polling)
 	feeds, polls := manyFeeds(t, c, 40, nil)
 	c.Skip(2 * pollEvery)
 	for second := 1; polls() < len(feeds); second++ {
@@ -411,7 +411,7 @@ func TestPollsOfOneHostTakeTurns(t *testing.T) {
 			t.Fatalf("%d polls after %d seconds", polls(), second)
 		}
 	}
-	equal(t, "a feed was polled twice", slices.ContainsFunc(feeds, func(f *ct.Feed) bool { return f.Fetches() > 2 }), false)
+	ct.Equal(t, "a feed was polled twice", slices.ContainsFunc(feeds, func(f *ct.Feed) bool { return f.Fetches() > 2 }), false)
 }
 
 func TestHangingPollsHoldUpNoPingAndNoOtherHost(t *testing.T) {
@@ -427,17 +427,17 @@ func TestHangingPollsHoldUpNoPingAndNoOtherHost(t *testing.T) {
 	neighbour.Post("news")
 	f.c.Ping(ct.REST, neighbour.URL).WantOK()
 	r.Await(1)
-	equal(t, "polls open at the host", gate.Arrived(), 4)
+	ct.Equal(t, "polls open at the host", gate.Arrived(), 4)
 }
 
 func TestTooManyRequestsPausesTheWholeHost(t *testing.T) {
 	t.Parallel()
-	c := start(t, polling)
+	c := ct.StartFrozen(t, polling)
 	feeds, polls := manyFeeds(t, c, 30, ct.Answer(http.StatusTooManyRequests, "", "Retry-After", "300"))
 	c.Advance(2 * pollEvery)
 	refused := polls()
 	c.Advance(290 * time.Second)
-	equal(t, "polls during the pause", polls(), refused)
+	ct.Equal(t, "polls during the pause", polls(), refused)
 	c.Advance(20 * time.Second)
 	if refused == len(feeds) || polls() == refused {
 		t.Errorf("%d polls before the pause, and %d after it", refused, polls())
@@ -446,7 +446,7 @@ func TestTooManyRequestsPausesTheWholeHost(t *testing.T) {
 
 func TestPollsAreSpreadAtFirstAndAfterADowntime(t *testing.T) {
 	t.Parallel()
-	c := start(t, polling)
+	c := ct.StartFrozen(t, polling)
 	feeds, polls := manyFeeds(t, c, 40, nil)
 	wantSpread := func(from, over time.Duration) {
 		t.Helper()
@@ -467,7 +467,7 @@ func TestPollsAreSpreadAtFirstAndAfterADowntime(t *testing.T) {
 	c.Skip(5 * aDay)
 	c.Resume()
 	c.Drain()
-	equal(t, "polls at the start", polls(), 0)
+	ct.Equal(t, "polls at the start", polls(), 0)
 	wantSpread(0, 6*time.Hour)
 }
 
@@ -481,5 +481,5 @@ func TestAPollDatedByAWrongClockComesBack(t *testing.T) {
 	f.c.Advance(time.Minute)
 	f.c.Advance(time.Minute)
 	f.reader.Want(1)
-	equal(t, "the watcher", f.watch().By, "polling")
+	ct.Equal(t, "the watcher", f.watch().By, "polling")
 }

@@ -1,4 +1,4 @@
-package server_test
+package matcher_test
 
 import (
 	"context"
@@ -55,7 +55,7 @@ type polled struct {
 
 func pollTrack(t *testing.T, c *ct.Cloud, query ...string) (p polled, summary []string) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(c.Get("/poll", append(query, "timeout", "0", "entries", "true")...).WantOK().Body), &p))
+	ct.Must(t, json.Unmarshal([]byte(c.Get("/poll", append(query, "timeout", "0", "entries", "true")...).WantOK().Body), &p))
 	for _, e := range p.Events {
 		summary = append(summary, fmt.Sprint(e.URL, e.Entries))
 	}
@@ -63,7 +63,7 @@ func pollTrack(t *testing.T, c *ct.Cloud, query ...string) (p polled, summary []
 }
 
 func TestAMatchReachesSubscribersOfEveryProtocolAcrossARestart(t *testing.T) {
-	c := start(t)
+	c := ct.StartFrozen(t)
 	feed := publicFeed(t, c)
 	readers, topics := map[ct.Protocol]*ct.Reader{}, map[ct.Protocol]string{}
 	for i, p := range ct.Protocols() {
@@ -80,8 +80,8 @@ func TestAMatchReachesSubscribersOfEveryProtocolAcrossARestart(t *testing.T) {
 		c.Publish(feed, "Only a ferry "+fmt.Sprint(i))
 		for p, r := range readers {
 			got := r.Want(i + 1)
-			if equal(t, "topic", got.Feed, topics[p]); p.Fat() {
-				equal(t, "entries", ct.Titles(t, got.Text), []string{title})
+			if ct.Equal(t, "topic", got.Feed, topics[p]); p.Fat() {
+				ct.Equal(t, "entries", ct.Titles(t, got.Text), []string{title})
 				ct.Contains(t, got.Text, `<source><id>`+feed.URL)
 			}
 		}
@@ -91,13 +91,13 @@ func TestAMatchReachesSubscribersOfEveryProtocolAcrossARestart(t *testing.T) {
 				Source struct{ Title string }
 			}
 		}
-		must(t, json.Unmarshal([]byte(inJSON.Want(i+1).Text), &sent))
-		equal(t, "JSON", fmt.Sprint(sent.Items), "[{"+title+" {A blog}}]")
+		ct.Must(t, json.Unmarshal([]byte(inJSON.Want(i+1).Text), &sent))
+		ct.Equal(t, "JSON", fmt.Sprint(sent.Items), "[{"+title+" {A blog}}]")
 		c.Restart()
 	}
 
 	got := c.Get("/track", "query", "tide (barge|ferry)").WantOK()
-	equal(t, "the feed", ct.Titles(t, got.Body), []string{"A barge on the tide", "Tide stops <the> ferry"})
+	ct.Equal(t, "the feed", ct.Titles(t, got.Body), []string{"A barge on the tide", "Tide stops <the> ferry"})
 	advert := discovery.Discover(discovery.Source{URL: topics[ct.REST], ContentType: got.Header.Get("Content-Type"), Body: []byte(got.Body)})
 	ct.Contains(t, fmt.Sprint(advert), "/pleaseNotify", c.URL+"/websub", topicOf(c, "(barge | ferry) tide"))
 	ct.Contains(t, got.Header.Get("Link"), `/websub>; rel="hub"`)
@@ -110,11 +110,11 @@ func TestAMatchReachesSubscribersOfEveryProtocolAcrossARestart(t *testing.T) {
 	readers[ct.WebSub].Want(2)
 	readers[ct.REST].Want(3)
 	again.Get("/track", "query", "tide (barge|ferry)").WantStatus(http.StatusOK)
-	equal(t, "last record", c.Last(topics[ct.SOAP], cloud.RecordMatch).Version, 3)
+	ct.Equal(t, "last record", c.Last(topics[ct.SOAP], cloud.RecordMatch).Version, 3)
 }
 
 func TestAFirehoseSubscriberThatWasDownMissesNoEntry(t *testing.T) {
-	c := start(t, listEverything).Freeze()
+	c := ct.StartFrozen(t, listEverything).Freeze()
 	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	c.Announce(feed.URL)
 	c.Subscribe(reader, c.URL+"/track")
@@ -149,7 +149,7 @@ func TestAFirehoseSubscriberThatWasDownMissesNoEntry(t *testing.T) {
 }
 
 func TestOnlyListedFeedsMatch(t *testing.T) {
-	c := start(t).Freeze()
+	c := ct.StartFrozen(t).Freeze()
 	public, private, reader, late := publicFeed(t, c), ct.NewFeed(t), ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.WebSub)
 	c.Subscribe(ct.NewReader(t, ct.PuSH), private.URL) // so that its entries are stored
 	c.Subscribe(reader, topicOf(c, "tide"))
@@ -158,7 +158,7 @@ func TestOnlyListedFeedsMatch(t *testing.T) {
 	start, _ := pollTrack(t, c, "url", topicOf(c, "tide"))
 	c.Publish(private, "secret tide")
 	c.Publish(public, "public tide")
-	equal(t, "told", titlesTold(t, reader), []string{"public tide"})
+	ct.Equal(t, "told", titlesTold(t, reader), []string{"public tide"})
 	seen := func() (all []string) {
 		return []string{
 			c.Get("/track", "query", "tide").WantOK().Body, c.Get("/track", "query", "tide -barge").WantOK().Body,
@@ -173,7 +173,7 @@ func TestOnlyListedFeedsMatch(t *testing.T) {
 		ct.Lacks(t, body, "secret", private.URL)
 	}
 
-	must(t, c.Server.Cloud.Admin.Unlist(t.Context(), cloud.Operator{}, public.URL))
+	ct.Must(t, c.Server.Cloud.Admin.Unlist(t.Context(), cloud.Operator{}, public.URL))
 	c.Publish(public, "withheld tide")
 	late.OnNotify(nil)
 	c.Advance(time.Hour)
@@ -184,18 +184,18 @@ func TestOnlyListedFeedsMatch(t *testing.T) {
 }
 
 func TestAFeedThatIsListedLateStillMatches(t *testing.T) {
-	c := start(t).Freeze()
+	c := ct.StartFrozen(t).Freeze()
 	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
 	feed.Serve("/", "text/html", `<a href="/rss.xml">feed</a>`)
 	c.Subscribe(reader, topicOf(c, "tide"))
 	c.Publish(feed, "tide")
 	reader.Want(0)
 	c.Advance(time.Minute)
-	equal(t, "told", titlesTold(t, reader), []string{"tide"})
+	ct.Equal(t, "told", titlesTold(t, reader), []string{"tide"})
 }
 
 func TestQueriesAreInNoPublicListAndNeverMatchEachOther(t *testing.T) {
-	c := start(t, listEverything)
+	c := ct.StartFrozen(t, listEverything)
 	feed, reader, mirror := ct.NewFeed(t), ct.NewReader(t, ct.WebSub), ct.NewSite(t)
 	c.Announce(feed.URL)
 	c.Subscribe(reader, topicOf(c, "-confidential"))
@@ -208,7 +208,7 @@ func TestQueriesAreInNoPublicListAndNeverMatchEachOther(t *testing.T) {
 }
 
 func TestABadQueryIsRefusedAtOnceInTheSameWords(t *testing.T) {
-	c := start(t)
+	c := ct.StartFrozen(t)
 	const terms, words = "tide (ferry", "at character 6, where a bracket opens that is never closed: tide ▶(ferry"
 	for _, p := range ct.Thin() {
 		c.Register(p, ct.NewReader(t, p), topicOf(c, terms)).WantRefusal(words)
@@ -228,7 +228,7 @@ func TestABadQueryIsRefusedAtOnceInTheSameWords(t *testing.T) {
 }
 
 func TestAStreamCatchesUpOnMatchesAfterARestart(t *testing.T) {
-	c := start(t)
+	c := ct.StartFrozen(t)
 	feed, named := publicFeed(t, c), ct.NewFeed(t)
 	if before, _ := pollTrack(t, c, "track", "tide", "since", "0"); !before.Missed {
 		t.Error("changes whose entries were not stored were passed over in silence")
@@ -249,12 +249,12 @@ func TestAStreamCatchesUpOnMatchesAfterARestart(t *testing.T) {
 		"":                                               {"track", "other"},
 	} {
 		p, got := pollTrack(t, c, append(query, "since", start.Next)...)
-		equal(t, fmt.Sprint(query), fmt.Sprint(strings.Join(got, " "), p.Missed), want+"false")
+		ct.Equal(t, fmt.Sprint(query), fmt.Sprint(strings.Join(got, " "), p.Missed), want+"false")
 	}
 }
 
 func TestAStreamReadsManyLongEntriesInStepsAndSkipsNone(t *testing.T) {
-	c := start(t, listEverything)
+	c := ct.StartFrozen(t, listEverything)
 	feed := ct.NewFeed(t)
 	c.Announce(feed.URL)
 	c.Subscribe(ct.NewReader(t, ct.REST), feed.URL)
@@ -264,14 +264,14 @@ func TestAStreamReadsManyLongEntriesInStepsAndSkipsNone(t *testing.T) {
 		feed.SetPosts(fmt.Sprint("tide ", i, strings.Repeat(" a", 49_000)))
 		c.Announce(feed.URL)
 	}
-	equal(t, "caught up", strings.Count(c.Get("/changes.rss", "track", "tide", "since", start.Next).Body, "<item>"), posts)
+	ct.Equal(t, "caught up", strings.Count(c.Get("/changes.rss", "track", "tide", "since", start.Next).Body, "<item>"), posts)
 	if n := strings.Count(c.Get("/changes.rss", "track", "tide").Body, "<item>"); n == 0 || n >= posts {
 		t.Errorf("a search read %d of %d long entries, want only the latest", n, posts)
 	}
 }
 
 func TestQueriesAreLimitedAndEndWithTheirSubscriptions(t *testing.T) {
-	c := start(t, listEverything, func(cfg *server.Config) { cfg.Unlimited = nil }).Freeze()
+	c := ct.StartFrozen(t, listEverything, func(cfg *server.Config) { cfg.Unlimited = nil }).Freeze()
 	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.REST)
 	c.Announce(feed.URL)
 	var topics []string
@@ -288,11 +288,11 @@ func TestQueriesAreLimitedAndEndWithTheirSubscriptions(t *testing.T) {
 	c.Advance(50 * time.Hour)
 	c.Sweep()
 	c.Publish(feed, "tide again")
-	equal(t, "version", c.Last(topics[0], cloud.RecordMatch).Version, 1)
+	ct.Equal(t, "version", c.Last(topics[0], cloud.RecordMatch).Version, 1)
 	c.Subscribe(reader, topics[1], topicOf(c, "one more"))
 	c.Publish(feed, "one more tide")
 	reader.Want(len(topics) + 2)
-	equal(t, "kept", ct.Titles(t, c.Get("/track", "query", "tide | w1").Body), []string{"one more tide", "tide"})
+	ct.Equal(t, "kept", ct.Titles(t, c.Get("/track", "query", "tide | w1").Body), []string{"one more tide", "tide"})
 
 	c.Advance(10 * 24 * time.Hour)
 	c.Sweep()
@@ -300,7 +300,7 @@ func TestQueriesAreLimitedAndEndWithTheirSubscriptions(t *testing.T) {
 }
 
 func TestAQueryThatAnotherProcessAddsIsMatchedFromThenOnAndOnce(t *testing.T) {
-	c := start(t, listEverything)
+	c := ct.StartFrozen(t, listEverything)
 	feed, topic := ct.NewFeed(t), topicOf(c, "tide")
 	c.Subscribe(ct.NewReader(t, ct.REST), topicOf(c, "ferry"))
 	c.Publish(feed, "earlier tide")
@@ -309,12 +309,12 @@ func TestAQueryThatAnotherProcessAddsIsMatchedFromThenOnAndOnce(t *testing.T) {
 		return err
 	})
 	c.Publish(feed, "tide")
-	equal(t, "version", c.Last(topic, cloud.RecordMatch).Version, 1)
+	ct.Equal(t, "version", c.Last(topic, cloud.RecordMatch).Version, 1)
 
 	// As after a crash between a query's commit and the cursor's: the run is overtaken, and the log is matched again.
 	c.Beside(func(ctx context.Context, db database.Store) error {
 		state, err := db.TakeTracker(ctx)
-		must(t, err)
+		ct.Must(t, err)
 		if _, err := db.RecordMatches(ctx, cloud.Matches{Run: state.Run - 1, Cursor: 1}); !errors.Is(err, cloud.ErrOvertaken) {
 			t.Errorf("a run that has ended got %v", err)
 		}
@@ -322,33 +322,33 @@ func TestAQueryThatAnotherProcessAddsIsMatchedFromThenOnAndOnce(t *testing.T) {
 		return err
 	})
 	c.Drain()
-	equal(t, "matches", len(c.History(topic, cloud.RecordMatch)), 1)
+	ct.Equal(t, "matches", len(c.History(topic, cloud.RecordMatch)), 1)
 	c.Publish(feed, "later tide")
-	equal(t, "version", c.Last(topic, cloud.RecordMatch).Version, 2)
+	ct.Equal(t, "version", c.Last(topic, cloud.RecordMatch).Version, 2)
 }
 
 func TestAStoredPingOfAQueryIsNotKeptForEver(t *testing.T) {
 	t.Parallel()
-	c := start(t)
+	c := ct.StartFrozen(t)
 	db := c.SQL()
 	c.Stop()
 	_, err := db.Exec(`INSERT INTO tasks (kind, key, due, claimed, data) VALUES (1, $1, 1, 0, $2)`, topicOf(c, "go"), []byte(`{"pinged":"2020-01-01T00:00:00Z"}`))
-	must(t, err)
+	ct.Must(t, err)
 	c.Resume()
 	c.Drain()
 	var left int
-	must(t, db.QueryRow(`SELECT count(*) FROM tasks WHERE kind = 1`).Scan(&left))
-	equal(t, "stored pings", left, 0)
+	ct.Must(t, db.QueryRow(`SELECT count(*) FROM tasks WHERE kind = 1`).Scan(&left))
+	ct.Equal(t, "stored pings", left, 0)
 }
 
 func TestAQueryInAnySpellingIsReplayedAndListed(t *testing.T) {
 	t.Parallel()
-	c := start(t)
+	c := ct.StartFrozen(t)
 	feed, reader, topic := publicFeed(t, c), ct.NewReader(t, ct.WebSub), c.URL+"/track?query=%20GO%20%20news"
 	c.Subscribe(reader, topic)
 	c.Publish(feed, "go news")
 	c.Hub("replay", reader, topic).WantStatus(http.StatusNoContent)
-	equal(t, "titles", titlesTold(t, reader), []string{"go news", "go news"})
-	ct.Contains(t, hubGet(c.Client, "retrieve", "hub.topic", topic, "format", "json").WantOK().Body, `"lastFetch"`)
-	ct.Contains(t, hubGet(c.Bearer(c.Token("ops", cloud.ScopeRead)), "list", "search[feed][url]", topic).WantOK().Body, reader.Callback)
+	ct.Equal(t, "titles", titlesTold(t, reader), []string{"go news", "go news"})
+	ct.Contains(t, ct.HubGet(c.Client, "retrieve", "hub.topic", topic, "format", "json").WantOK().Body, `"lastFetch"`)
+	ct.Contains(t, ct.HubGet(c.Bearer(c.Token("ops", cloud.ScopeRead)), "list", "search[feed][url]", topic).WantOK().Body, reader.Callback)
 }

@@ -1,4 +1,4 @@
-package server_test
+package admin_test
 
 import (
 	"context"
@@ -21,7 +21,7 @@ func adminClient(c *ct.Cloud) *ct.Client { return c.Bearer(c.Token("ops", cloud.
 
 func decoded[T any](t *testing.T, r ct.Reply) (v T) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(r.WantOK().Body), &v))
+	ct.Must(t, json.Unmarshal([]byte(r.WantOK().Body), &v))
 	return v
 }
 
@@ -57,7 +57,7 @@ func named(matches []match) (names []string) {
 
 func TestSearchFindsFeedsAndSubscriptions(t *testing.T) {
 	t.Parallel()
-	c, site := start(t), ct.NewSite(t)
+	c, site := ct.StartFrozen(t), ct.NewSite(t)
 	plain, odd := site.Feed("/axb.xml"), site.Feed("/A_B.xml")
 	failing, fine := ct.NewSite(t).Reader(ct.WebSub, "/Hook?key=1"), ct.NewSite(t).Reader(ct.REST, "/other")
 	failing.Secret = "signing-key"
@@ -83,7 +83,7 @@ func TestSearchFindsFeedsAndSubscriptions(t *testing.T) {
 		{"subscriptions", []string{"url", odd.URL}, []string{failing.Callback}},
 		{"subscriptions", []string{"url", plain.URL, "q", "other"}, []string{fine.Callback}},
 	} {
-		equal(t, fmt.Sprint(tc.what, tc.query), named(searchAll(t, op, tc.what, tc.query...)), tc.want)
+		ct.Equal(t, fmt.Sprint(tc.what, tc.query), named(searchAll(t, op, tc.what, tc.query...)), tc.want)
 	}
 	ct.Lacks(t, op.Get("/api/admin/subscriptions").Body+op.Get("/admin/subscriptions").WantOK().Body, failing.Secret)
 	for _, bad := range [][]string{{"from", "x"}, {"only", "x"}, {"q", "a\x00"}} {
@@ -96,7 +96,7 @@ func TestSearchFindsFeedsAndSubscriptions(t *testing.T) {
 func TestSearchAndCensusMissNothingAcrossSteps(t *testing.T) {
 	t.Parallel()
 	const feeds = 5200
-	c := start(t, func(cfg *server.Config) { cfg.NoGateway = true })
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.NoGateway = true })
 	g := cloud.Grant{Now: c.Now(), Expires: c.Now().Add(time.Hour), Caller: "192.0.2.1/32"}
 	var wantFeeds, wantCallbacks []string
 	for i := range feeds {
@@ -113,12 +113,12 @@ func TestSearchAndCensusMissNothingAcrossSteps(t *testing.T) {
 		return err
 	})
 	op := adminClient(c)
-	equal(t, "feeds", named(searchAll(t, op, "feeds", "q", "0.xml")), wantFeeds)
-	equal(t, "callbacks", named(searchAll(t, op, "subscriptions", "q", "0/")), wantCallbacks)
-	equal(t, "the last one", named(searchAll(t, op, "subscriptions", "q", "5199/b")), []string{"http://Reader.test:81/5199/b"})
+	ct.Equal(t, "feeds", named(searchAll(t, op, "feeds", "q", "0.xml")), wantFeeds)
+	ct.Equal(t, "callbacks", named(searchAll(t, op, "subscriptions", "q", "0/")), wantCallbacks)
+	ct.Equal(t, "the last one", named(searchAll(t, op, "subscriptions", "q", "5199/b")), []string{"http://Reader.test:81/5199/b"})
 
 	o := awaitOverview(t, op, func(o overview) bool { return o.Subscriptions > 0 })
-	equal(t, "the overview", o, overview{
+	ct.Equal(t, "the overview", o, overview{
 		Feeds: feeds, Subscriptions: 2 * feeds, Callers: []weight{}, Networks: []weight{{"192.0.2.1", feeds, false}},
 		FeedHosts: []weight{{"feeds.test", feeds, false}}, CallbackHosts: []weight{{"reader.test", 2 * feeds, false}},
 	})
@@ -146,19 +146,19 @@ func awaitOverview(t *testing.T, op *ct.Client, ready func(overview) bool) (o ov
 
 func TestBusiestCallerComesFirstAndShowsAsBlocked(t *testing.T) {
 	t.Parallel()
-	abuser := ownAddr(t)
-	c := start(t, func(cfg *server.Config) { cfg.Unlimited = nil })
+	abuser := ct.OwnAddr(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited = nil })
 	for range 20 {
 		c.From(abuser).Ping(ct.REST, "no URL")
 	}
 	op := adminClient(c)
 	op.Post("/api/admin/block", "target", abuser.String()+"/31").WantOK()
-	equal(t, "the busiest", decoded[overview](t, op.Get("/api/admin")).Callers[0], weight{abuser.String(), 20, true})
+	ct.Equal(t, "the busiest", decoded[overview](t, op.Get("/api/admin")).Callers[0], weight{abuser.String(), 20, true})
 }
 
 func TestRetryNowReachesAHostThatWasDown(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	op := adminClient(c)
 	id := searchAll(t, op, "subscriptions")[0].ID
 	op.Post("/api/admin/retry", "id", id).WantRefusal("owed nothing")
@@ -172,7 +172,7 @@ func TestRetryNowReachesAHostThatWasDown(t *testing.T) {
 
 func TestRemovedSubscriptionStaysRemoved(t *testing.T) {
 	t.Parallel()
-	c, feed, removed := subscribed(t, ct.PuSH)
+	c, feed, removed := ct.StartSubscribed(t, ct.PuSH)
 	kept, op := ct.NewSite(t).Reader(ct.WebSub, "/kept"), adminClient(c)
 	c.Subscribe(kept, feed.URL)
 	id := searchAll(t, op, "subscriptions", "q", removed.Callback)[0].ID
@@ -183,7 +183,7 @@ func TestRemovedSubscriptionStaysRemoved(t *testing.T) {
 	c.Publish(feed, "news")
 	removed.Want(0)
 	kept.Want(1)
-	equal(t, "log lines of the removal", c.Log.Count("action=remove", "by=ops"), 1)
+	ct.Equal(t, "log lines of the removal", c.Log.Count("action=remove", "by=ops"), 1)
 	ct.Lacks(t, c.Log.String(), removed.Path)
 }
 
@@ -192,7 +192,7 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 	for _, listAll := range []bool{false, true} {
 		t.Run(fmt.Sprint("list all: ", listAll), func(t *testing.T) {
 			t.Parallel()
-			c, feed := start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = listAll }), ct.NewFeed(t)
+			c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = listAll }), ct.NewFeed(t)
 			site, op := feed.Serve("/", "text/html", `<a href="/rss.xml">feed</a>`), adminClient(c)
 			publish := func() {
 				feed.Post(c.Now().String())
@@ -210,7 +210,7 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 			wantHidden := func() {
 				t.Helper()
 				for _, path := range lists {
-					equal(t, path+" shows the feed", shows(path), false)
+					ct.Equal(t, path+" shows the feed", shows(path), false)
 				}
 			}
 			reader := ct.NewReader(t, ct.REST)
@@ -225,7 +225,7 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 			c.Sweep()
 			publish()
 			wantHidden()
-			equal(t, "the unlisted", searchAll(t, op, "feeds", "only", "unlisted"), []match{{URL: feed.URL, Unlisted: true}})
+			ct.Equal(t, "the unlisted", searchAll(t, op, "feeds", "only", "unlisted"), []match{{URL: feed.URL, Unlisted: true}})
 			ct.Contains(t, c.Get("/poll", "url", feed.URL, "since", "0", "timeout", "0").Body, feed.URL)
 
 			op.Post("/api/admin/relist", "url", feed.URL).WantOK()
@@ -239,7 +239,7 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 func TestStrangersTextShowsAsTextToTheOperator(t *testing.T) {
 	t.Parallel()
 	const markup = `<img/src=x>`
-	c, site := start(t), ct.NewSite(t)
+	c, site := ct.StartFrozen(t), ct.NewSite(t)
 	feed := site.Serve("/rss.xml", ct.FeedType, `<rss><channel><title>&amp;lt;img/src=x&amp;gt; &lt;img/src=x&gt;</title></channel></rss>`)
 	c.Subscribe(site.Reader(ct.WebSub, "/notify?"+markup), feed+"?"+markup)
 	op := adminClient(c)

@@ -1,4 +1,4 @@
-package server_test
+package admin_test
 
 import (
 	"context"
@@ -28,13 +28,13 @@ func signIn(t *testing.T, c *ct.Cloud, token string) (*ct.Client, *http.Cookie) 
 	t.Helper()
 	reply := c.Staying().Post("/admin/signin", "token", " "+token+"\n").WantStatus(http.StatusSeeOther)
 	cookie, err := http.ParseSetCookie(reply.Header.Get("Set-Cookie"))
-	must(t, err)
+	ct.Must(t, err)
 	return c.Staying().With("Cookie", cookie.Name+"="+cookie.Value), cookie
 }
 
 func TestWrongRevokedOrOutOfScopeTokenChangesNothing(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.REST)
+	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	token, reading, revoked := c.Token("ops", cloud.ScopeAdmin), c.Token("viewer", cloud.ScopeRead), c.Token("gone", cloud.ScopeAdmin)
 	op, withheld := c.Bearer(token), ct.NewFeed(t)
 	r.OnNotify(ct.Answer(http.StatusBadGateway, ""))
@@ -77,36 +77,36 @@ func TestWrongRevokedOrOutOfScopeTokenChangesNothing(t *testing.T) {
 		for _, page := range []string{"", "/feeds", "/subscriptions", "/blocks"} {
 			if tc.status == http.StatusUnauthorized {
 				tc.client.Get("/api/admin" + page).WantStatus(tc.status)
-				equal(t, "where "+who+" is sent", tc.client.Staying().Get("/admin"+page).Header.Get("Location"), "/admin/signin")
+				ct.Equal(t, "where "+who+" is sent", tc.client.Staying().Get("/admin"+page).Header.Get("Location"), "/admin/signin")
 			}
 		}
-		equal(t, "the state after "+who, state(), before)
+		ct.Equal(t, "the state after "+who, state(), before)
 	}
 	page := signedInToRead.Get("/admin/subscriptions").WantOK()
 	ct.Contains(t, page.Body, r.Callback)
 	ct.Lacks(t, page.Body, "Remove")
-	equal(t, "who else may read it", page.Header.Get("Access-Control-Allow-Origin"), "")
+	ct.Equal(t, "who else may read it", page.Header.Get("Access-Control-Allow-Origin"), "")
 }
 
 func TestSignInHasASafeCookieAndEnds(t *testing.T) {
 	t.Parallel()
-	c := start(t, func(cfg *server.Config) { cfg.PublicURL = "https://hub.example/cloud" })
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.PublicURL = "https://hub.example/cloud" })
 	token := c.Token("ops", cloud.ScopeAdmin)
 	for _, refused := range []ct.Reply{
 		c.Post("/admin/signin", "token", token[:20]).WantStatus(http.StatusUnauthorized),
 		c.With("Origin", "https://other.test").Post("/admin/signin", "token", token).WantStatus(http.StatusForbidden),
 	} {
 		ct.Lacks(t, refused.Body, token[:20])
-		equal(t, "the cookie of a refusal", refused.Header.Get("Set-Cookie"), "")
+		ct.Equal(t, "the cookie of a refusal", refused.Header.Get("Set-Cookie"), "")
 	}
 
 	first, cookie := signIn(t, c, token)
 	second, _ := signIn(t, c, token)
-	equal(t, "the cookie", strings.TrimPrefix(cookie.String(), cookie.Name+"="+cookie.Value), "; Path=/cloud/; Max-Age=43200; HttpOnly; Secure; SameSite=Strict")
+	ct.Equal(t, "the cookie", strings.TrimPrefix(cookie.String(), cookie.Name+"="+cookie.Value), "; Path=/cloud/; Max-Age=43200; HttpOnly; Secure; SameSite=Strict")
 	c.Bearer(cookie.Value).Get("/api/admin").WantStatus(http.StatusUnauthorized)
 	c.Restart()
 	blocked := first.With("Origin", "https://hub.example").Post("/cloud/admin/block", "target", "spam.test")
-	equal(t, "the page after a block", blocked.Header.Get("Location"), "/cloud/admin/blocks")
+	ct.Equal(t, "the page after a block", blocked.Header.Get("Location"), "/cloud/admin/blocks")
 
 	first.Post("/admin/signout").WantStatus(http.StatusSeeOther)
 	first.Get("/api/admin").WantStatus(http.StatusUnauthorized)

@@ -1,4 +1,4 @@
-package server_test
+package stats_test
 
 import (
 	"maps"
@@ -14,7 +14,7 @@ import (
 
 func TestCountersAddUpWhatHappened(t *testing.T) {
 	t.Parallel()
-	c, feed, _ := subscribed(t, ct.REST)
+	c, feed, _ := ct.StartSubscribed(t, ct.REST)
 	late := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(late, feed.URL)
 	late.OnNotify(ct.Answer(http.StatusBadGateway, ""))
@@ -25,14 +25,14 @@ func TestCountersAddUpWhatHappened(t *testing.T) {
 	c.Advance(2 * time.Second)
 
 	n := c.Server.Cloud.Counters.Counts()
-	equal(t, "pings", n.Pings, map[cloud.Outcome]int64{
+	ct.Equal(t, "pings", n.Pings, map[cloud.Outcome]int64{
 		cloud.Changed: 1, cloud.Unchanged: 1, cloud.Refused: 1, cloud.NotRead: 0, cloud.Forwarded: 0, cloud.Deferred: 0,
 	})
-	equal(t, "changes, registrations, failures", []int64{n.Changes, n.Registrations, n.Failures[cloud.CauseStatus]}, []int64{1, 2, 1})
+	ct.Equal(t, "changes, registrations, failures", []int64{n.Changes, n.Registrations, n.Failures[cloud.CauseStatus]}, []int64{1, 2, 1})
 	maps.DeleteFunc(n.Delivered, func(_ cloud.Protocol, told int64) bool { return told == 0 })
-	equal(t, "delivered", n.Delivered, map[cloud.Protocol]int64{cloud.REST: 1, cloud.WebSub: 1})
+	ct.Equal(t, "delivered", n.Delivered, map[cloud.Protocol]int64{cloud.REST: 1, cloud.WebSub: 1})
 	var want stats.Histogram
 	want.Counts[0], want.Counts[slices.Index(stats.LatencyBounds(), 2500*time.Millisecond)] = 1, 1
-	equal(t, "latencies", n.Latency.Counts, want.Counts)
-	equal(t, "their sum in seconds", n.Latency.Micros/1e6, 2)
+	ct.Equal(t, "latencies", n.Latency.Counts, want.Counts)
+	ct.Equal(t, "their sum in seconds", n.Latency.Micros/1e6, 2)
 }

@@ -1,4 +1,4 @@
-package server_test
+package relay_test
 
 import (
 	"encoding/xml"
@@ -72,38 +72,34 @@ func relayTo(urls ...string) func(*server.Config) {
 	return func(cfg *server.Config) { cfg.Relays = urls }
 }
 
-func (w weblog) extendedPing() []string {
-	return []string{"weblogUpdates.extendedPing", w.Name, w.Site, w.Site, w.Feed}
-}
-
 func TestConfirmedWeblogPingReachesEachRelayOnce(t *testing.T) {
 	t.Parallel()
 	one, two := newPingServer(t), newPingServer(t)
-	c := start(t, relayTo(one.url, two.url, " "+one.url))
-	w, feed := newWeblog(t, `Ann's "café" <&>`)
-	w.ping(c)
+	c := ct.StartFrozen(t, relayTo(one.url, two.url, " "+one.url))
+	w, feed := ct.NewWeblog(t, `Ann's "café" <&>`)
+	w.Ping(c)
 	c.Advance(time.Minute)
-	w.ping(c) // nothing has changed
+	w.Ping(c) // nothing has changed
 	c.Advance(time.Hour)
 	c.Advance(time.Hour)
 	c.Publish(feed, "announced by rssCloud alone")
 	for _, s := range []*pingServer{one, two} {
-		equal(t, "calls", s.got(), [][]string{w.extendedPing()})
+		ct.Equal(t, "calls", s.got(), [][]string{w.ExtendedPing()})
 	}
-	equal(t, "counted", c.Server.Cloud.Counters.Counts().Relays[cloud.Delivered], 2)
+	ct.Equal(t, "counted", c.Server.Cloud.Counters.Counts().Relays[cloud.Delivered], 2)
 	ct.Contains(t, c.Get("/feed", "url", w.Feed).Body, "Relayed to another ping server")
 
-	w.ping(c)
-	equal(t, "calls once a weblog ping claims that change", len(one.got()), 2)
+	w.Ping(c)
+	ct.Equal(t, "calls once a weblog ping claims that change", len(one.got()), 2)
 }
 
 func TestRelayMergesAWeblogsChanges(t *testing.T) {
 	t.Parallel()
 	s, gate := newPingServer(t), ct.NewGate(t)
-	c := start(t, relayTo(s.url))
-	w, feed := newWeblog(t, "Ann")
+	c := ct.StartFrozen(t, relayTo(s.url))
+	w, feed := ct.NewWeblog(t, "Ann")
 	comments := feed.Feed("/comments.xml")
-	feed.Serve("/", "text/html", page(feedLink("/rss.xml")+feedLink("/comments.xml")))
+	feed.Serve("/", "text/html", ct.Page(ct.FeedLink("/rss.xml")+ct.FeedLink("/comments.xml")))
 	s.on(gate.Hold)
 	c.XMLRPC("weblogUpdates.extendedPing", w.Name, w.Site, w.Feed).WantOK()
 	gate.Await(1)
@@ -115,37 +111,37 @@ func TestRelayMergesAWeblogsChanges(t *testing.T) {
 	}
 	gate.Open()
 	c.Drain()
-	equal(t, "calls during the rest", len(s.got()), 1)
+	ct.Equal(t, "calls during the rest", len(s.got()), 1)
 	c.Advance(time.Minute)
 	c.Advance(time.Hour)
-	equal(t, "calls", s.got(), [][]string{w.extendedPing(), w.extendedPing()})
+	ct.Equal(t, "calls", s.got(), [][]string{w.ExtendedPing(), w.ExtendedPing()})
 }
 
 func TestBusyWeblogLosesNoRelay(t *testing.T) {
 	t.Parallel()
 	s := newPingServer(t)
-	c := start(t, relayTo(s.url))
-	w, feed := newWeblog(t, "Ann")
+	c := ct.StartFrozen(t, relayTo(s.url))
+	w, feed := ct.NewWeblog(t, "Ann")
 	for i := range 10 {
 		feed.Post(fmt.Sprint("post ", i))
-		w.ping(c)
+		w.Ping(c)
 		c.Advance(6 * time.Minute)
-		equal(t, "calls", len(s.got()), i+1)
+		ct.Equal(t, "calls", len(s.got()), i+1)
 	}
 }
 
 func TestRelayOutlastsAnOutageAndARestart(t *testing.T) {
 	t.Parallel()
 	s := newPingServer(t)
-	c := start(t, relayTo(s.url))
-	w, _ := newWeblog(t, "Ann")
+	c := ct.StartFrozen(t, relayTo(s.url))
+	w, _ := ct.NewWeblog(t, "Ann")
 	s.Down()
-	w.ping(c)
-	equal(t, "outcome", c.Last(w.Feed, cloud.RecordRelay).Outcome, cloud.NotDelivered)
+	w.Ping(c)
+	ct.Equal(t, "outcome", c.Last(w.Feed, cloud.RecordRelay).Outcome, cloud.NotDelivered)
 	c.Restart()
 	s.Up()
 	c.Advance(2 * time.Hour)
-	equal(t, "calls", s.got(), [][]string{w.extendedPing()})
+	ct.Equal(t, "calls", s.got(), [][]string{w.ExtendedPing()})
 }
 
 func TestRelayIsJudgedByItsAnswerAndGivenUpInTime(t *testing.T) {
@@ -166,18 +162,18 @@ func TestRelayIsJudgedByItsAnswerAndGivenUpInTime(t *testing.T) {
 			t.Parallel()
 			s := newPingServer(t)
 			s.on(tc.answer)
-			c := start(t, relayTo(s.url))
-			w, _ := newWeblog(t, "Ann")
-			w.ping(c)
+			c := ct.StartFrozen(t, relayTo(s.url))
+			w, _ := ct.NewWeblog(t, "Ann")
+			w.Ping(c)
 			c.Advance(tc.tried - time.Minute)
-			equal(t, "outcome", c.Last(w.Feed, cloud.RecordRelay).Outcome, cloud.NotDelivered)
+			ct.Equal(t, "outcome", c.Last(w.Feed, cloud.RecordRelay).Outcome, cloud.NotDelivered)
 			c.Advance(2 * time.Minute)
 			last, calls := c.Last(w.Feed, cloud.RecordRelay), len(s.got())
-			equal(t, "last outcome", last.Outcome, cloud.Abandoned)
+			ct.Equal(t, "last outcome", last.Outcome, cloud.Abandoned)
 			ct.Contains(t, last.Detail, s.URL, tc.says)
 			ct.Lacks(t, last.Detail+c.Log.String(), "key-of-the-operator")
 			c.Advance(2 * time.Hour)
-			equal(t, "calls", len(s.got()), calls)
+			ct.Equal(t, "calls", len(s.got()), calls)
 		})
 	}
 }
@@ -188,26 +184,26 @@ func TestRelayWithoutExtendedPingGetsPing(t *testing.T) {
 	s.on(func(w http.ResponseWriter, r *ct.Request) bool {
 		return r.Procedure != "weblogUpdates.ping" && ct.Answer(200, unknownMethod)(w, r)
 	})
-	c := start(t, relayTo(s.url))
-	w, _ := newWeblog(t, "Ann")
-	w.ping(c)
+	c := ct.StartFrozen(t, relayTo(s.url))
+	w, _ := ct.NewWeblog(t, "Ann")
+	w.Ping(c)
 	c.Advance(time.Minute)
-	equal(t, "calls", s.got(), [][]string{w.extendedPing(), {"weblogUpdates.ping", w.Name, w.Site}})
+	ct.Equal(t, "calls", s.got(), [][]string{w.ExtendedPing(), {"weblogUpdates.ping", w.Name, w.Site}})
 }
 
 func TestFeedThatMayBeASecretIsNotRelayed(t *testing.T) {
 	t.Parallel()
-	for name, head := range map[string]string{"unlinked": "", "noindex": `<meta name="robots" content="noindex">` + feedLink("/rss.xml")} {
+	for name, head := range map[string]string{"unlinked": "", "noindex": `<meta name="robots" content="noindex">` + ct.FeedLink("/rss.xml")} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newPingServer(t)
-			c := start(t, relayTo(s.url), func(cfg *server.Config) { cfg.Cloud.ListAll = true })
-			w, feed := newWeblog(t, "Ann")
-			feed.Serve("/", "text/html", page(head))
-			w.ping(c)
+			c := ct.StartFrozen(t, relayTo(s.url), func(cfg *server.Config) { cfg.Cloud.ListAll = true })
+			w, feed := ct.NewWeblog(t, "Ann")
+			feed.Serve("/", "text/html", ct.Page(head))
+			w.Ping(c)
 			c.Advance(time.Hour)
-			equal(t, "calls", s.got(), nil)
-			equal(t, "outcome", c.Last(w.Feed, cloud.RecordRelay).Outcome, cloud.Withheld)
+			ct.Equal(t, "calls", s.got(), nil)
+			ct.Equal(t, "outcome", c.Last(w.Feed, cloud.RecordRelay).Outcome, cloud.Withheld)
 		})
 	}
 }
@@ -216,15 +212,15 @@ func TestRemovedRelayLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	s := newPingServer(t)
 	s.on(ct.Answer(503, ""))
-	c := start(t, relayTo(s.url))
-	w, _ := newWeblog(t, "Ann")
-	w.ping(c)
+	c := ct.StartFrozen(t, relayTo(s.url))
+	w, _ := ct.NewWeblog(t, "Ann")
+	w.Ping(c)
 	for _, relays := range [][]string{nil, {s.url}} { // a task that was left would run once the relay is back
 		c.Config.Relays = relays
 		c.Restart()
 		c.Advance(time.Hour)
 	}
-	equal(t, "calls", len(s.got()), 1)
+	ct.Equal(t, "calls", len(s.got()), 1)
 }
 
 func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
@@ -232,14 +228,14 @@ func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
 	for name, restless := range map[string]bool{"an ordinary feed": false, "a feed that differs at every fetch": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			clouds := []*ct.Cloud{start(t), start(t), start(t)}
+			clouds := []*ct.Cloud{ct.StartFrozen(t), ct.StartFrozen(t), ct.StartFrozen(t)}
 			for _, c := range clouds {
 				for _, other := range clouds { // and each to itself
 					c.Config.Relays = append(c.Config.Relays, other.URL+"/RPC2")
 				}
 				c.Restart()
 			}
-			w, feed := newWeblog(t, "Ann")
+			w, feed := ct.NewWeblog(t, "Ann")
 			if fetches := new(atomic.Int64); restless {
 				feed.OnFetch(func(w http.ResponseWriter, r *ct.Request) bool {
 					return ct.Answer(200, ct.RSS(ct.Item(fmt.Sprint(fetches.Add(1)), "news")))(w, r)
@@ -256,9 +252,9 @@ func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
 				}
 				return n
 			}
-			w.ping(clouds[0])
+			w.Ping(clouds[0])
 			atRest := relayed(5)
-			equal(t, "relays an hour later", relayed(20), atRest)
+			ct.Equal(t, "relays an hour later", relayed(20), atRest)
 			if atRest < 9 || atRest > 18 || !restless && atRest > 9 {
 				t.Errorf("%d pings were relayed", atRest)
 			}
@@ -269,16 +265,16 @@ func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
 func TestWeblogWhoseFeedIsHostedIsRelayedAndStaysListed(t *testing.T) {
 	t.Parallel()
 	relay := newPingServer(t)
-	c, ann := startHosting(t, relayTo(relay.url))
-	w := weblog{Name: "Ann", Feed: c.URL + annPath}
-	w.Site = ct.NewSite(t).Serve("/", "text/html", page(feedLink(w.Feed)))
-	w.ping(c)
+	c, ann := ct.StartHosting(t, relayTo(relay.url))
+	w := ct.Weblog{Name: "Ann", Feed: c.URL + ct.HostedPath}
+	w.Site = ct.NewSite(t).Serve("/", "text/html", ct.Page(ct.FeedLink(w.Feed)))
+	w.Ping(c)
 	c.Advance(time.Minute)
-	equal(t, "calls", relay.got(), [][]string{w.extendedPing()})
-	equal(t, "changes", changes(t, c, "/changes.xml"), []weblog{w})
+	ct.Equal(t, "calls", relay.got(), [][]string{w.ExtendedPing()})
+	ct.Equal(t, "changes", ct.WeblogChanges(t, c, "/changes.xml"), []ct.Weblog{w})
 
 	c.Advance(30 * 24 * time.Hour)
-	put(ann, posts("later")).WantOK()
+	ct.PutHosted(ann, ct.Posts("later")).WantOK()
 	c.Sweep()
 	ct.Contains(t, c.Get("/changes.rss").Body, w.Feed)
 }

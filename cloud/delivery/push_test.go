@@ -1,4 +1,4 @@
-package server_test
+package delivery_test
 
 import (
 	"net/http"
@@ -11,10 +11,10 @@ import (
 
 func TestPuSHVerifiesInTheFirstModeThatItKnows(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	syncReader := ct.NewReader(t, ct.PuSH)
 	c.Hub("subscribe", syncReader, feed.URL, "hub.verify", "pigeon", "hub.verify_token", "a b&c").WantStatus(http.StatusNoContent)
-	equal(t, "token", lastTest(t, syncReader).Query.Get("hub.verify_token"), "a b&c")
+	ct.Equal(t, "token", ct.LastTest(t, syncReader).Query.Get("hub.verify_token"), "a b&c")
 
 	refuser := ct.NewReader(t, ct.PuSH)
 	refuser.OnTest(ct.Answer(http.StatusInternalServerError, ""))
@@ -46,7 +46,7 @@ func TestAsyncVerificationIsRetriedUnlessRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.PuSH)
+			c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.PuSH)
 			r.OnTest(tc.answer)
 			c.Hub("subscribe", r, feed.URL, "hub.verify", "async").WantStatus(http.StatusAccepted)
 			c.Drain()
@@ -63,41 +63,41 @@ func TestAsyncVerificationIsRetriedUnlessRefused(t *testing.T) {
 
 func TestUnresolvedRequestIsAbandonedWithTheOldStateIntact(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.PuSH)
+	c, feed, r := ct.StartSubscribed(t, ct.PuSH)
 	r.OnTest(ct.Answer(http.StatusOK, "OK"))
 	c.Hub("unsubscribe", r, feed.URL, "hub.verify", "async").WantStatus(http.StatusAccepted)
 	for range 24 {
 		c.Advance(time.Hour)
 	}
 	r.OnTest(nil)
-	c.Advance(day)
+	c.Advance(ct.Day)
 	c.Publish(feed, "news")
 	r.Want(1)
 }
 
 func TestPuSHIsVerifiedAgainBeforeItExpires(t *testing.T) {
 	t.Parallel()
-	c, feed, r := start(t), ct.NewFeed(t), ct.NewReader(t, ct.PuSH)
+	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.PuSH)
 	c.Hub("subscribe", r, feed.URL, "hub.verify_token", "token").WantOK()
 	for i := 1; i <= 3; i++ {
 		c.Restart()
-		c.Advance(10*day - time.Hour)
+		c.Advance(10*ct.Day - time.Hour)
 		c.Sweep()
-		equal(t, "verifications", len(r.Tests()), i+1)
-		last := lastTest(t, r)
-		equal(t, "mode and token", []string{last.Query.Get("hub.mode"), last.Query.Get("hub.verify_token")}, []string{"subscribe", "token"})
-		equal(t, "the challenge is fresh", last.Challenge() != r.Tests()[i-1].Challenge(), true)
+		ct.Equal(t, "verifications", len(r.Tests()), i+1)
+		last := ct.LastTest(t, r)
+		ct.Equal(t, "mode and token", []string{last.Query.Get("hub.mode"), last.Query.Get("hub.verify_token")}, []string{"subscribe", "token"})
+		ct.Equal(t, "the challenge is fresh", last.Challenge() != r.Tests()[i-1].Challenge(), true)
 		c.Publish(feed, strconv.Itoa(i))
-		equal(t, "entries", ct.Titles(t, r.Want(i).Text), []string{strconv.Itoa(i)})
+		ct.Equal(t, "entries", ct.Titles(t, r.Want(i).Text), []string{strconv.Itoa(i)})
 	}
 }
 
 func TestPuSHEndsWhenItsReverificationFails(t *testing.T) {
 	t.Parallel()
 	for _, status := range []int{http.StatusNotFound, http.StatusInternalServerError} {
-		c, feed, r := subscribed(t, ct.PuSH)
+		c, feed, r := ct.StartSubscribed(t, ct.PuSH)
 		r.OnTest(ct.Answer(status, ""))
-		c.Advance(10*day - 13*time.Hour)
+		c.Advance(10*ct.Day - 13*time.Hour)
 		for range 24 {
 			c.Advance(time.Hour)
 		}
@@ -110,7 +110,7 @@ func TestPuSHEndsWhenItsReverificationFails(t *testing.T) {
 
 func TestPuSHGetsEveryEntryThatItMissed(t *testing.T) {
 	t.Parallel()
-	c, feed, away := subscribed(t, ct.PuSH)
+	c, feed, away := ct.StartSubscribed(t, ct.PuSH)
 	present := ct.NewReader(t, ct.PuSH)
 	c.Subscribe(present, feed.URL)
 	away.Down()
@@ -122,13 +122,13 @@ func TestPuSHGetsEveryEntryThatItMissed(t *testing.T) {
 	c.Restart()
 	away.Up()
 	c.Advance(time.Hour)
-	equal(t, "entries", ct.Titles(t, away.Want(1).Text), []string{"d", "c", "b", "a"})
-	equal(t, "entries of one who was there", ct.Titles(t, present.Want(3).Text), []string{"d"})
+	ct.Equal(t, "entries", ct.Titles(t, away.Want(1).Text), []string{"d", "c", "b", "a"})
+	ct.Equal(t, "entries of one who was there", ct.Titles(t, present.Want(3).Text), []string{"d"})
 }
 
 func TestPuSHCopiesAnAtomFeedsHead(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.PuSH)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.PuSH)
 	serve := func(titles ...string) {
 		body := `<feed xmlns="http://www.w3.org/2005/Atom"><id>Tag:Example.com,2027:%7Eann</id><title>Ann</title>`
 		for _, title := range titles {
@@ -142,17 +142,17 @@ func TestPuSHCopiesAnAtomFeedsHead(t *testing.T) {
 	serve("new", "old")
 	c.Announce(topic)
 	got := r.Want(1)
-	equal(t, "entries", ct.Titles(t, got.Text), []string{"new"})
+	ct.Equal(t, "entries", ct.Titles(t, got.Text), []string{"new"})
 	ct.Contains(t, got.Text, "<id>Tag:Example.com,2027:%7Eann</id>")
 	ct.Contains(t, got.Header.Get("Content-Type"), "application/atom+xml")
 }
 
 func TestPuSHGetsWhatIsNoFeedWhole(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.PuSH)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.PuSH)
 	topic := site.Serve("/data", "application/octet-stream", "\x00<!-- 1 -->")
 	c.Subscribe(r, topic)
 	site.Serve("/data", "application/octet-stream", "\x00<!-- 2 -->")
 	c.Announce(topic)
-	equal(t, "body", r.Want(1).Text, "\x00<!-- 2 -->")
+	ct.Equal(t, "body", r.Want(1).Text, "\x00<!-- 2 -->")
 }

@@ -1,4 +1,4 @@
-package server_test
+package superfeedr_test
 
 import (
 	"context"
@@ -67,10 +67,6 @@ func formatted(t *testing.T, c *ct.Cloud, dialect ct.Protocol, format, topic str
 	return r
 }
 
-func hubGet(c *ct.Client, mode string, query ...string) ct.Reply {
-	return c.Get("/websub", append([]string{"hub.mode", mode}, query...)...)
-}
-
 func wantRefused(t *testing.T, r ct.Reply, status int, parts ...string) {
 	t.Helper()
 	ct.Contains(t, r.WantStatus(status).Body, parts...)
@@ -94,26 +90,26 @@ func TestFormatsCarryTheNewEntriesOfEveryKindOfFeed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, site, old := start(t), ct.NewSite(t), fmt.Sprintf(source.item, "old")
+			c, site, old := ct.StartFrozen(t), ct.NewSite(t), fmt.Sprintf(source.item, "old")
 			topic := site.Serve("/feed", "text/plain", fmt.Sprintf(source.document, old))
 			asJSON, asAtom := formatted(t, c, ct.WebSub, "json", topic), formatted(t, c, ct.PuSH, "Atom", topic)
 			site.Serve("/feed", "text/plain", fmt.Sprintf(source.document, fmt.Sprintf(source.item, "new")+source.comma+old))
 			c.Announce(topic)
 
 			got := asJSON.Want(1)
-			equal(t, "Content-Type", got.Header.Get("Content-Type"), "application/json; charset=utf-8")
-			equal(t, "signature", got.Header.Get("X-Hub-Signature"), signature("sha256", asJSON.Secret, got.Text))
-			equal(t, "topic", got.Header.Get("X-PubSubHubbub-Topic"), topic)
+			ct.Equal(t, "Content-Type", got.Header.Get("Content-Type"), "application/json; charset=utf-8")
+			ct.Equal(t, "signature", got.Header.Get("X-Hub-Signature"), ct.Signature("sha256", asJSON.Secret, got.Text))
+			ct.Equal(t, "topic", got.Header.Get("X-PubSubHubbub-Topic"), topic)
 			f := fromJSON[superfeedrFeed](t, got.Text)
-			equal(t, "items", f.Items, []superfeedrItem{{
+			ct.Equal(t, "items", f.Items, []superfeedrItem{{
 				ID: "tag:x,2027:new", Title: "new", Content: "<p>Été", PermalinkURL: site.URL + "/new", Language: "fr", Published: 1798880400,
 			}})
 			at := c.Last(topic, cloud.RecordPing).Time.Unix()
-			equal(t, "status", f.Status, superfeedrStatus{Feed: topic, Title: "Tides", HTTP: "changed", Code: 200, LastFetch: at, LastParse: at})
+			ct.Equal(t, "status", f.Status, superfeedrStatus{Feed: topic, Title: "Tides", HTTP: "changed", Code: 200, LastFetch: at, LastParse: at})
 
 			got = asAtom.Want(1)
-			equal(t, "Content-Type", got.Header.Get("Content-Type"), "application/atom+xml; charset=utf-8")
-			equal(t, "signature", got.Header.Get("X-Hub-Signature"), signature("sha1", asAtom.Secret, got.Text))
+			ct.Equal(t, "Content-Type", got.Header.Get("Content-Type"), "application/atom+xml; charset=utf-8")
+			ct.Equal(t, "signature", got.Header.Get("X-Hub-Signature"), ct.Signature("sha1", asAtom.Secret, got.Text))
 			var atom struct {
 				XMLName xml.Name `xml:"http://www.w3.org/2005/Atom feed"`
 				Status  struct {
@@ -125,15 +121,15 @@ func TestFormatsCarryTheNewEntriesOfEveryKindOfFeed(t *testing.T) {
 				} `xml:"http://superfeedr.com/xmpp-pubsub-ext status"`
 				Contents []string `xml:"entry>content"`
 			}
-			must(t, xml.Unmarshal([]byte(got.Text), &atom))
-			equal(t, "Atom", fmt.Sprint(atom.Status.Feed, atom.Status.HTTP.Code, atom.Status.LastFetch.Unix(), atom.Contents), fmt.Sprint(topic, 200, at, []string{"<p>Été"}))
+			ct.Must(t, xml.Unmarshal([]byte(got.Text), &atom))
+			ct.Equal(t, "Atom", fmt.Sprint(atom.Status.Feed, atom.Status.HTTP.Code, atom.Status.LastFetch.Unix(), atom.Contents), fmt.Sprint(topic, 200, at, []string{"<p>Été"}))
 		})
 	}
 }
 
 func TestFormatsKeepSourceLanguageAndPlace(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	r := formatted(t, c, ct.WebSub, "json", feed.URL)
 	feed.Serve("/rss.xml", "application/atom+xml", `<feed xmlns="http://www.w3.org/2005/Atom">
 <entry xml:lang="de"><id>urn:a</id><source><id>urn:ann</id><title>Ann</title></source><georss:point>53.55 9.99</georss:point></entry>
@@ -143,24 +139,24 @@ func TestFormatsKeepSourceLanguageAndPlace(t *testing.T) {
 	for _, item := range fromJSON[superfeedrFeed](t, r.Want(1).Text).Items {
 		got = append(got, fmt.Sprint(item.Language, item.Source, item.Geo.Coordinates))
 	}
-	equal(t, "items", got, []string{"de{urn:ann Ann} [53.55 9.99]", "{ } [-1.5 2]"})
+	ct.Equal(t, "items", got, []string{"de{urn:ann Ann} [53.55 9.99]", "{ } [-1.5 2]"})
 }
 
 func TestFormatsSendWhatIsNoFeedWhole(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	topic := site.Serve("/page", "text/html", "<p>one")
 	c.Hub("subscribe", r, topic, "format", "json", "retrieve", "true").WantStatus(http.StatusNoContent)
 	site.Serve("/page", "text/html", "<p>two")
 	c.Announce(topic)
 	got := r.Want(1)
-	equal(t, "delivery", []string{got.Header.Get("Content-Type"), got.Text}, []string{"text/html", "<p>two"})
-	wantRefused(t, hubGet(c.Client, "retrieve", "hub.topic", topic), http.StatusNotFound, "no feed")
+	ct.Equal(t, "delivery", []string{got.Header.Get("Content-Type"), got.Text}, []string{"text/html", "<p>two"})
+	wantRefused(t, ct.HubGet(c.Client, "retrieve", "hub.topic", topic), http.StatusNotFound, "no feed")
 }
 
 func TestFormatsGetWhatTheyMissedUnderTheirOwnSpelling(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	spelled := strings.Replace(feed.URL, "http", "HTTP", 1)
 	away, present := formatted(t, c, ct.WebSub, "json", feed.URL), formatted(t, c, ct.WebSub, "json", spelled)
 	away.Down()
@@ -169,25 +165,25 @@ func TestFormatsGetWhatTheyMissedUnderTheirOwnSpelling(t *testing.T) {
 		c.Announce(feed.URL)
 	}
 	removal := fromJSON[superfeedrFeed](t, present.Want(3).Text)
-	equal(t, "a removal", []any{removal.Title, removal.Status.Feed, removal.Items}, []any{"A blog", spelled, []superfeedrItem{}})
+	ct.Equal(t, "a removal", []any{removal.Title, removal.Status.Feed, removal.Items}, []any{"A blog", spelled, []superfeedrItem{}})
 	c.Restart()
 	away.Up()
 	c.Advance(time.Hour)
-	equal(t, "entries", titlesIn(t, away.Want(1).Text), []string{"c", "b", "a"})
+	ct.Equal(t, "entries", titlesIn(t, away.Want(1).Text), []string{"c", "b", "a"})
 }
 
 func TestFormatsKeepTheirDialect(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	renewed, lapsed := formatted(t, c, ct.PuSH, "json", feed.URL), formatted(t, c, ct.WebSub, "json", feed.URL)
 	c.Restart()
-	c.Advance(10*day - time.Hour)
-	c.Advance(day)
+	c.Advance(10*ct.Day - time.Hour)
+	c.Advance(ct.Day)
 	c.Publish(feed, "news")
 	lapsed.Want(0)
 	got := renewed.Want(1)
-	equal(t, "items", len(fromJSON[superfeedrFeed](t, got.Text).Items), 1)
-	equal(t, "signature", got.Header.Get("X-Hub-Signature"), signature("sha1", renewed.Secret, got.Text))
+	ct.Equal(t, "items", len(fromJSON[superfeedrFeed](t, got.Text).Items), 1)
+	ct.Equal(t, "signature", got.Header.Get("X-Hub-Signature"), ct.Signature("sha1", renewed.Secret, got.Text))
 
 	c.Hub("subscribe", renewed, feed.URL).WantOK() // with no format
 	c.Publish(feed, "more")
@@ -196,7 +192,7 @@ func TestFormatsKeepTheirDialect(t *testing.T) {
 
 func TestFormatsSayWhatIsTooMuchToSend(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	r := formatted(t, c, ct.WebSub, "json", feed.URL)
 	var items []string
 	for i := range 9 {
@@ -205,13 +201,13 @@ func TestFormatsSayWhatIsTooMuchToSend(t *testing.T) {
 	feed.Serve("/rss.xml", ct.FeedType, ct.RSS(items...))
 	c.Announce(feed.URL)
 	f := fromJSON[superfeedrFeed](t, r.Want(1).Text)
-	equal(t, "items", len(f.Items), 7)
+	ct.Equal(t, "items", len(f.Items), 7)
 	ct.Contains(t, f.Status.HTTP, "2 entries are left out")
 }
 
 func TestStatusTellsOfPollsAndFailures(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t, func(cfg *server.Config) { cfg.Cloud.Poll = 5 * time.Minute }), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Poll = 5 * time.Minute }), ct.NewFeed(t)
 	r := formatted(t, c, ct.WebSub, "json", feed.URL)
 	feed.Post("news")
 	c.Advance(7 * time.Hour)
@@ -222,14 +218,14 @@ func TestStatusTellsOfPollsAndFailures(t *testing.T) {
 	c.Advance(time.Second)
 	feed.OnFetch(ct.Answer(http.StatusServiceUnavailable, ""))
 	c.Announce(feed.URL)
-	f := fromJSON[superfeedrFeed](t, hubGet(c.Client, "retrieve", "hub.topic", feed.URL, "format", "json").WantOK().Body)
-	equal(t, "code and items", []int{f.Status.Code, len(f.Items)}, []int{503, 2})
+	f := fromJSON[superfeedrFeed](t, ct.HubGet(c.Client, "retrieve", "hub.topic", feed.URL, "format", "json").WantOK().Body)
+	ct.Equal(t, "code and items", []int{f.Status.Code, len(f.Items)}, []int{503, 2})
 	ct.Contains(t, f.Status.HTTP, "503")
 }
 
 func TestCatchUpWithAGapAndASplitSendsNoOlderEditAfterANewer(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t, ct.On(ct.NewFile(t))), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t, ct.On(ct.NewFile(t))), ct.NewFeed(t)
 	readers := []*ct.Reader{formatted(t, c, ct.PuSH, "", feed.URL), formatted(t, c, ct.PuSH, "json", feed.URL)}
 	for _, r := range readers {
 		r.Down()
@@ -241,7 +237,7 @@ func TestCatchUpWithAGapAndASplitSendsNoOlderEditAfterANewer(t *testing.T) {
 	}
 	c.Stop()
 	_, err := c.SQL().Exec(`DELETE FROM contents WHERE part = 1 AND version = 1`)
-	must(t, err)
+	ct.Must(t, err)
 	for _, r := range readers {
 		r.Up()
 	}
@@ -252,19 +248,19 @@ func TestCatchUpWithAGapAndASplitSendsNoOlderEditAfterANewer(t *testing.T) {
 		for _, n := range r.Told() {
 			got = append(got, titlesIn(t, n.Text)...)
 		}
-		equal(t, "entries", got, []string{"in the gap", "edit 2", "edit 3", "edit 4"})
+		ct.Equal(t, "entries", got, []string{"in the gap", "edit 2", "edit 3", "edit 4"})
 	}
 }
 
 func TestSubscribeCanRetrieve(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
 	feed.Post("second")
 	for _, dialect := range []ct.Protocol{ct.WebSub, ct.PuSH} {
 		r := ct.NewReader(t, dialect)
 		reply := c.Hub("subscribe", r, feed.URL, "format", "json", "retrieve", "true").WantStatus(http.StatusOK)
-		equal(t, "entries", titlesIn(t, reply.Body), []string{"second", "first"})
-		equal(t, "verifications", len(r.Tests()), 1)
+		ct.Equal(t, "entries", titlesIn(t, reply.Body), []string{"second", "first"})
+		ct.Equal(t, "verifications", len(r.Tests()), 1)
 		r.Want(0)
 	}
 	unwilling := ct.NewReader(t, ct.WebSub)
@@ -274,7 +270,7 @@ func TestSubscribeCanRetrieve(t *testing.T) {
 
 func TestRetrievePagesThroughPresentAndPastEntries(t *testing.T) {
 	t.Parallel()
-	c, feed, _ := subscribed(t, ct.PuSH)
+	c, feed, _ := ct.StartSubscribed(t, ct.PuSH)
 	for i := 1; i <= 6; i++ {
 		feed.SetPosts(strconv.Itoa(i), strconv.Itoa(i-1))
 		c.Announce(feed.URL)
@@ -284,19 +280,19 @@ func TestRetrievePagesThroughPresentAndPastEntries(t *testing.T) {
 		"": "6 5 4 3 2 1 0", "count 2": "6 5", "count 2 before 5": "4 3", "count 2 after 1": "3 2", "before 5 after 2": "4 3",
 		"after 6": "", "before 0": "", "before 2 after 5": "", "count 99999999999999999999 format json": "6 5 4 3 2 1 0",
 	} {
-		reply := hubGet(c.Client, "retrieve", append([]string{"hub.topic", feed.URL}, strings.Fields(query)...)...).WantStatus(http.StatusOK)
-		equal(t, query, strings.Join(titlesIn(t, reply.Body), " "), want)
-		equal(t, "headers", []string{reply.Header.Get("Content-Security-Policy"), reply.Header.Get("Access-Control-Allow-Origin")}, []string{"sandbox", "*"})
+		reply := ct.HubGet(c.Client, "retrieve", append([]string{"hub.topic", feed.URL}, strings.Fields(query)...)...).WantStatus(http.StatusOK)
+		ct.Equal(t, query, strings.Join(titlesIn(t, reply.Body), " "), want)
+		ct.Equal(t, "headers", []string{reply.Header.Get("Content-Security-Policy"), reply.Header.Get("Access-Control-Allow-Origin")}, []string{"sandbox", "*"})
 	}
-	equal(t, "fetches", feed.Fetches(), fetches)
+	ct.Equal(t, "fetches", feed.Fetches(), fetches)
 	reply := c.With("Accept", "application/json").Post("/hub", "hub.mode", "retrieve", "hub.topic", feed.URL)
-	equal(t, "title", fromJSON[superfeedrFeed](t, reply.Body).Title, "A blog")
-	wantRefused(t, hubGet(c.Client, "retrieve", "hub.topic", feed.URL, "after", "7"), http.StatusBadRequest, "after is not the id")
+	ct.Equal(t, "title", fromJSON[superfeedrFeed](t, reply.Body).Title, "A blog")
+	wantRefused(t, ct.HubGet(c.Client, "retrieve", "hub.topic", feed.URL, "after", "7"), http.StatusBadRequest, "after is not the id")
 }
 
 func TestRetrieveGivesTheNewestFirst(t *testing.T) {
 	t.Parallel()
-	c, site := start(t), ct.NewSite(t)
+	c, site := ct.StartFrozen(t), ct.NewSite(t)
 	for days, want := range map[string]string{"1 2 3 4": "4 3 2 1", "4 3 2 1": "4 3 2 1", "1 9 8 7": "1 9 8 7"} { // the last has a pinned post
 		var items []string
 		for d := range strings.FieldsSeq(days) {
@@ -304,13 +300,13 @@ func TestRetrieveGivesTheNewestFirst(t *testing.T) {
 		}
 		topic := site.Serve("/"+strings.ReplaceAll(days, " ", ""), ct.FeedType, ct.RSS(items...))
 		reply := c.Hub("subscribe", ct.NewReader(t, ct.WebSub), topic, "retrieve", "true")
-		equal(t, days, strings.Join(titlesIn(t, reply.Body), " "), want)
+		ct.Equal(t, days, strings.Join(titlesIn(t, reply.Body), " "), want)
 	}
 }
 
 func TestRetrieveByCallbackMergesItsFeeds(t *testing.T) {
 	t.Parallel()
-	c, site, r := start(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
 	const item = "<item><guid>%[1]d</guid><title>%[1]d</title><pubDate>%[1]d Mar 2024</pubDate></item>"
 	odd := site.Serve("/odd", ct.FeedType, ct.RSS(fmt.Sprintf(item, 3), fmt.Sprintf(item, 1)))
 	even := site.Serve("/even", ct.FeedType, ct.RSS(fmt.Sprintf(item, 4), fmt.Sprintf(item, 2)))
@@ -318,19 +314,19 @@ func TestRetrieveByCallbackMergesItsFeeds(t *testing.T) {
 	formatted(t, c, ct.WebSub, "json", ct.NewFeed(t).URL)
 	operator := c.Bearer(c.Token("ann", cloud.ScopeRead))
 	for key, value := range map[string]string{"hub.callback": r.Callback, "hub.callback[endpoint][hostname]": r.Addr.Addr().String()} {
-		f := fromJSON[superfeedrFeed](t, hubGet(operator, "retrieve", key, value, "format", "json", "before", "4", "count", "2").WantOK().Body)
+		f := fromJSON[superfeedrFeed](t, ct.HubGet(operator, "retrieve", key, value, "format", "json", "before", "4", "count", "2").WantOK().Body)
 		var got []string
 		for _, item := range f.Items {
 			got = append(got, item.Title, item.Source.ID)
 		}
-		equal(t, key, append(got, f.Status.HTTP), []string{"3", odd, "2", even, "feeds read: 2 of 3"})
+		ct.Equal(t, key, append(got, f.Status.HTTP), []string{"3", odd, "2", even, "feeds read: 2 of 3"})
 	}
-	wantRefused(t, hubGet(operator, "retrieve", "hub.callback", r.Callback+"x"), http.StatusNotFound, "no live subscription")
+	wantRefused(t, ct.HubGet(operator, "retrieve", "hub.callback", r.Callback+"x"), http.StatusNotFound, "no live subscription")
 }
 
 func TestReplayRepeatsTheLatestEntriesInTheSubscribersFormat(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t).Freeze(), ct.NewFeed(t)
+	c, feed := ct.StartFrozen(t).Freeze(), ct.NewFeed(t)
 	feed.SetPosts("c", "b", "a")
 	for _, tc := range []struct {
 		dialect                         ct.Protocol
@@ -340,21 +336,21 @@ func TestReplayRepeatsTheLatestEntriesInTheSubscribersFormat(t *testing.T) {
 		{ct.PuSH, "", "sha1", "<rss", "c", "c b"}, {ct.WebSub, "", "sha256", "<rss", "c b a", "c b a"},
 	} {
 		r := formatted(t, c, tc.dialect, tc.format, feed.URL)
-		hubGet(c.Client, "replay", "hub.topic", feed.URL, "hub.callback", r.Callback).WantStatus(http.StatusNoContent)
+		ct.HubGet(c.Client, "replay", "hub.topic", feed.URL, "hub.callback", r.Callback).WantStatus(http.StatusNoContent)
 		got := r.Want(1)
-		equal(t, "entries", strings.Join(titlesIn(t, got.Text), " "), tc.one)
-		equal(t, "signature", got.Header.Get("X-Hub-Signature"), signature(tc.hash, r.Secret, got.Text))
+		ct.Equal(t, "entries", strings.Join(titlesIn(t, got.Text), " "), tc.one)
+		ct.Equal(t, "signature", got.Header.Get("X-Hub-Signature"), ct.Signature(tc.hash, r.Secret, got.Text))
 		ct.Contains(t, got.Text, tc.starts)
 		c.Advance(time.Minute)
 		c.Hub("replay", r, feed.URL, "count", "2", "async", "true").WantStatus(http.StatusNoContent)
 		c.Drain()
-		equal(t, "entries", strings.Join(titlesIn(t, r.Want(2).Text), " "), tc.more)
+		ct.Equal(t, "entries", strings.Join(titlesIn(t, r.Want(2).Text), " "), tc.more)
 	}
 }
 
 func TestReplayGoesOnlyToALiveSubscription(t *testing.T) {
 	t.Parallel()
-	c, feed, left := subscribed(t, ct.PuSH)
+	c, feed, left := ct.StartSubscribed(t, ct.PuSH)
 	stranger, unverified, lapsed, thin := ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.PuSH), ct.NewReader(t, ct.PuSH), ct.NewReader(t, ct.REST)
 	c.Hub("unsubscribe", left, feed.URL).WantOK()
 	unverified.OnTest(ct.Answer(http.StatusServiceUnavailable, ""))
@@ -367,37 +363,37 @@ func TestReplayGoesOnlyToALiveSubscription(t *testing.T) {
 			wantRefused(t, c.Hub("replay", r, feed.URL, "async", async), http.StatusNotFound, "no verified, live subscription")
 		}
 		c.Drain()
-		equal(t, "attempts", len(r.Attempts()), 0)
+		ct.Equal(t, "attempts", len(r.Attempts()), 0)
 	}
 }
 
 func TestReplayCannotFlood(t *testing.T) {
 	t.Parallel()
-	c, feed := start(t, func(cfg *server.Config) { cfg.Unlimited = nil }).Freeze(), ct.NewFeed(t)
-	readers := crowd(t, c, ct.PuSH, 25, feed.URL)
+	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited = nil }).Freeze(), ct.NewFeed(t)
+	readers := ct.SubscribeMany(t, c, ct.PuSH, 25, feed.URL)
 	r := readers[0]
 	r.OnNotify(ct.Answer(http.StatusInternalServerError, ""))
-	together(8, func(i int) { c.Hub("replay", r, feed.URL, "async", strconv.FormatBool(i%2 == 0)) })
+	ct.Together(8, func(i int) { c.Hub("replay", r, feed.URL, "async", strconv.FormatBool(i%2 == 0)) })
 	c.Drain()
 	c.Restart()
 	c.Advance(50 * time.Second)
 	again := c.Hub("replay", r, feed.URL)
 	wantRefused(t, again, http.StatusTooManyRequests, "one replay a minute")
-	equal(t, "Retry-After", again.Header.Get("Retry-After"), "60")
+	ct.Equal(t, "Retry-After", again.Header.Get("Retry-After"), "60")
 	c.Advance(time.Hour)
-	equal(t, "attempts, with no retry", len(r.Attempts()), 1)
+	ct.Equal(t, "attempts, with no retry", len(r.Attempts()), 1)
 	wantRefused(t, c.Hub("replay", r, feed.URL), http.StatusBadGateway, "not delivered", "500")
 
 	statuses := map[int]int{}
 	for _, r := range readers[1:] {
 		statuses[c.Hub("replay", r, feed.URL).Status]++
 	}
-	equal(t, "answers for one host", statuses, map[int]int{http.StatusNoContent: 19, http.StatusTooManyRequests: 5})
+	ct.Equal(t, "answers for one host", statuses, map[int]int{http.StatusNoContent: 19, http.StatusTooManyRequests: 5})
 }
 
 func TestReplaySurvivesARestart(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.PuSH)
+	c, feed, r := ct.StartSubscribed(t, ct.PuSH)
 	gate := ct.NewGate(t)
 	r.OnNotify(gate.Hold)
 	c.Hub("replay", r, feed.URL, "async", "true").WantStatus(http.StatusNoContent)
@@ -405,7 +401,7 @@ func TestReplaySurvivesARestart(t *testing.T) {
 	c.Interrupt()
 	r.OnNotify(nil)
 	c.Resume()
-	equal(t, "entries", titlesIn(t, r.Await(1).Text), []string{"first"})
+	ct.Equal(t, "entries", titlesIn(t, r.Await(1).Text), []string{"first"})
 }
 
 type hubListing []struct {
@@ -420,7 +416,7 @@ type hubListing []struct {
 
 func TestListSearchesAndPages(t *testing.T) {
 	t.Parallel()
-	c, feeds := start(t), []*ct.Feed{ct.NewFeed(t), ct.NewFeed(t), ct.NewSite(t).Feed("/Third.xml")}
+	c, feeds := ct.StartFrozen(t), []*ct.Feed{ct.NewFeed(t), ct.NewFeed(t), ct.NewSite(t).Feed("/Third.xml")}
 	var readers []*ct.Reader
 	for i, format := range []string{"json", "atom", ""} {
 		readers = append(readers, formatted(t, c, ct.WebSub, format, feeds[i].URL))
@@ -444,22 +440,22 @@ func TestListSearchesAndPages(t *testing.T) {
 		"search[endpoint][url] " + readers[2].Callback: "websub", "search[endpoint][inurl] /NOTIFY search[format] json": "json",
 		"search[endpoint][hostname] " + readers[1].Addr.Addr().String(): "atom", "search[endpoint][hostname] 127": "", "search[endpoint][inurl] %": "",
 	} {
-		equal(t, query, strings.Join(formats(hubGet(operator, "list", strings.Fields(query)...)), " "), want)
+		ct.Equal(t, query, strings.Join(formats(ct.HubGet(operator, "list", strings.Fields(query)...)), " "), want)
 	}
 
-	reply := hubGet(operator, "list", "by_page", "1", "detailed", "true", "search[feed][inurl]", "rss.xml")
+	reply := ct.HubGet(operator, "list", "by_page", "1", "detailed", "true", "search[feed][inurl]", "rss.xml")
 	first := fromJSON[hubListing](t, reply.Body)[0].Subscription
-	equal(t, "the first", []any{first.Endpoint, first.Feed.URL, first.Feed.Title, first.Feed.Status.Code}, []any{readers[0].Callback, feeds[0].URL, "A blog", 200})
+	ct.Equal(t, "the first", []any{first.Endpoint, first.Feed.URL, first.Feed.Title, first.Feed.Status.Code}, []any{readers[0].Callback, feeds[0].URL, "A blog", 200})
 	next := strings.TrimSuffix(strings.TrimPrefix(reply.Header.Get("Link"), "<"+c.URL), `>; rel="next"`)
 	reply = operator.Do(http.MethodGet, next, "", "")
-	equal(t, "the next and last page", append(formats(reply), reply.Header.Get("Link")), []string{"atom", ""})
+	ct.Equal(t, "the next and last page", append(formats(reply), reply.Header.Get("Link")), []string{"atom", ""})
 }
 
 func TestListAndRetrieveByCallbackNeedAToken(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.WebSub)
+	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	good, revoked := c.Token("good", cloud.ScopeAdmin), c.Token("revoked", cloud.ScopeAdmin)
-	narrow := hostToken(c, "narrow", "*")
+	narrow := ct.HostToken(c, "narrow", "*")
 	c.Beside(func(ctx context.Context, db database.Store) error {
 		_, err := db.RevokeToken(ctx, "revoked")
 		return err
@@ -468,23 +464,23 @@ func TestListAndRetrieveByCallbackNeedAToken(t *testing.T) {
 		pair := base64.StdEncoding.EncodeToString([]byte("any login:" + token))
 		for _, mode := range []string{"list", "retrieve"} {
 			for _, reply := range []ct.Reply{
-				hubGet(c.Bearer(token), mode, "hub.callback", r.Callback),
-				hubGet(c.With("Authorization", "Basic "+pair), mode, "hub.callback", r.Callback),
-				hubGet(c.Client, mode, "hub.callback", r.Callback, "authorization", pair),
+				ct.HubGet(c.Bearer(token), mode, "hub.callback", r.Callback),
+				ct.HubGet(c.With("Authorization", "Basic "+pair), mode, "hub.callback", r.Callback),
+				ct.HubGet(c.Client, mode, "hub.callback", r.Callback, "authorization", pair),
 			} {
-				equal(t, mode+" shows the feed", strings.Contains(reply.WantStatus(status).Body, feed.URL), token == good)
-				equal(t, "other origins", reply.Header.Get("Access-Control-Allow-Origin"), "")
+				ct.Equal(t, mode+" shows the feed", strings.Contains(reply.WantStatus(status).Body, feed.URL), token == good)
+				ct.Equal(t, "other origins", reply.Header.Get("Access-Control-Allow-Origin"), "")
 			}
 		}
 		ct.Lacks(t, c.Log.String(), "rsc_", pair)
 	}
-	wantRefused(t, hubGet(c.Client, "retrieve", "hub.callback[feed][inurl]", "/"), http.StatusUnauthorized, "token")
-	ct.Lacks(t, hubGet(c.Client, "retrieve", "hub.topic", feed.URL).WantOK().Body, r.Addr.String())
+	wantRefused(t, ct.HubGet(c.Client, "retrieve", "hub.callback[feed][inurl]", "/"), http.StatusUnauthorized, "token")
+	ct.Lacks(t, ct.HubGet(c.Client, "retrieve", "hub.topic", feed.URL).WantOK().Body, r.Addr.String())
 }
 
 func TestSuperfeedrsModesRefuseBadRequests(t *testing.T) {
 	t.Parallel()
-	c, feed, r := subscribed(t, ct.WebSub)
+	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	unwanted := ct.NewFeed(t)
 	c.Announce(unwanted.URL)
 	operator, both := c.Bearer(c.Token("ann", cloud.ScopeRead)), " hub.topic "+feed.URL+" hub.callback "+r.Callback
@@ -511,8 +507,8 @@ func TestSuperfeedrsModesRefuseBadRequests(t *testing.T) {
 		reply := operator.Post("/websub", append([]string{"hub.mode"}, strings.Fields(request)...)...)
 		ct.Contains(t, fmt.Sprint(reply.Status, " ", reply.Body), want)
 	}
-	hubGet(c.Client, "unsubscribe", strings.Fields(both)...).WantStatus(http.StatusMethodNotAllowed)
+	ct.HubGet(c.Client, "unsubscribe", strings.Fields(both)...).WantStatus(http.StatusMethodNotAllowed)
 	c.Do(http.MethodHead, "/websub?"+ct.Form(strings.Fields("hub.mode replay"+both)...), "", "").WantStatus(http.StatusMethodNotAllowed)
 	c.Drain()
-	equal(t, "calls to the reader", len(r.Tests())+len(r.Attempts()), 1)
+	ct.Equal(t, "calls to the reader", len(r.Tests())+len(r.Attempts()), 1)
 }
