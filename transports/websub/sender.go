@@ -47,7 +47,7 @@ func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
 	return s.client.Challenge(ctx, in.Callback, query, in.Challenge, false)
 }
 
-// Send posts the content (WebSub, section 7). Only the answer's status counts.
+// Send posts the content (WebSub, section 7). The body of the answer is ignored.
 func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 	links := "<" + hubURL(s.publicURL, uri.Escape(n.Hub)) + `>; rel="hub", <` + uri.Escape(n.Topic) + `>; rel="self"`
 	header := append(make([]outbound.Header, 0, 3),
@@ -68,8 +68,10 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 	reply, err := s.client.Call(ctx, outbound.Request{
 		Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body, Spilled: n.Spilled, Background: n.Background,
 	})
-	if reply.Status/100 == 2 {
-		return nil // even if the body broke off
+	// A subscriber that answered 2xx has the notification, even if the body of its answer then broke off. A firewall's
+	// challenge for bots is also a 2xx, but there the client reports the status itself as the failure.
+	if err != nil && reply.Status/100 == 2 && cloud.AsFailure(err).Cause != cloud.CauseStatus {
+		return nil
 	}
 	return err
 }

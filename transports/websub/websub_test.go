@@ -137,3 +137,14 @@ func TestRedirectsAreFailures(t *testing.T) {
 		t.Errorf("got %v and %v after %d requests", verifyErr, sendErr, len(reader.Requests()))
 	}
 }
+
+func TestSuccessWhoseBodyBreaksOffCountsAsDelivered(t *testing.T) {
+	reader := callbacktest.Start(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "100")
+		w.WriteHeader(http.StatusAccepted)
+	})
+	notification := cloud.Notification{Subscription: cloud.Subscription{Callback: reader.URL}}
+	if err := NewSender(reader.Client, "").Send(t.Context(), notification); err != nil {
+		t.Error(err)
+	}
+}
