@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/semaphore"
 
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/httpreply"
@@ -52,7 +51,7 @@ type Client struct {
 	userAgent     string
 	now           func() time.Time
 	refusedHTTP1  *otter.Cache[endpoint, time.Time]
-	largeDecoders *semaphore.Weighted
+	largeDecoders decoderLimit
 }
 
 var _ cloud.Fetcher = (*Client)(nil)
@@ -71,7 +70,7 @@ func New(cfg Config) *Client {
 		userAgent:     cmp.Or(cfg.UserAgent, "rsscloud"),
 		now:           cfg.Now,
 		refusedHTTP1:  newCache[endpoint, time.Time](maxHosts),
-		largeDecoders: semaphore.NewWeighted(maxLargeDecoders),
+		largeDecoders: newDecoderLimit(),
 	}
 }
 
@@ -126,15 +125,27 @@ func (c *Client) Call(ctx context.Context, r Request) (Reply, error) {
 	reply := Reply{Status: x.res.StatusCode}
 	reply.Body, err = x.readUpTo(maxReply)
 	if len(x.res.Header["Content-Encoding"]) > 0 {
-		// A body that can't be decoded is left as it is, since most callers need only the status.
-		if decoded, err := httpreply.ReadAll(x.res.Header, bytes.NewReader(reply.Body), maxReply); err == nil {
-			reply.Body = decoded
-		}
+		reply.Body = decodeReply(x.res.Header, reply.Body)
 	}
 	if reply.Status/100 != 2 || httpreply.IsBotChallenge(reply.Status, x.res.Header) {
 		return reply, statusFailure(x.res)
 	}
 	return reply, err
+}
+
+// decodeReply decodes the body of a Reply that is in gzip or deflate. It leaves any other body as it is, and a damaged
+// one too, since most callers need only the status. Thousands of calls run at once, and a decoder for br or zstd could
+// take megabytes for each.
+func decodeReply(header http.Header, body []byte) []byte {
+	encoding, err := httpreply.EncodingOf(header)
+	if err != nil || encoding.HasLargeWindow() {
+		return body
+	}
+	decoded, err := httpreply.ReadAll(header, bytes.NewReader(body), maxReply)
+	if err != nil {
+		return body
+	}
+	return decoded
 }
 
 // Challenge sends a GET to callback, with query after the callback's own untouched query (WebSub section 5.3), and

@@ -304,7 +304,8 @@ func TestPollGetsA304FromServersWithQuirks(t *testing.T) {
 			if control := r.Header.Get("Cache-Control"); control != "no-cache" && control != "max-age=0" {
 				t.Errorf("Cache-Control is %q, so a cache might answer for the origin", control)
 			}
-			if w.Header().Set("ETag", `"v1-gzip"`); isCurrent(r.Header) {
+			w.Header().Set("ETag", `"v1-gzip"`)
+			if isCurrent(r.Header) {
 				w.WriteHeader(http.StatusNotModified)
 			}
 		})

@@ -36,7 +36,7 @@ type exchange struct {
 	to          endpoint
 	header      []Header
 	body        []byte
-	shelved     cloud.SpilledBody
+	spilled     cloud.SpilledBody
 	background  bool
 	needsHeader bool
 	poll        bool
@@ -77,7 +77,7 @@ func (c *Client) exchange(ctx context.Context, chain *redirect.Chain, r *Request
 	x := exchanges.Get().(*exchange)
 	x.pool = c.pool
 	x.method, x.url, x.to = r.Method, chain.URL, to
-	x.body, x.shelved = r.Body, r.Spilled
+	x.body, x.spilled = r.Body, r.Spilled
 	x.background, x.needsHeader, x.poll = r.Background, r.needsHeader, r.poll
 	x.header = append(x.header, Header{"User-Agent", cmp.Or(r.userAgent, c.userAgent)})
 	if login := chain.Login(); login != nil {
@@ -148,8 +148,11 @@ func (c *Client) sendOnNew(ctx context.Context, x *exchange, timeout time.Durati
 		return err
 	}
 
-	if c.connect(ctx, x, timeout, http2AndOne) != nil {
-		return err
+	if retryErr := c.connect(ctx, x, timeout, http2AndOne); retryErr != nil {
+		if refusedHTTP1 {
+			return err // what the server did with the request says more than the failure of a guess at the reason
+		}
+		return retryErr
 	}
 	if x.conn.http2 == nil {
 		x.hangUp()
@@ -220,8 +223,8 @@ func (x *exchange) roundTrip(reused bool) error {
 }
 
 func (x *exchange) bodySize() int {
-	if x.shelved != nil {
-		return x.shelved.Len()
+	if x.spilled != nil {
+		return x.spilled.Len()
 	}
 	return len(x.body)
 }
@@ -289,7 +292,12 @@ func (x *exchange) hangUp() {
 func (x *exchange) recycle() {
 	clear(x.header)
 	x.header = x.header[:0]
-	x.conn, x.url, x.body, x.shelved, x.res, x.from.R = nil, nil, nil, nil, nil, nil
+	x.conn = nil
+	x.url = nil
+	x.body = nil
+	x.spilled = nil
+	x.res = nil
+	x.from.R = nil
 	x.received, x.complete = 0, false
 	exchanges.Put(x)
 }

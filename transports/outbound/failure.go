@@ -39,6 +39,9 @@ func timedOut() *cloud.Failure {
 
 // ioFailure describes an error in writing a request or reading its answer, on a connection that did not time out.
 func ioFailure(err error) *cloud.Failure {
+	if errors.Is(err, errBodyCutShort) {
+		return cloud.Failf(cloud.CauseBroken, "it answered without taking the whole request")
+	}
 	for _, closed := range []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE} {
 		if errors.Is(err, closed) {
 			return cloud.Failf(cloud.CauseBroken, "it closed the connection before its answer was complete")

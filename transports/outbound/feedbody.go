@@ -1,18 +1,58 @@
 package outbound
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"rsscloud/cloud"
 	"rsscloud/transports/internal/httpreply"
 )
 
-// maxLargeDecoders bounds the bodies in br or zstd that are decoded at once. Each may take up to 16 MiB, and only
-// servers that ignore Accept-Encoding send them.
-const maxLargeDecoders = 4
+const (
+	// maxLargeDecoders bounds the bodies in br or zstd that are decoded at once. Each may take up to 16 MiB, and only
+	// servers that ignore Accept-Encoding send them.
+	maxLargeDecoders = 4
+	// readAhead is how much of such a body is received before it gets a decoder. Most feeds fit, and then hold the
+	// decoder only while they are decoded, however slowly they arrived.
+	readAhead = 64 << 10
+)
+
+// A decoderLimit shares out the decoders for br and zstd.
+type decoderLimit struct {
+	all *semaphore.Weighted
+	// arriving bounds the decoders of bodies that are still arriving, so that slow servers can never hold them all.
+	arriving *semaphore.Weighted
+}
+
+func newDecoderLimit() decoderLimit {
+	return decoderLimit{all: semaphore.NewWeighted(maxLargeDecoders), arriving: semaphore.NewWeighted(maxLargeDecoders - 1)}
+}
+
+// acquire waits for a decoder's place, and returns the function that frees it.
+func (l decoderLimit) acquire(ctx context.Context, stillArriving bool) (release func(), err error) {
+	if !stillArriving {
+		if err := l.all.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		return func() { l.all.Release(1) }, nil
+	}
+	if err := l.arriving.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	if err := l.all.Acquire(ctx, 1); err != nil {
+		l.arriving.Release(1)
+		return nil, err
+	}
+	return func() {
+		l.all.Release(1)
+		l.arriving.Release(1)
+	}, nil
+}
 
 // A feedBody is the decoded body of a fetch. It earns time by making progress, so a large feed can finish and a trickle
 // cannot hold on. Progress is the lesser of the bytes received and the bytes decoded: a few bytes can decode to
@@ -44,31 +84,40 @@ func (c *Client) startDecoding(ctx context.Context, body *feedBody) error {
 	if err != nil {
 		return cloud.Failf(cloud.CauseBroken, "%v", err)
 	}
-	if len(encoding) == 0 {
+	if encoding == "" {
 		return nil
 	}
+	var encoded io.Reader = x
 	if encoding.HasLargeWindow() {
-		if err := c.awaitLargeDecoder(ctx, x.conn); err != nil {
+		start, err := x.readUpTo(readAhead)
+		if err != nil {
+			return decodeFailure(err)
+		}
+		encoded = bytes.NewReader(start)
+		if !x.complete {
+			encoded = io.MultiReader(encoded, x)
+		}
+		body.release, err = c.awaitLargeDecoder(ctx, x)
+		if err != nil {
 			return err
 		}
-		body.release = func() { c.largeDecoders.Release(1) }
 	}
-	body.decoder, err = encoding.NewDecoder(x)
+	body.decoder, err = encoding.NewDecoder(encoded)
 	return decodeFailure(err)
 }
 
 // awaitLargeDecoder takes a place among the large decoders. The wait is not counted against the server.
-func (c *Client) awaitLargeDecoder(ctx context.Context, conn *conn) error {
+func (c *Client) awaitLargeDecoder(ctx context.Context, x *exchange) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	start := time.Now()
-	conn.allow(c.timeout)
-	err := c.largeDecoders.Acquire(ctx, 1)
-	conn.allow(time.Since(start) - c.timeout)
+	x.conn.allow(c.timeout)
+	release, err = c.largeDecoders.acquire(ctx, !x.complete)
+	x.conn.allow(time.Since(start) - c.timeout)
 	if err != nil {
-		return cloud.Failf(cloud.CauseInternal, "the cloud was decoding too many other feeds in br or zstd")
+		return nil, cloud.Failf(cloud.CauseInternal, "the cloud was decoding too many other feeds in br or zstd")
 	}
-	return nil
+	return release, nil
 }
 
 func (b *feedBody) Read(p []byte) (n int, err error) {

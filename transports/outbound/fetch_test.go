@@ -5,11 +5,13 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -56,7 +58,7 @@ func TestEveryKnownEncodingIsDecoded(t *testing.T) {
 		{"gzip", compress("gzip", plain)}, {"X-GZIP", compress("gzip", plain)},
 		{"deflate", compress("zlib", plain)}, {"deflate", compress("flate", plain)},
 		{"br", compress("br", plain)}, {"zstd", compress("zstd", plain)},
-		{"gzip, br", compress("br", compress("gzip", plain))},
+		{"identity, gzip", compress("gzip", plain)},
 		{"identity", plain}, {"none", plain},
 	} {
 		t.Run(test.encoding, func(t *testing.T) {
@@ -64,7 +66,11 @@ func TestEveryKnownEncodingIsDecoded(t *testing.T) {
 			for range maxLargeDecoders + 1 { // each gives its decoder back
 				wantBody(t, c, url, string(plain))
 			}
-			if reply, err := get(t, c, url); err != nil || !bytes.Equal(reply.Body, plain) {
+			wantReply := plain
+			if test.encoding == "br" || test.encoding == "zstd" {
+				wantReply = test.body // a call starts no large decoder
+			}
+			if reply, err := get(t, c, url); err != nil || !bytes.Equal(reply.Body, wantReply) {
 				t.Errorf("a call got %.40q, %v", reply.Body, err)
 			}
 			if len(test.body) < len(plain) {
@@ -77,13 +83,52 @@ func TestEveryKnownEncodingIsDecoded(t *testing.T) {
 
 func TestUnknownEncodingFailsAFetchButNotANotification(t *testing.T) {
 	c := newClient(t, Config{})
-	for _, encoding := range []string{"compress", "gzip, secret", "gzip, gzip, gzip"} {
+	for _, encoding := range []string{"compress", "gzip, secret", "gzip, gzip", "gzip, br"} {
 		url := encodedPeer(t, encoding, []byte("<rss/>"))
 		_, err := fetch(t, c, url)
 		wantFailure(t, err, cloud.CauseBroken, "Content-Encoding")
 		if _, err := get(t, c, url); err != nil {
 			t.Errorf("a call that was answered 200 in %q failed: %v", encoding, err)
 		}
+	}
+}
+
+func TestSlowServersCannotHoldEveryLargeDecoder(t *testing.T) {
+	plain := make([]byte, 2*readAhead)
+	_, _ = rand.Read(plain)
+	packed := compress("br", plain)
+	for name, sentAtOnce := range map[string]int{"they stall early": 10, "they stall late": readAhead + 10} {
+		t.Run(name, func(t *testing.T) {
+			const slowFeeds = 2 * maxLargeDecoders
+			stalled := make(chan struct{}, slowFeeds)
+			resume := make(chan struct{})
+			slow := newPeer(t, "127.0.0.1", func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Encoding", "br")
+				_, _ = w.Write(packed[:sentAtOnce])
+				_ = http.NewResponseController(w).Flush()
+				stalled <- struct{}{}
+				<-resume
+				_, _ = w.Write(packed[sentAtOnce:])
+			})
+			c := newClient(t, Config{})
+			var fetches sync.WaitGroup
+			defer fetches.Wait()
+			defer close(resume)
+			for range slowFeeds {
+				fetches.Go(func() {
+					if got, err := fetch(t, c, slow.URL); err != nil || got != string(plain) {
+						t.Errorf("a slow feed gave %d bytes, %v", len(got), err)
+					}
+				})
+			}
+			for range slowFeeds {
+				<-stalled
+			}
+			quick := encodedPeer(t, "br", compress("br", []byte("<rss/>")))
+			for range slowFeeds { // the later ones come after the slow feeds have taken all that they can
+				wantBody(t, c, quick, "<rss/>")
+			}
+		})
 	}
 }
 

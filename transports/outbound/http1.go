@@ -63,8 +63,8 @@ func (x *exchange) sendIfQuiet(fd uintptr) (done bool) {
 
 func (x *exchange) send() error {
 	x.head = x.appendHead(x.head[:0])
-	if x.shelved != nil {
-		return x.sendShelved()
+	if x.spilled != nil {
+		return x.sendSpilled()
 	}
 	if len(x.body) <= inlineBody {
 		x.head = append(x.head, x.body...)
@@ -82,10 +82,10 @@ func (x *exchange) send() error {
 	return nil
 }
 
-func (x *exchange) sendShelved() error {
+func (x *exchange) sendSpilled() error {
 	_, err := x.conn.Write(x.head)
-	body, piece := x.shelved.Reader(), make([]byte, min(x.shelved.Len(), 32<<10))
-	for left := x.shelved.Len(); err == nil && left > 0; left -= bodySlice {
+	body, piece := x.spilled.Reader(), make([]byte, min(x.spilled.Len(), 32<<10))
+	for left := x.spilled.Len(); err == nil && left > 0; left -= bodySlice {
 		x.conn.allow(timeFor(min(left, bodySlice)))
 		// The wrapper hides the socket's ReadFrom, which would make a buffer of its own for each slice.
 		_, err = io.CopyBuffer(struct{ io.Writer }{x.conn}, io.LimitReader(body, bodySlice), piece)

@@ -3,9 +3,11 @@ package outbound
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
@@ -37,25 +39,54 @@ func (x *exchange) roundTripHTTP2() (err error) {
 		request.Header.Add(h.Name, h.Value)
 	}
 	if x.bodySize() > 0 {
-		body := &http2Body{from: bytes.NewReader(x.body), conn: x.conn}
-		if x.shelved != nil {
-			body.from = x.shelved.Reader()
-		}
-		defer body.Close()
-		request.Body = body
-		request.ContentLength = int64(x.bodySize())
+		return x.roundTripWithBody(request)
 	}
 	x.res, err = x.conn.http2.RoundTrip(request) //nolint:bodyclose // the exchange's Close does that
 	return err
 }
 
+var errBodyCutShort = errors.New("the server answered with success, but did not take the whole request")
+
+// roundTripWithBody counts a success only once the whole body has been sent. net/http returns as soon as the head of
+// the answer arrives, and a server may send that before it reads the body.
+func (x *exchange) roundTripWithBody(request *http.Request) (err error) {
+	body := &http2Body{from: bytes.NewReader(x.body), conn: x.conn, sent: make(chan bool, 1)}
+	if x.spilled != nil {
+		body.from = x.spilled.Reader()
+	}
+	defer body.Close()
+	trace := &httptrace.ClientTrace{WroteRequest: func(wrote httptrace.WroteRequestInfo) { body.report(wrote.Err == nil) }}
+	request = request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
+	request.Body = body
+	request.ContentLength = int64(x.bodySize())
+
+	x.res, err = x.conn.http2.RoundTrip(request) //nolint:bodyclose // the exchange's Close does that
+	if err != nil {
+		return err
+	}
+	if x.res.StatusCode/100 == 2 && !<-body.sent {
+		return errBodyCutShort
+	}
+	return nil
+}
+
 // An http2Body is a request's body, which earns time as it is sent. net/http may go on reading a body after an early
-// answer, when its memory is already in other use. Close prevents that.
+// refusal, when its memory is already in other use. Close prevents that.
 type http2Body struct {
 	conn *conn
+	sent chan bool // says, once the sending has ended, whether all of the body was sent
 
-	mu   sync.Mutex
-	from io.Reader // nil once it is closed
+	mu      sync.Mutex
+	from    io.Reader // nil once it is closed
+	started bool
+}
+
+// report notes how the sending ended. Only the first report counts.
+func (b *http2Body) report(whole bool) {
+	select {
+	case b.sent <- whole:
+	default:
+	}
 }
 
 func (b *http2Body) Read(p []byte) (int, error) {
@@ -64,6 +95,7 @@ func (b *http2Body) Read(p []byte) (int, error) {
 	if b.from == nil {
 		return 0, http.ErrBodyReadAfterClose
 	}
+	b.started = true
 	n, err := b.from.Read(p)
 	b.conn.allow(timeFor(n))
 	return n, err
@@ -73,5 +105,8 @@ func (b *http2Body) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.from = nil
+	if !b.started {
+		b.report(false) // net/http reports nothing if it fails before it gets to the body
+	}
 	return nil
 }

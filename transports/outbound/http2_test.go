@@ -46,6 +46,17 @@ func hangUpOnHTTP1(s *http.Server) {
 	s.Protocols.SetHTTP2(true)
 }
 
+func alertOnHTTP1(s *http.Server) {
+	// Go's server overlooks a mismatch if it lists h2, so this one lists it only to those who offer it.
+	refusing := &tls.Config{Certificates: s.TLSConfig.Certificates, NextProtos: []string{"other"}}
+	s.TLSConfig.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if len(hello.SupportedProtos) == 1 {
+			return refusing, nil
+		}
+		return nil, nil
+	}
+}
+
 func describeRequest(w http.ResponseWriter, r *http.Request) {
 	size, _ := io.Copy(io.Discard, r.Body)
 	fmt.Fprint(w, r.Proto, " ", r.RequestURI, " ", size)
@@ -53,17 +64,8 @@ func describeRequest(w http.ResponseWriter, r *http.Request) {
 
 func TestServerThatSpeaksOnlyHTTP2IsReached(t *testing.T) {
 	for name, setUp := range map[string]func(*http.Server){
-		"it hangs up": hangUpOnHTTP1,
-		"it sends an alert": func(s *http.Server) {
-			// Go's server overlooks a mismatch if it lists h2, so this one lists it only to those who offer it.
-			refusing := &tls.Config{Certificates: s.TLSConfig.Certificates, NextProtos: []string{"other"}}
-			s.TLSConfig.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-				if len(hello.SupportedProtos) == 1 {
-					return refusing, nil
-				}
-				return nil, nil
-			}
-		},
+		"it hangs up":       hangUpOnHTTP1,
+		"it sends an alert": alertOnHTTP1,
 		"it answers 505": func(s *http.Server) {
 			s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.ProtoMajor == 1 {
@@ -102,4 +104,39 @@ func TestSilenceOverHTTP2EndsAtTheTimeout(t *testing.T) {
 	c.timeout = 400 * time.Millisecond // connecting keeps its usual time
 	_, err := fetch(t, c, url)
 	wantFailure(t, err, cloud.CauseTimeout, "timed out")
+}
+
+func TestEarlySuccessOverHTTP2CountsOnlyWithTheWholeBody(t *testing.T) {
+	const size = 8 << 20 // more than the server's window
+	received := make(chan int64, 1)
+	url, trust, _ := newHTTP2Peer(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/refuses" {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		}
+		_ = http.NewResponseController(w).Flush()
+		if r.URL.Path == "/reads" {
+			n, _ := io.Copy(io.Discard, r.Body)
+			received <- n
+		}
+	}, hangUpOnHTTP1)
+	c := newClient(t, Config{TLS: trust})
+	post := func(path string) error {
+		_, err := c.Call(t.Context(), Request{Method: http.MethodPost, URL: url + path, Body: make([]byte, size)})
+		return err
+	}
+	if err := post("/reads"); err != nil {
+		t.Fatal(err)
+	}
+	if n := <-received; n != size {
+		t.Errorf("the server got %d bytes, want %d", n, size)
+	}
+	wantFailure(t, post("/ignores"), cloud.CauseBroken, "whole request")
+	wantFailure(t, post("/refuses"), cloud.CauseStatus, "413")
+}
+
+func TestServerThatRefusesHTTP1IsBlamedForItsRealFault(t *testing.T) {
+	url, _, _ := newHTTP2Peer(t, describeRequest, alertOnHTTP1)
+	otherRoot, _ := newRoot(t, year).trust()
+	_, err := fetch(t, newClient(t, Config{TLS: otherRoot}), url)
+	wantFailure(t, err, cloud.CauseTLS, "known authority")
 }

@@ -26,10 +26,11 @@ func (c transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	r := Request{Method: req.Method, needsHeader: true}
 	if req.Body != nil {
 		defer req.Body.Close()
-		var err error
-		if r.Body, err = io.ReadAll(req.Body); err != nil {
+		body, err := io.ReadAll(req.Body)
+		if err != nil {
 			return nil, ioFailure(err)
 		}
+		r.Body = body
 	}
 	for name, values := range req.Header {
 		for _, value := range values {

@@ -24,10 +24,11 @@ type networkPoller struct {
 // If the process has no files to spare for the pipe, it returns at once.
 func (p *networkPoller) awaitPoll() {
 	if p.from == nil {
-		var err error
-		if p.from, p.to, err = os.Pipe(); err != nil {
+		from, to, err := os.Pipe()
+		if err != nil {
 			return
 		}
+		p.from, p.to = from, to
 	}
 	pipe, _ := p.from.SyscallConn() // fails only for a nil file
 	sent := false

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 
@@ -16,73 +15,65 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-const (
-	// maxCodings allows for a proxy that compresses what the origin has already compressed.
-	maxCodings = 2
-	// maxZstdWindow is the largest window that RFC 9659 allows in HTTP.
-	maxZstdWindow = 8 << 20
-)
+// maxZstdWindow is the largest window that RFC 9659 allows in HTTP.
+const maxZstdWindow = 8 << 20
 
 // ErrUnknownEncoding is returned for a Content-Encoding that can't be decoded.
-var ErrUnknownEncoding = errors.New("its Content-Encoding is not gzip, deflate, br or zstd, or is more than two of them")
+var ErrUnknownEncoding = errors.New("its Content-Encoding is not just one of gzip, deflate, br and zstd")
 
-// An Encoding is the content codings of a body, in the order in which they were applied. It is empty for a plain body.
-type Encoding []string
+// An Encoding is the content coding of a body. It is empty for a plain body.
+type Encoding string
 
-// EncodingOf reads the Content-Encoding headers.
+// EncodingOf reads the Content-Encoding headers. It refuses one coding on top of another: the outer could expand a few
+// bytes to gigabytes that the inner decodes to nothing, and no limit on the bytes received or decoded would stop that.
 func EncodingOf(header http.Header) (Encoding, error) {
-	var codings Encoding
+	var encoding Encoding
 	for _, line := range header["Content-Encoding"] {
 		for name := range strings.SplitSeq(strings.ToLower(line), ",") {
 			name = strings.TrimSpace(name)
 			switch name {
 			case "", "identity", "none":
 			case "gzip", "x-gzip", "deflate", "br", "zstd":
-				codings = append(codings, name)
+				if encoding != "" {
+					return "", ErrUnknownEncoding
+				}
+				encoding = Encoding(name)
 			default:
-				return nil, ErrUnknownEncoding
+				return "", ErrUnknownEncoding
 			}
 		}
 	}
-	if len(codings) > maxCodings {
-		return nil, ErrUnknownEncoding
-	}
-	return codings, nil
+	return encoding, nil
 }
 
 // HasLargeWindow reports whether decoding may take megabytes of memory, however small the body is.
-func (e Encoding) HasLargeWindow() bool {
-	return slices.Contains(e, "br") || slices.Contains(e, "zstd")
-}
+func (e Encoding) HasLargeWindow() bool { return e == "br" || e == "zstd" }
 
 // A Decoder reads a decoded body.
 type Decoder struct {
 	io.Reader
-	releases []func()
+	release func() // nil if there is nothing to free
 }
 
 // NewDecoder starts to decode a body. The Decoder must be closed, which does not close the body.
 func (e Encoding) NewDecoder(body io.Reader) (*Decoder, error) {
 	d := &Decoder{Reader: body}
-	for _, coding := range slices.Backward(e) {
-		err := d.add(coding)
-		if errors.Is(err, io.EOF) { // Servers give an empty body a Content-Encoding too.
-			d.Reader = http.NoBody
-			break
-		}
-		if err != nil {
-			d.Close()
-			return nil, err
-		}
+	err := d.start(e)
+	switch {
+	case errors.Is(err, io.EOF): // Servers give an empty body a Content-Encoding too.
+		d.Reader = http.NoBody
+	case err != nil:
+		d.Close()
+		return nil, err
 	}
 	return d, nil
 }
 
 var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
-// add puts a decoder for one coding on top of the Decoder's reader.
-func (d *Decoder) add(coding string) error {
-	switch coding {
+// start puts the encoding's decoder on top of the Decoder's reader.
+func (d *Decoder) start(encoding Encoding) error {
+	switch encoding {
 	case "br":
 		d.Reader = brotli.NewReader(d.Reader)
 	case "deflate":
@@ -96,11 +87,11 @@ func (d *Decoder) add(coding string) error {
 		if err != nil {
 			return err
 		}
-		d.releases = append(d.releases, decoder.Close)
+		d.release = decoder.Close
 		d.Reader = decoder
-	default: // gzip or x-gzip
+	case "gzip", "x-gzip":
 		decoder := gzipReaders.Get().(*gzip.Reader)
-		d.releases = append(d.releases, func() { gzipReaders.Put(decoder) })
+		d.release = func() { gzipReaders.Put(decoder) }
 		if err := decoder.Reset(d.Reader); err != nil {
 			return err
 		}
@@ -126,10 +117,10 @@ func newDeflateReader(body io.Reader) (io.Reader, error) {
 
 // Close frees the Decoder's memory.
 func (d *Decoder) Close() {
-	for _, release := range d.releases {
-		release()
+	if d.release != nil {
+		d.release()
+		d.release = nil
 	}
-	d.releases = nil
 }
 
 // ReadAll returns up to limit bytes of a body, decoded as its header says.
