@@ -28,6 +28,9 @@ const (
 	maxReply = 64 << 10
 	// slowestLink is the rate, in bytes a second, that earns a large body its time beyond the timeout.
 	slowestLink = 128 << 10
+	// redirectTimeouts is how many times Config.Timeout all that follows a first redirect may take, lookups and
+	// connecting included.
+	redirectTimeouts = 3
 )
 
 // Config sets up a Client. Its zero value is the default.
@@ -93,9 +96,10 @@ type Request struct {
 	SameHostRedirects bool
 	Background        bool // it is one of many, whose TLS handshakes give way to all other work
 
-	userAgent   string // in place of the Client's
-	needsHeader bool   // of a successful answer
-	poll        bool   // nobody waits for it, and its host may not be asked again for hours
+	userAgent   string    // in place of the Client's
+	needsHeader bool      // of a successful answer
+	poll        bool      // nobody waits for it, and its host may not be asked again for hours
+	deadline    time.Time // of its chain of redirects; zero until the first
 }
 
 // A Reply is the answer to a Request.
@@ -180,7 +184,7 @@ func (c *Client) follow(ctx context.Context, r *Request, objection func(from, to
 		return nil, cloud.Failf(cloud.CauseBlocked, "its URL is not valid")
 	}
 	chain := redirect.Start(u)
-	timeout := c.timeout // for all the hops together
+	timeout := c.timeout // for the answers of all the hops together
 	for range redirect.Max + 1 {
 		x, err := c.exchange(ctx, &chain, r, timeout)
 		if err != nil || !redirect.Is(x.res.StatusCode, x.res.Header) {
@@ -197,6 +201,12 @@ func (c *Client) follow(ctx context.Context, r *Request, objection func(from, to
 			f := statusFailure(res)
 			f.Detail += ", a redirect " + refusal
 			return nil, f
+		}
+		if r.deadline.IsZero() {
+			r.deadline = time.Now().Add(redirectTimeouts * c.timeout)
+		}
+		if time.Now().After(r.deadline) {
+			return nil, timedOut()
 		}
 	}
 	return nil, cloud.Failf(cloud.CauseStatus, "it redirected more than %d times", redirect.Max)

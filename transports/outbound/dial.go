@@ -19,10 +19,15 @@ const (
 	nextAddressAfter = 250 * time.Millisecond
 	// maxAddresses of one family are tried by one dial. The next dial goes on where that one stopped.
 	maxAddresses = 16
+	// maxAddressesAtOnce of one family are being tried at any time, so that a few hosts cannot take every spare socket.
+	maxAddressesAtOnce = 4
+	// otherFamilyWait is how long the lookup of one family is still awaited once the addresses of the other have failed.
+	// It leaves time to ask every nameserver, and to fall back on a known name's old addresses.
+	otherFamilyWait = refreshTimeout + time.Second
 )
 
 // SpareSockets is how many sockets a Client may open beyond Config.Sockets, to try several addresses or nameservers at
-// once.
+// once. Each of the two has half, so dead addresses cannot keep a second nameserver from being asked, or the reverse.
 func SpareSockets(sockets int) int { return max(sockets/16, 16) }
 
 // A link is a byte stream to a server, perhaps through a proxy.
@@ -40,8 +45,8 @@ type dialer struct {
 	proxy    *tunneller    // nil without one
 	timeout  time.Duration // for connecting, and again for a handshake
 	resolver *resolver
-	families [2]Family // in the order in which they are tried
-	spare    *semaphore.Weighted
+	families [2]Family           // in the order in which they are tried
+	spare    *semaphore.Weighted // for further addresses and the second family
 	tls      *handshaker
 	queue    *handshakeQueue
 	// firstAddress holds the address to try first, for the endpoints whose usual first address has failed.
@@ -49,17 +54,17 @@ type dialer struct {
 }
 
 func newDialer(cfg Config) *dialer {
-	spare := semaphore.NewWeighted(int64(SpareSockets(cfg.Sockets)))
+	share := int64(SpareSockets(cfg.Sockets) / 2)
 	lookup := cfg.Lookup
 	if lookup == nil {
-		lookup = systemDNS{spare}.lookup
+		lookup = systemDNS{spare: semaphore.NewWeighted(share)}.lookup
 	}
 	d := &dialer{
 		guard:        guard{allow: cfg.Allow, blocks: cfg.Blocks},
 		timeout:      cfg.Timeout / 2,
 		resolver:     newResolver(lookup, cfg.Now),
 		families:     familyOrder(),
-		spare:        spare,
+		spare:        semaphore.NewWeighted(share),
 		tls:          newHandshaker(cfg.TLS, cfg.Now),
 		queue:        newHandshakeQueue(),
 		firstAddress: newCache[endpoint, netip.Addr](maxHosts),
@@ -94,17 +99,22 @@ func (d *dialer) dial(ctx context.Context, to endpoint, options handshakeOptions
 	if err != nil || !to.secure {
 		return l, err
 	}
-	if options.background && d.queue.wait(ctx) != nil {
+	if options.background && d.queue.wait(ctx, d.timeout) != nil {
 		l.close()
 		return link{}, cloud.Failf(cloud.CauseInternal, "the cloud gave up while other TLS handshakes were ahead")
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	handshakeCtx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	name, _ := to.split()
-	l.Conn, err = d.tls.handshake(ctx, l.Conn, name, options.protocols)
+	l.Conn, err = d.tls.handshake(handshakeCtx, l.Conn, name, options.protocols)
 	if err != nil {
 		l.close()
 		d.firstAddress.Invalidate(to)
+		if ctx.Err() == nil {
+			// The host may have moved, and left its old addresses to a server that does not have its certificate.
+			d.resolver.markFailing(question{name, IPv4})
+			d.resolver.markFailing(question{name, IPv6})
+		}
 		return link{}, tlsFailure(err)
 	}
 	return l, nil
@@ -117,7 +127,7 @@ func (d *dialer) connectHost(ctx context.Context, to endpoint) (link, error) {
 		if err := d.guard.check(addr); err != nil {
 			return link{}, err
 		}
-		ctx, cancel := context.WithTimeout(ctx, d.timeout)
+		ctx, cancel := context.WithTimeout(ctx, d.connectTimeout())
 		defer cancel()
 		l, err := d.connectAddress(ctx, netip.AddrPortFrom(addr.Unmap(), port))
 		if err != nil {
@@ -132,8 +142,19 @@ func (d *dialer) connectHost(ctx context.Context, to endpoint) (link, error) {
 		slices.Reverse(families[:])
 	}
 	attempts := race[link]{alternatives: len(families), delay: nextAddressAfter, spare: d.spare, discard: link.close}
+	lookupCtx, stopLookups := context.WithCancel(ctx)
+	defer stopLookups()
 	attempts.try = func(ctx context.Context, i int) (link, error) {
-		return d.connectFamily(ctx, to, families[i], first)
+		q := question{name, families[i]}
+		l, err := d.connectFamily(ctx, to, q, d.resolver.resolve(lookupCtx, q), first)
+		switch {
+		case err == nil:
+			stopLookups()
+		case !errors.Is(err, errNoAddress):
+			// The nameservers do answer for this name, so the other family's query may have been dropped.
+			time.AfterFunc(otherFamilyWait, stopLookups)
+		}
+		return l, err
 	}
 	l, err := attempts.run(ctx)
 	if err != nil {
@@ -154,22 +175,28 @@ func familyOf(addr netip.Addr) Family {
 
 var errNoAddress = errors.New("the name has no address")
 
-// connectFamily connects to one of an endpoint's addresses of one family, starting at first if that is among them.
-func (d *dialer) connectFamily(ctx context.Context, to endpoint, family Family, first netip.Addr) (link, error) {
-	name, port := to.split()
-	q := question{name, family}
-	addrs, err := d.allowedAddresses(ctx, q)
+// connectFamily connects to one of the addresses that answer a question about an endpoint, starting at first if that
+// is among them.
+func (d *dialer) connectFamily(ctx context.Context, to endpoint, q question, answer []netip.Addr, first netip.Addr) (link, error) {
+	_, port := to.split()
+	addrs, err := d.allowedAddresses(answer)
 	if err != nil {
 		return link{}, err
 	}
 	if i := slices.Index(addrs, first); i > 0 {
 		addrs = slices.Concat(addrs[i:], addrs[:i])
 	}
-	attempts := race[link]{alternatives: min(len(addrs), maxAddresses), delay: nextAddressAfter, spare: d.spare, discard: link.close}
+	attempts := race[link]{
+		alternatives: min(len(addrs), maxAddresses),
+		maxRunning:   maxAddressesAtOnce,
+		delay:        nextAddressAfter,
+		spare:        d.spare,
+		discard:      link.close,
+	}
 	attempts.try = func(ctx context.Context, i int) (link, error) {
 		return d.connectAddress(ctx, netip.AddrPortFrom(addrs[i], port))
 	}
-	connectCtx, cancel := context.WithTimeout(ctx, d.timeout+time.Duration(attempts.alternatives-1)*nextAddressAfter)
+	connectCtx, cancel := context.WithTimeout(ctx, d.connectTimeout()+time.Duration(attempts.alternatives-1)*nextAddressAfter)
 	defer cancel()
 	l, err := attempts.run(connectCtx)
 	switch {
@@ -187,11 +214,20 @@ func (d *dialer) connectFamily(ctx context.Context, to endpoint, family Family, 
 	return l, nil
 }
 
-// allowedAddresses returns at least one address that answers the question and that the guard allows.
-func (d *dialer) allowedAddresses(ctx context.Context, q question) ([]netip.Addr, error) {
+// connectTimeout bounds connectAddress. A proxy must first be looked up, connected to and perhaps secured, and each of
+// those steps has its own time.
+func (d *dialer) connectTimeout() time.Duration {
+	if d.proxy != nil {
+		return lookupTimeout + 3*d.timeout
+	}
+	return d.timeout
+}
+
+// allowedAddresses returns those of the addresses that the guard allows, or an error if that leaves none.
+func (d *dialer) allowedAddresses(addrs []netip.Addr) ([]netip.Addr, error) {
 	var allowed []netip.Addr
 	refusal := errNoAddress
-	for _, addr := range d.resolver.resolve(ctx, q) {
+	for _, addr := range addrs {
 		if err := d.guard.check(addr); err != nil {
 			refusal = err
 		} else {

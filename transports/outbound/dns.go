@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -49,7 +50,9 @@ func (s systemDNS) lookup(ctx context.Context, family Family, name string) ([]ne
 	attempts := race[answer]{alternatives: 2 * maxNameservers, delay: nextNameserverAfter, spare: s.spare}
 	attempts.try = func(ctx context.Context, attempt int) (answer, error) {
 		servers := nameserverDialer{lookupCtx: ctx, skip: attempt % maxNameservers}
-		addrs, err := (&net.Resolver{Dial: servers.dial}).LookupNetIP(ctx, string(family), name)
+		// Without PreferGo, some systems use libc's resolver, which ignores Dial.
+		goResolver := net.Resolver{PreferGo: true, Dial: servers.dial}
+		addrs, err := goResolver.LookupNetIP(ctx, string(family), rooted(name))
 		if err != nil && servers.skip > 0 {
 			// A later nameserver's "no" is not final, because the first may know names that it does not.
 			return answer{}, err
@@ -64,6 +67,16 @@ func (s systemDNS) lookup(ctx context.Context, family Family, name string) ([]ne
 		return nil, nil
 	}
 	return got.addrs, got.err
+}
+
+// rooted ends a name that has a dot with another, which keeps the resolver from trying its search domains. Each family
+// is looked up alone, so a host without addresses of one family would otherwise get those of a search domain's
+// wildcard. Go finds such a name in the hosts file with or without the last dot.
+func rooted(name string) string {
+	if strings.Contains(name, ".") && !strings.HasSuffix(name, ".") {
+		return name + "."
+	}
+	return name
 }
 
 func isNoAddress(err error) bool {

@@ -40,6 +40,7 @@ type exchange struct {
 	background  bool
 	needsHeader bool
 	poll        bool
+	deadline    time.Time // of its chain of redirects, or zero
 
 	// The answer.
 	res      *http.Response
@@ -79,6 +80,7 @@ func (c *Client) exchange(ctx context.Context, chain *redirect.Chain, r *Request
 	x.method, x.url, x.to = r.Method, chain.URL, to
 	x.body, x.spilled = r.Body, r.Spilled
 	x.background, x.needsHeader, x.poll = r.Background, r.needsHeader, r.poll
+	x.deadline = r.deadline
 	x.header = append(x.header, Header{"User-Agent", cmp.Or(r.userAgent, c.userAgent)})
 	if login := chain.Login(); login != nil {
 		x.header = append(x.header, Header{"Authorization", basicAuth(login)})
@@ -170,8 +172,7 @@ func (c *Client) needsHTTP2(to endpoint) bool {
 
 // connect gives the exchange a new connection.
 func (c *Client) connect(ctx context.Context, x *exchange, timeout time.Duration, protocols []string) (err error) {
-	options := handshakeOptions{protocols: protocols, background: x.background}
-	x.conn, err = c.pool.open(ctx, x.to, timeout, func() (link, error) { return c.dialer.dial(ctx, x.to, options) })
+	x.conn, err = c.pool.open(ctx, x.to, timeout, func() (link, error) { return c.dial(ctx, x, protocols) })
 	if err != nil || x.agreedProtocol() != "h2" {
 		return err
 	}
@@ -182,6 +183,22 @@ func (c *Client) connect(ctx context.Context, x *exchange, timeout time.Duration
 		return failure
 	}
 	return nil
+}
+
+// dial connects to the exchange's endpoint, before the deadline if it has one. The deadline is not put on the whole
+// request's context, because the last answer's body may earn time beyond it.
+func (c *Client) dial(ctx context.Context, x *exchange, protocols []string) (link, error) {
+	options := handshakeOptions{protocols: protocols, background: x.background}
+	if x.deadline.IsZero() {
+		return c.dialer.dial(ctx, x.to, options)
+	}
+	ctx, cancel := context.WithDeadline(ctx, x.deadline)
+	defer cancel()
+	l, err := c.dialer.dial(ctx, x.to, options)
+	if err != nil && ctx.Err() != nil {
+		return link{}, timedOut()
+	}
+	return l, err
 }
 
 // agreedProtocol is what the server chose in the TLS handshake, or "".
@@ -216,6 +233,9 @@ func asksForOtherVersion(status int) bool {
 }
 
 func (x *exchange) roundTrip(reused bool) error {
+	if !x.deadline.IsZero() {
+		x.conn.limit(time.Until(x.deadline))
+	}
 	if x.conn.http2 != nil {
 		return x.roundTripHTTP2()
 	}

@@ -1,6 +1,9 @@
 package outbound
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // handshakesPerPoll is how many background handshakes may start between two looks at the network. Each takes about
 // half a millisecond of processor time, and three times that for a chain that has not been verified.
@@ -17,14 +20,17 @@ type handshakeQueue struct {
 
 func newHandshakeQueue() *handshakeQueue { return &handshakeQueue{turn: make(chan struct{}, 1)} }
 
-// wait returns when the caller may start a handshake, or when ctx has ended.
-func (q *handshakeQueue) wait(ctx context.Context) error {
+// wait returns when the caller may start a handshake, or when ctx has ended. After maxWait the caller may start out of
+// turn, because its connection is already open and the server will not keep a silent one for long.
+func (q *handshakeQueue) wait(ctx context.Context, maxWait time.Duration) error {
 	select {
 	case q.turn <- struct{}{}:
-		defer func() { <-q.turn }()
+	case <-time.After(maxWait):
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	defer func() { <-q.turn }()
 	q.started++
 	if q.started%handshakesPerPoll == 0 {
 		q.poller.awaitPoll()

@@ -51,6 +51,9 @@ type conn struct {
 // allow gives the request more time.
 func (c *conn) allow(d time.Duration) { c.timeLeft.Add(int64(d)) }
 
+// limit leaves the request no more than so much time, beside what it goes on to earn.
+func (c *conn) limit(d time.Duration) { c.timeLeft.Store(min(c.timeLeft.Load(), int64(d))) }
+
 // idleBytes estimates the memory that the connection holds between requests.
 func (c *conn) idleBytes() int64 {
 	if c.Conn == c.socket {

@@ -55,6 +55,8 @@ func (p *tunneller) tunnel(ctx context.Context, to netip.AddrPort) (link, error)
 		return link{}, proxyFailure("could not be reached: " + err.Error())
 	}
 	l.addr = to.Addr()
+	ctx, cancel := context.WithTimeout(ctx, p.direct.timeout)
+	defer cancel()
 	stopWatching := context.AfterFunc(ctx, l.close)
 	if p.socks {
 		err = p.requestSOCKS(l.Conn, to)

@@ -3,6 +3,7 @@ package outbound
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,9 +17,11 @@ type race[T any] struct {
 	delay        time.Duration
 	// spare has one unit for each socket that may be opened beside a request's own. When it has none left, the race
 	// goes on with the attempts that it already has.
-	spare   *semaphore.Weighted
-	try     func(ctx context.Context, alternative int) (T, error)
-	discard func(T) // is given the successes that came too late; it may be nil
+	spare *semaphore.Weighted
+	// maxRunning, unless it is 0, bounds the attempts that run at once. The oldest is cancelled to make way for the next.
+	maxRunning int
+	try        func(ctx context.Context, alternative int) (T, error)
+	discard    func(T) // is given the successes that came too late; it may be nil
 
 	cancel  context.CancelFunc
 	timer   *time.Timer
@@ -26,9 +29,15 @@ type race[T any] struct {
 
 	mu      sync.Mutex
 	started int
+	running []runningAttempt // oldest first; kept only if maxRunning can be reached
 	won     bool
 	winner  T
 	errs    []error
+}
+
+type runningAttempt struct {
+	alternative int
+	cancel      context.CancelFunc
 }
 
 // run returns the first success, or else every attempt's error. No attempt is still running when it returns.
@@ -58,6 +67,10 @@ func (r *race[T]) addWorker(ctx context.Context) {
 	if r.isOver(ctx) {
 		return
 	}
+	if r.isBounded() && len(r.running) >= r.maxRunning {
+		r.running[0].cancel() // its worker goes on to the next alternative
+		return
+	}
 	if !r.spare.TryAcquire(1) {
 		r.timer.Reset(r.delay)
 		return
@@ -73,6 +86,24 @@ func (r *race[T]) isOver(ctx context.Context) bool {
 	return r.started == r.alternatives || ctx.Err() != nil
 }
 
+func (r *race[T]) isBounded() bool { return 0 < r.maxRunning && r.maxRunning < r.alternatives }
+
+// attempt tries one alternative. The caller holds r.mu, which is released meanwhile.
+func (r *race[T]) attempt(ctx context.Context, alternative int) (T, error) {
+	if r.isBounded() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		r.running = append(r.running, runningAttempt{alternative, cancel})
+		defer func() {
+			r.running = slices.DeleteFunc(r.running, func(a runningAttempt) bool { return a.alternative == alternative })
+		}()
+	}
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	return r.try(ctx, alternative)
+}
+
 // work makes one attempt after another.
 func (r *race[T]) work(ctx context.Context) {
 	r.mu.Lock()
@@ -81,11 +112,7 @@ func (r *race[T]) work(ctx context.Context) {
 		alternative := r.started
 		r.started++
 		r.timer.Reset(r.delay)
-
-		r.mu.Unlock()
-		result, err := r.try(ctx, alternative)
-		r.mu.Lock()
-
+		result, err := r.attempt(ctx, alternative)
 		switch {
 		case err != nil:
 			r.errs = append(r.errs, err)
