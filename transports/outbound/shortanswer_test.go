@@ -22,7 +22,7 @@ var shortAnswers = []string{
 
 func TestUsualAnswersAreShort(t *testing.T) {
 	for _, answer := range shortAnswers {
-		if new(shortAnswer).read(buffered(answer)) == nil {
+		if new(shortAnswer).read(buffered(answer)) == nil { //nolint:bodyclose // it holds no connection
 			t.Errorf("%q was left to net/http", answer)
 		}
 	}
@@ -40,7 +40,7 @@ func FuzzShortAnswerAgreesWithNetHTTP(f *testing.F) {
 	f.Fuzz(func(t *testing.T, answer string) {
 		in := buffered(answer)
 		before := in.Buffered()
-		got := new(shortAnswer).read(in)
+		got := new(shortAnswer).read(in) //nolint:bodyclose // it holds no connection
 		if got == nil {
 			if in.Buffered() != before {
 				t.Fatal("it took bytes of an answer that it did not recognise")

@@ -11,7 +11,7 @@ import (
 func hasInput(fd uintptr) bool {
 	var first [1]byte
 	_, err := syscall.Read(int(fd), first[:]) // Go's sockets do not block
-	return err != syscall.EAGAIN              //nolint:errorlint // it is a bare Errno
+	return err != syscall.EAGAIN
 }
 
 // A networkPoller waits for the runtime to look at the network, by waiting for a byte that it has sent itself through

@@ -33,8 +33,8 @@ type credential struct {
 	issuer *credential
 }
 
-// issue makes a certificate for a name, or for an authority if the name is empty. A nil issuer makes a root.
-func (issuer *credential) issue(t testing.TB, name string, life time.Duration) *credential {
+// issue makes a certificate for a name, or for an authority if the name is empty. A nil credential issues a root.
+func (c *credential) issue(t testing.TB, name string, life time.Duration) *credential {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		t.Fatal(err)
@@ -45,8 +45,8 @@ func (issuer *credential) issue(t testing.TB, name string, life time.Duration) *
 	} else {
 		template.DNSNames = []string{name}
 	}
-	signer := issuer
-	if issuer == nil {
+	signer := c
+	if c == nil {
 		signer = &credential{cert: template, key: key}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, signer.cert, key.Public(), signer.key)
@@ -57,7 +57,7 @@ func (issuer *credential) issue(t testing.TB, name string, life time.Duration) *
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &credential{cert, key, issuer}
+	return &credential{cert, key, c}
 }
 
 func newRoot(t testing.TB, life time.Duration) *credential {
