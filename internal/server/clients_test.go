@@ -28,7 +28,9 @@ func refuseUnless(query ...string) ct.Hook {
 
 func TestFreshRSS(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.PuSH, "/api/pshb.php?k=5e1f")
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewSite(t).Reader(ct.PuSH, "/api/pshb.php?k=5e1f")
 	feed.SetHead(`<atom:link rel="self" href="` + feed.URL + `"/>`)
 	feed.SetPosts(strings.Repeat("An archive longer than FreshRSS reads. ", 90_000))
 	r.OnTest(refuseUnless("k", "5e1f", "hub.mode", "subscribe"))
@@ -50,7 +52,9 @@ func TestFreshRSS(t *testing.T) {
 
 func TestNewsBlur(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.PuSH, "/push/42")
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewSite(t).Reader(ct.PuSH, "/push/42")
 	topic := strings.Replace(feed.URL, "http", "HTTP", 1)
 	r.OnTest(refuseUnless("hub.topic", topic, "hub.verify_token", "subscribe1f0a"))
 	subscribe := func(lease string) {
@@ -79,7 +83,9 @@ func TestNewsBlur(t *testing.T) {
 
 func TestFeedbin(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewSite(t).Feed("/%7Eann/rss.xml"), ct.NewReader(t, ct.PuSH)
+	c := ct.StartFrozen(t)
+	feed := ct.NewSite(t).Feed("/%7Eann/rss.xml")
+	r := ct.NewReader(t, ct.PuSH)
 	secret := strings.Repeat("0f", 32)
 	r.OnTest(refuseUnless("hub.topic", feed.URL))
 	for i := range 3 {
@@ -97,7 +103,9 @@ func TestFeedbin(t *testing.T) {
 
 func TestWordPressPlugin(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.WebSub)
 	fields := []string{"hub.mode", "publish"}
 	var feeds []*ct.Feed
 	for _, section := range []string{"", "/tag/go", "/category/news", "/author/ann"} {

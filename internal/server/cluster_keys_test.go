@@ -10,7 +10,9 @@ import (
 )
 
 func TestLongURLsWorkOrAreRefusedOnPostgreSQL(t *testing.T) {
-	c, site, reader := startNodes(t, 1)[0], ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := startNodes(t, 1)[0]
+	site := ct.NewSite(t)
+	reader := ct.NewReader(t, ct.WebSub)
 	path := func(urlLength int) string { // random, since the database compresses its keys
 		var text strings.Builder
 		for text.Len() < urlLength {
@@ -18,7 +20,8 @@ func TestLongURLsWorkOrAreRefusedOnPostgreSQL(t *testing.T) {
 		}
 		return "/" + text.String()[:urlLength-len(site.URL)-1]
 	}
-	feed, tooLong := site.Feed(path(2600)), site.URL+path(2601)
+	feed := site.Feed(path(2600))
+	tooLong := site.URL + path(2601)
 	weblog := site.Serve(path(2600), "text/html", `<a href="`+feed.URL+`">`)
 	c.Subscribe(reader, feed.URL)
 	c.Do(http.MethodPost, "/lists", "", feed.URL).WantStatus(http.StatusCreated)

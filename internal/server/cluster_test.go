@@ -14,7 +14,7 @@ import (
 	ct "rsscloud/internal/cloudtest"
 )
 
-// These run several nodes in one process. Package trials kills and freezes real ones.
+// These tests run several nodes in one process. Package trials kills and freezes real ones.
 
 func startNodes(t *testing.T, n int) []*ct.Cloud {
 	t.Helper()
@@ -39,7 +39,8 @@ func nextBatch(t *testing.T, f *eventlog.Follower) (eventlog.Batch, error) {
 }
 
 func TestPingOnOneNodeReachesSubscribersAndStreamsOfTheOthers(t *testing.T) {
-	nodes, feed := startNodes(t, 3), ct.NewFeed(t)
+	nodes := startNodes(t, 3)
+	feed := ct.NewFeed(t)
 	var readers []*ct.Reader
 	for i, p := range ct.Protocols() {
 		readers = append(readers, ct.NewReader(t, p))
@@ -61,10 +62,12 @@ func TestPingOnOneNodeReachesSubscribersAndStreamsOfTheOthers(t *testing.T) {
 }
 
 func TestPingsOnAllNodesAtOnceAreOneChange(t *testing.T) {
-	nodes, feed, r := startNodes(t, 3), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	nodes := startNodes(t, 3)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	nodes[0].Subscribe(r, feed.URL)
 	for round := 1; round <= 3; round++ {
-		// Several pieces long, and different at each fetch in a way that is no change.
+		// The body is stored in several pieces. Its comment differs at each fetch, which does not count as a change.
 		feed.OnFetch(func(w http.ResponseWriter, _ *ct.Request) bool {
 			fmt.Fprint(w, ct.RSS(fmt.Sprint("<!--", time.Now().UnixNano(), "-->"), ct.Item("1", strings.Repeat(fmt.Sprint(round), 600_000))))
 			return true
@@ -78,7 +81,8 @@ func TestPingsOnAllNodesAtOnceAreOneChange(t *testing.T) {
 }
 
 func TestLargeFanOutSpreadsOverTheNodes(t *testing.T) {
-	nodes, feed := startNodes(t, 3), ct.NewFeed(t)
+	nodes := startNodes(t, 3)
+	feed := ct.NewFeed(t)
 	last := nodes[2] // which has seen the others' claims
 	readers := ct.SubscribeMany(t, last, ct.REST, 800, feed.URL)
 	gate := ct.NewGate(t)
@@ -100,12 +104,14 @@ func TestLargeFanOutSpreadsOverTheNodes(t *testing.T) {
 }
 
 func TestNodeThatStopsHandsItsWorkOver(t *testing.T) {
-	nodes, feed, r := startNodes(t, 2), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	nodes := startNodes(t, 2)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	nodes[0].Subscribe(r, feed.URL)
 	gate := ct.NewGate(t)
 	feed.OnFetch(gate.Hold)
 	feed.Post("news")
-	nodes[1].Ping(ct.REST, feed.URL).WantOK() // stored, after a second
+	nodes[1].Ping(ct.REST, feed.URL).WantOK() // the ping is stored once its fetch has taken a second
 	feed.OnFetch(nil)
 	nodes[1].Interrupt()
 	nodes[0].Advance(time.Minute)
@@ -114,9 +120,12 @@ func TestNodeThatStopsHandsItsWorkOver(t *testing.T) {
 
 // The other node's check began before the ping, so it must not be taken for the ping's.
 func TestCheckOnOneNodeLeavesAnothersStoredPing(t *testing.T) {
-	nodes, feed, r := startNodes(t, 2), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	nodes := startNodes(t, 2)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	nodes[0].Subscribe(r, feed.URL)
-	early, late := ct.NewGate(t), ct.NewGate(t)
+	early := ct.NewGate(t)
+	late := ct.NewGate(t)
 	feed.Post("one")
 	one := feed.Body()
 	feed.OnFetch(func(w http.ResponseWriter, req *ct.Request) bool {
@@ -137,7 +146,9 @@ func TestCheckOnOneNodeLeavesAnothersStoredPing(t *testing.T) {
 }
 
 func TestListEditedOnOneNodeHoldsAtOnceOnAnother(t *testing.T) {
-	nodes, old, added := startNodes(t, 2), ct.NewFeed(t), ct.NewFeed(t)
+	nodes := startNodes(t, 2)
+	old := ct.NewFeed(t)
+	added := ct.NewFeed(t)
 	editor := nodes[0].Server.Cloud.Log.Lists()
 	list, err := editor.Create(t.Context(), cloud.Caller{}, []string{old.URL})
 	ct.Must(t, err)
@@ -156,7 +167,8 @@ func TestListEditedOnOneNodeHoldsAtOnceOnAnother(t *testing.T) {
 }
 
 func TestTokensBlocksAndInboxesAreTheSameOnEveryNode(t *testing.T) {
-	nodes, feed := startNodes(t, 2), ct.NewFeed(t)
+	nodes := startNodes(t, 2)
+	feed := ct.NewFeed(t)
 	var box struct {
 		ID       string
 		Messages []struct{ Body string }

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -35,7 +34,7 @@ func TestBodyOfACallIsLimitedToAMebibyte(t *testing.T) {
 		{ct.WebSub, "/websub", ct.Form("hub.mode", "publish", "hub.url", feed.URL, "pad", "")},
 	} {
 		send := func(size int) ct.Reply {
-			// Waiting for leave to send keeps the refusal from racing the rest of the body.
+			// The client waits for 100 Continue, so that a refusal does not race with the rest of the body.
 			reply := c.With("Expect", "100-continue").Do(http.MethodPost, call.path, "", call.body+strings.Repeat(" ", size-len(call.body)))
 			c.Drain()
 			if call.protocol.Fat() {
@@ -51,8 +50,8 @@ func TestBodyOfACallIsLimitedToAMebibyte(t *testing.T) {
 	}
 }
 
-// copies returns n URLs at which a feed is served.
-func copies(feed *ct.Feed, n int) (urls []string) {
+// urlVariants returns n URLs at which a feed is served.
+func urlVariants(feed *ct.Feed, n int) (urls []string) {
 	for i := range n {
 		urls = append(urls, fmt.Sprint(feed.URL, "?n=", i))
 	}
@@ -61,12 +60,13 @@ func copies(feed *ct.Feed, n int) (urls []string) {
 
 func TestRegistrationIsLimitedToAThousandURLs(t *testing.T) {
 	t.Parallel()
-	c, r := ct.StartFrozen(t), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t)
+	r := ct.NewReader(t, ct.REST)
 	var feed *ct.Feed
 	var urls []string
 	for range 20 {
 		feed = ct.NewFeed(t)
-		urls = append(urls, copies(feed, 50)...)
+		urls = append(urls, urlVariants(feed, 50)...)
 	}
 	for _, via := range ct.Thin() {
 		c.Register(via, r, append(urls, feed.URL)...).WantRefusal("1001", "1000")
@@ -85,7 +85,9 @@ func maxFeed(bytes int) func(*server.Config) {
 func TestFeedIsLimitedToTheByte(t *testing.T) {
 	t.Parallel()
 	for _, limit := range []int{1000, 2 << 20} {
-		c, feed, r := ct.StartFrozen(t, maxFeed(limit)), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+		c := ct.StartFrozen(t, maxFeed(limit))
+		feed := ct.NewFeed(t)
+		r := ct.NewReader(t, ct.WebSub)
 		c.Subscribe(r, feed.URL)
 		feed.SetHead(strings.Repeat(" ", limit-len(feed.Body())))
 		feed.SetPosts("fifth")
@@ -100,14 +102,17 @@ func TestFeedIsLimitedToTheByte(t *testing.T) {
 
 func TestFeedsDefaultLimitIs64MiB(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	feed.OnFetch(ct.Header("Content-Length", strconv.Itoa(64<<20+1)))
 	c.Register(ct.REST, ct.NewReader(t, ct.REST), feed.URL).WantRefusal(strconv.Itoa(64<<20), "--max-feed")
 }
 
 func TestHugeFeedIsDeliveredWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.WebSub)
 	var old strings.Builder
 	for i := 0; old.Len() < 26e6; i++ {
 		old.WriteString(ct.Item(strconv.Itoa(i), strings.Repeat("Show notes. ", 2000)))
@@ -129,12 +134,15 @@ func TestHugeFeedIsDeliveredWholeOrNotAtAll(t *testing.T) {
 
 func TestEndlessAndExplodingFeedsFailWithoutHarmingOthers(t *testing.T) {
 	t.Parallel()
-	c, healthy, r := ct.StartFrozen(t, maxFeed(1<<20)), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t, maxFeed(1<<20))
+	healthy := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(r, healthy.URL)
 	var bomb bytes.Buffer
 	packer := gzip.NewWriter(&bomb)
 	_, err := packer.Write(make([]byte, 1<<20))
-	ct.Must(t, errors.Join(err, packer.Close()))
+	ct.Must(t, err)
+	ct.Must(t, packer.Close())
 	var feeds []*ct.Feed
 	for i := range 20 {
 		feed := ct.NewFeed(t)
@@ -158,13 +166,18 @@ func TestEndlessAndExplodingFeedsFailWithoutHarmingOthers(t *testing.T) {
 	}
 }
 
-// Not parallel: it must call faster than the limit, which it barely can beside the other tests.
+// This test is not parallel, because it must call faster than the limit, which it barely can beside other tests.
 func TestCallsFromOneAddressAreLimited(t *testing.T) {
 	exempt := ct.OwnAddr(t)
-	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited, cfg.TrustedProxies = ct.OnlyAddr(exempt), server.Loopback() })
+	c := ct.StartFrozen(t, func(cfg *server.Config) {
+		cfg.Unlimited = ct.OnlyAddr(exempt)
+		cfg.TrustedProxies = server.Loopback()
+	})
 	flood := func(from netip.Addr, most int) (calls int, last ct.Reply) {
-		for client := c.With("X-Forwarded-For", from.String()); calls < most; calls++ {
-			if last = client.Get("/"); !last.OK {
+		client := c.With("X-Forwarded-For", from.String())
+		for ; calls < most; calls++ {
+			last = client.Get("/")
+			if !last.OK {
 				break
 			}
 		}
@@ -185,8 +198,13 @@ func TestCallsFromOneAddressAreLimited(t *testing.T) {
 func TestFeedsThatOneAddressMakesWantedAreLimited(t *testing.T) {
 	t.Parallel()
 	exempt := ct.OwnAddr(t)
-	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited, cfg.Cloud.MaxFeedsPerCaller = ct.OnlyAddr(exempt), 3 })
-	greedy, other, urls := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST), copies(ct.NewFeed(t), 10)
+	c := ct.StartFrozen(t, func(cfg *server.Config) {
+		cfg.Unlimited = ct.OnlyAddr(exempt)
+		cfg.Cloud.MaxFeedsPerCaller = 3
+	})
+	greedy := ct.NewReader(t, ct.REST)
+	other := ct.NewReader(t, ct.REST)
+	urls := urlVariants(ct.NewFeed(t), 10)
 	for _, feed := range urls[:3] {
 		c.Subscribe(greedy, feed)
 	}
@@ -211,11 +229,14 @@ func TestFeedsThatOneAddressMakesWantedAreLimited(t *testing.T) {
 
 func TestOneOriginBearsEightFetchesAtOnceAndFiftyASecond(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	gate := ct.NewGate(t)
 	feed.OnFetch(gate.Hold)
-	c.Post("/websub", "hub.mode", "publish", "hub.url", strings.Join(copies(feed, 150), ",")).WantOK()
+	c.Post("/websub", "hub.mode", "publish", "hub.url", strings.Join(urlVariants(feed, 150), ",")).WantOK()
 	gate.Await(8)
-	other, r := ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	other := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
 	c.Client.Subscribe(r, other.URL)
 	other.Post("news")
 	c.Ping(ct.REST, other.URL).WantOK()
@@ -227,15 +248,18 @@ func TestOneOriginBearsEightFetchesAtOnceAndFiftyASecond(t *testing.T) {
 	c.Drain()
 	ct.Equal(t, "fetches", feed.Fetches(), 150)
 	// A slow machine can only make this longer.
-	if took, least := time.Since(opened), (150-8-50)*time.Second/50; took < least-50*time.Millisecond {
+	took := time.Since(opened)
+	least := (150 - 8 - 50) * time.Second / 50
+	if took < least-50*time.Millisecond {
 		t.Errorf("the fetches took %s, want at least %s", took, least)
 	}
 }
 
 func TestFloodOfPingsForOneOriginIsDeferredNotDropped(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t), ct.NewFeed(t)
-	c.Post("/websub", "hub.mode", "publish", "hub.url", strings.Join(copies(feed, 300), ",")).WantOK()
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
+	c.Post("/websub", "hub.mode", "publish", "hub.url", strings.Join(urlVariants(feed, 300), ",")).WantOK()
 	ct.Eventually(t, "every feed to be fetched", func() bool { return feed.Fetches() >= 300 })
 	c.Drain()
 	ct.Equal(t, "fetches", feed.Fetches(), 300)
@@ -243,9 +267,13 @@ func TestFloodOfPingsForOneOriginIsDeferredNotDropped(t *testing.T) {
 
 func TestPingReachesThe32MostSubscribedAliases(t *testing.T) {
 	t.Parallel()
-	c, origin, mirror := ct.StartFrozen(t), ct.NewFeed(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	origin := ct.NewFeed(t)
+	mirror := ct.NewFeed(t)
 	mirror.SetHead(`<atom:link rel="self" href="` + origin.URL + `"/>`)
-	urls, all, second := copies(mirror, 33), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST)
+	urls := urlVariants(mirror, 33)
+	all := ct.NewReader(t, ct.REST)
+	second := ct.NewReader(t, ct.REST)
 	c.Subscribe(all, urls...)
 	c.Subscribe(second, slices.Delete(slices.Clone(urls), 7, 8)...)
 	mirror.Post("news")
@@ -256,7 +284,9 @@ func TestPingReachesThe32MostSubscribedAliases(t *testing.T) {
 
 func TestOneSubscriberHostBears64Connections(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	gate := ct.NewGate(t)
 	readers := ct.SubscribeMany(t, c, ct.REST, 80, feed.URL)
 	for _, r := range readers {
 		r.OnNotify(gate.Hold)
@@ -277,7 +307,9 @@ func TestTopicsLimitTheFeedsServed(t *testing.T) {
 	t.Parallel()
 	site := ct.NewSite(t)
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{site.URL + "/ours/"} })
-	ours, theirs, r := site.Feed("/ours/rss.xml"), site.Feed("/theirs/rss.xml"), ct.NewReader(t, ct.REST)
+	ours := site.Feed("/ours/rss.xml")
+	theirs := site.Feed("/theirs/rss.xml")
+	r := ct.NewReader(t, ct.REST)
 	for _, outside := range []string{theirs.URL, site.URL + "/ours/../theirs/rss.xml", site.URL + "/ours/%2e%2e/theirs/rss.xml"} {
 		for _, via := range ct.Thin() {
 			c.Register(via, r, outside).WantRefusal("--topics")
@@ -294,7 +326,9 @@ func TestTopicsLimitTheFeedsServed(t *testing.T) {
 
 func TestFullDatabaseShedsBodiesFirst(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 1e6 }), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 1e6 })
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(r, feed.URL)
 	r.OnNotify(ct.Answer(http.StatusBadGateway, ""))
 	noise := make([]byte, 1500e3) // which no compression shrinks
@@ -337,9 +371,12 @@ func TestFullDatabaseRefusesNewFeedsAndKeepsWhatIsOwed(t *testing.T) {
 
 func TestGuardKeepsTheCloudFromAnAddressThatIsNotAllowed(t *testing.T) {
 	t.Parallel()
-	allowed, barred := ct.NewSite(t), ct.NewSite(t, ct.At(netip.AddrPortFrom(ct.OwnAddr(t), 0)))
+	allowed := ct.NewSite(t)
+	barred := ct.NewSite(t, ct.At(netip.AddrPortFrom(ct.OwnAddr(t), 0)))
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Outbound.Allow = ct.OnlyAddr(allowed.Addr.Addr()) })
-	feed, thin, fat := allowed.Feed("/rss.xml"), allowed.Reader(ct.REST, "/thin"), allowed.Reader(ct.WebSub, "/fat")
+	feed := allowed.Feed("/rss.xml")
+	thin := allowed.Reader(ct.REST, "/thin")
+	fat := allowed.Reader(ct.WebSub, "/fat")
 	mapped := "::ffff:" + barred.Addr.Addr().String()
 	c.Name("barred.example.com", barred)
 
@@ -369,10 +406,13 @@ func TestGuardKeepsTheCloudFromAnAddressThatIsNotAllowed(t *testing.T) {
 
 func TestWhatNoCallbackHasConfirmedIsLimited(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited = nil }), ct.NewFeed(t)
-	deaf, willing, from := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub), c.From(ct.OwnAddr(t))
-	deaf.Domain = deaf.Addr.Addr().String()
-	deaf.OnTest(ct.Answer(http.StatusNotFound, ""))
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited = nil })
+	feed := ct.NewFeed(t)
+	refusing := ct.NewReader(t, ct.REST)
+	willing := ct.NewReader(t, ct.WebSub)
+	from := c.From(ct.OwnAddr(t))
+	refusing.Domain = refusing.Addr.Addr().String()
+	refusing.OnTest(ct.Answer(http.StatusNotFound, ""))
 	for range 3 { // these cost nothing
 		from.Hub("subscribe", willing, feed.URL).WantOK()
 		c.Drain()
@@ -380,17 +420,18 @@ func TestWhatNoCallbackHasConfirmedIsLimited(t *testing.T) {
 	missing := ct.NewSite(t)
 	urls := slices.Repeat([]string{missing.URL + "/rss.xml"}, 1000)
 	for range 9 {
-		from.PleaseNotify(ct.REST, deaf.Registration(urls...)).WantRefusal("404")
+		from.PleaseNotify(ct.REST, refusing.Registration(urls...)).WantRefusal("404")
 	}
-	from.PleaseNotify(ct.REST, deaf.Registration(urls[1:]...)).WantRefusal("404")
-	unwilling := deaf.Reader(ct.WebSub, "/websub")
+	from.PleaseNotify(ct.REST, refusing.Registration(urls[1:]...)).WantRefusal("404")
+	unwilling := refusing.Reader(ct.WebSub, "/websub")
 	unwilling.OnTest(ct.Answer(http.StatusNotFound, ""))
 	from.Hub("subscribe", unwilling, feed.URL).WantStatus(http.StatusAccepted)
 	c.Drain()
 	from.Hub("subscribe", unwilling, feed.URL).WantStatus(http.StatusTooManyRequests).WantRefusal("10000", "--unlimited")
 
-	fresh, r := ct.NewFeed(t), ct.NewReader(t, ct.REST)
-	from.PleaseNotify(ct.REST, deaf.Registration(fresh.URL)).WantRefusal()
+	fresh := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
+	from.PleaseNotify(ct.REST, refusing.Registration(fresh.URL)).WantRefusal()
 	ct.Equal(t, "fetches without consent", fresh.Fetches(), 0)
 	r.Domain = r.Addr.Addr().String()
 	from.PleaseNotify(ct.REST, r.Registration(fresh.URL)).WantOK()
@@ -401,7 +442,8 @@ func TestWhatNoCallbackHasConfirmedIsLimited(t *testing.T) {
 
 func TestURLIsLimitedAndALongerOneIsNotSentBack(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	long := func(bytes int) string { return feed.URL + "?" + strings.Repeat("x", bytes-len(feed.URL)-1) }
 	longest := 4096
 	if pgtest.Given() {

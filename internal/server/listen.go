@@ -8,22 +8,25 @@ import (
 	"sync"
 )
 
+// listeners are a group of open listeners.
 type listeners []net.Listener
 
-// listen opens all of the Config's addresses, or none. They share one budget of connections.
-func listen(ctx context.Context, cfg Config, connections int) (plain, secure listeners, err error) {
-	places := make(chan struct{}, connections)
-	if plain, err = listenOn(ctx, append([]string{cfg.Listen}, cfg.AlsoListen...), places); err != nil {
+// listen opens all of the Config's addresses, or none. Together they accept at most maxConnections at once.
+func listen(ctx context.Context, cfg Config, maxConnections int) (plain, secure listeners, err error) {
+	slots := make(chan struct{}, maxConnections)
+	plain, err = listenOn(ctx, append([]string{cfg.Listen}, cfg.AlsoListen...), slots)
+	if err != nil {
 		return nil, nil, fmt.Errorf("--listen: %w", err)
 	}
-	if secure, err = listenOn(ctx, cfg.TLS.Listen, places); err != nil {
+	secure, err = listenOn(ctx, cfg.TLS.Listen, slots)
+	if err != nil {
 		plain.close()
 		return nil, nil, fmt.Errorf("--listen-tls: %w", err)
 	}
 	return plain, secure, nil
 }
 
-func listenOn(ctx context.Context, addresses []string, places chan struct{}) (all listeners, err error) {
+func listenOn(ctx context.Context, addresses []string, slots chan struct{}) (all listeners, err error) {
 	for _, address := range addresses {
 		// net/http's own timeouts find dead peers, so keep-alive probes would only cost system calls.
 		l, err := (&net.ListenConfig{KeepAlive: -1}).Listen(ctx, "tcp", address)
@@ -31,8 +34,7 @@ func listenOn(ctx context.Context, addresses []string, places chan struct{}) (al
 			all.close()
 			return nil, err
 		}
-		closed := make(chan struct{})
-		all = append(all, &limitedListener{l, places, closed, sync.OnceFunc(func() { close(closed) })})
+		all = append(all, newLimitedListener(l, slots))
 	}
 	return all, nil
 }
@@ -57,26 +59,33 @@ func (all listeners) close() {
 	}
 }
 
-// A limitedListener accepts a connection only when it has a place for it. Unlike netutil's, it shares its places.
+// A limitedListener accepts a connection only when a slot is free. Unlike netutil.LimitListener, it can share its
+// slots with other listeners.
 type limitedListener struct {
 	net.Listener
-	places chan struct{}
+	slots  chan struct{} // holds one value for each slot that is taken
 	closed <-chan struct{}
-	stop   func()
+	stop   func() // ends Accept's wait for a slot
+}
+
+func newLimitedListener(l net.Listener, slots chan struct{}) *limitedListener {
+	closed := make(chan struct{})
+	stop := sync.OnceFunc(func() { close(closed) })
+	return &limitedListener{Listener: l, slots: slots, closed: closed, stop: stop}
 }
 
 func (l *limitedListener) Accept() (net.Conn, error) {
 	select {
-	case l.places <- struct{}{}:
+	case l.slots <- struct{}{}:
 	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 	conn, err := l.Listener.Accept()
 	if err != nil {
-		<-l.places
+		<-l.slots
 		return nil, err
 	}
-	return &limitedConn{Conn: conn, places: l.places}, nil
+	return &limitedConn{Conn: conn, slots: l.slots}, nil
 }
 
 func (l *limitedListener) Close() error {
@@ -84,13 +93,14 @@ func (l *limitedListener) Close() error {
 	return l.Listener.Close()
 }
 
+// A limitedConn frees its slot the first time that it is closed.
 type limitedConn struct {
 	net.Conn
-	places chan struct{}
-	leave  sync.Once
+	slots    chan struct{}
+	freeSlot sync.Once
 }
 
 func (c *limitedConn) Close() error {
-	defer c.leave.Do(func() { <-c.places })
+	defer c.freeSlot.Do(func() { <-c.slots })
 	return c.Conn.Close()
 }

@@ -28,10 +28,10 @@ func TestListenersShareOneBudget(t *testing.T) {
 	secure[0].(*limitedListener).stop()
 	defer secure.close()
 	if _, err := secure[0].Accept(); !errors.Is(err, net.ErrClosed) {
-		t.Errorf("with the one place taken at another listener, Accept returned %v", err)
+		t.Errorf("with the one slot taken at another listener, Accept returned %v", err)
 	}
 	first.Close()
-	first.Close() // frees no second place
+	first.Close() // frees no second slot
 	second, err := plain[0].Accept()
 	if err != nil {
 		t.Fatal(err)

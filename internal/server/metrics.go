@@ -13,10 +13,11 @@ import (
 	"rsscloud/transports/metrics"
 )
 
-// maxScrapers is the connections that the metrics take of the process's reserved files.
+// maxScrapers limits the connections to the metrics server. They come out of the files that newSocketBudget reserves.
 const maxScrapers = 16
 
-// serveMetrics has a server of its own, so that a scrape gets through when callers have taken every connection.
+// serveMetrics serves /metrics at the address, if there is one. It uses an HTTP server of its own, so that a scrape
+// gets through even when callers have taken every connection of the main one.
 func (s *Server) serveMetrics(ctx context.Context, address string) error {
 	if address == "" {
 		return nil
@@ -27,11 +28,15 @@ func (s *Server) serveMetrics(ctx context.Context, address string) error {
 	}
 	s.MetricsAddr = listener.Addr()
 	s.metrics = &http.Server{
-		Handler:     metrics.NewHandler(metricsCore(s.Cloud), s.Streams.Open),
-		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 75 * time.Second, ErrorLog: s.http.ErrorLog,
+		Handler:      metrics.NewHandler(metricsCore(s.Cloud), s.Streams.Open),
+		ReadTimeout:  10 * time.Second,
+		WriteTimeout: time.Minute,
+		IdleTimeout:  75 * time.Second,
+		ErrorLog:     s.http.ErrorLog,
 	}
 	go func() {
-		if err := s.metrics.Serve(netutil.LimitListener(listener, maxScrapers)); !errors.Is(err, http.ErrServerClosed) {
+		err := s.metrics.Serve(netutil.LimitListener(listener, maxScrapers))
+		if !errors.Is(err, http.ErrServerClosed) {
 			s.metrics.ErrorLog.Print("the metrics are no longer served: ", err)
 		}
 	}()

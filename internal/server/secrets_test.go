@@ -11,8 +11,11 @@ import (
 
 func TestLoginsStayOutOfListsAndKeysOutOfTheLog(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewSite(t), ct.NewReader(t, ct.REST)
-	keyed, guarded := site.Feed("/feed/9f8e7d6c5b4a/rss"), site.Feed("/members.xml")
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true })
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.REST)
+	keyed := site.Feed("/feed/9f8e7d6c5b4a/rss")
+	guarded := site.Feed("/members.xml")
 	login := strings.Replace(guarded.URL, "://", "://ann:tulip@", 1)
 	c.Subscribe(r, keyed.URL, login)
 	keyed.Post("news")
@@ -33,7 +36,8 @@ func TestLoginsStayOutOfListsAndKeysOutOfTheLog(t *testing.T) {
 
 func TestTopicsCoverTheSiteThatAWeblogPingNames(t *testing.T) {
 	t.Parallel()
-	feed, elsewhere := ct.NewFeed(t), ct.NewSite(t)
+	feed := ct.NewFeed(t)
+	elsewhere := ct.NewSite(t)
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{feed.URL} })
 	c.XMLRPC("weblogUpdates.extendedPing", "A blog", elsewhere.URL, feed.URL).WantOK()
 	c.Advance(time.Minute)

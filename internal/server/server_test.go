@@ -13,7 +13,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestPingInAnyProtocolReachesReadersOfEvery(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t), ct.NewFeed(t)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
 	var readers []*ct.Reader
 	for _, p := range ct.Protocols() {
 		readers = append(readers, ct.NewReader(t, p))

@@ -1,8 +1,6 @@
 package server_test
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"fmt"
 	"net"
 	"net/url"
@@ -12,7 +10,8 @@ import (
 	ct "rsscloud/internal/cloudtest"
 )
 
-func padded(t *testing.T, bytes int) *ct.Feed {
+// newPaddedFeed starts a feed of about this many bytes.
+func newPaddedFeed(t *testing.T, bytes int) *ct.Feed {
 	feed := ct.NewFeed(t)
 	feed.SetHead(ct.Element("description", strings.Repeat("tide ", bytes/5)))
 	return feed
@@ -20,9 +19,13 @@ func padded(t *testing.T, bytes int) *ct.Feed {
 
 func TestSlowPeersOfLargeFeedsHoldUpNoOtherFeed(t *testing.T) {
 	t.Parallel()
-	c, gate := ct.StartFrozen(t, maxFeed(9<<20)), ct.NewGate(t)
-	held, other := padded(t, 8<<20), padded(t, 2<<20)
-	slow, whole, entries := ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.PuSH)
+	c := ct.StartFrozen(t, maxFeed(9<<20))
+	gate := ct.NewGate(t)
+	held := newPaddedFeed(t, 8<<20)
+	other := newPaddedFeed(t, 2<<20)
+	slow := ct.NewReader(t, ct.WebSub)
+	whole := ct.NewReader(t, ct.WebSub)
+	entries := ct.NewReader(t, ct.PuSH)
 	c.Subscribe(slow, held.URL)
 	c.Hub("subscribe", whole, other.URL, "hub.secret", "key").WantOK()
 	c.Subscribe(entries, other.URL)
@@ -39,10 +42,9 @@ func TestSlowPeersOfLargeFeedsHoldUpNoOtherFeed(t *testing.T) {
 
 	other.Post("news")
 	c.Ping(ct.REST, other.URL).WantOK()
-	told, mac := whole.Await(1), hmac.New(sha256.New, []byte("key"))
+	told := whole.Await(1)
 	ct.WantBody(t, told, other.Body())
-	mac.Write([]byte(other.Body()))
-	ct.Equal(t, "the signature", told.Header.Get("X-Hub-Signature"), fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+	ct.Equal(t, "the signature", told.Header.Get("X-Hub-Signature"), ct.Signature("sha256", "key", other.Body()))
 	ct.Equal(t, "the entries", ct.Titles(t, entries.Await(1).Text), []string{"news"})
 	for _, encoding := range []string{"", "identity"} { // the first is gzip, which the client undoes
 		client := c.Client
@@ -57,9 +59,13 @@ func TestSlowPeersOfLargeFeedsHoldUpNoOtherFeed(t *testing.T) {
 
 func TestSlowSubscribersOfSmallFeedsHoldUpNoOtherFeed(t *testing.T) {
 	t.Parallel()
-	const held = 34 // of a mebibyte's buffer each, which is more than all the memory for them
-	c, gate, feed, slow := ct.StartFrozen(t), ct.NewGate(t), padded(t, 520<<10), ct.NewReader(t, ct.WebSub)
-	urls, quick := copies(feed, held+1), ct.NewReader(t, ct.WebSub)
+	const held = 34 // each holds a buffer of 1 MiB, and together they exceed the memory for bodies
+	c := ct.StartFrozen(t)
+	gate := ct.NewGate(t)
+	feed := newPaddedFeed(t, 520<<10)
+	slow := ct.NewReader(t, ct.WebSub)
+	urls := urlVariants(feed, held+1)
+	quick := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(slow, urls[:held]...)
 	c.Subscribe(quick, urls[held])
 	slow.OnNotify(gate.Hold)

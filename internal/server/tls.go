@@ -23,68 +23,85 @@ type TLS struct {
 	ACME              ACME
 }
 
-// ACME is a certificate authority that certifies the public URL's host, and those of branded hubs.
+// ACME names the authority that issues certificates for the public URL's host, and for the hosts of branded hubs.
 type ACME struct {
 	Directory string // its URL
 	Email     string
 	Cache     string // the folder for the account's key and the certificates
 }
 
-// certificates are the part that TLS has in a Server.
-type certificates struct {
+// A tlsSetup is what a Server needs in order to serve HTTPS.
+type tlsSetup struct {
 	config *tls.Config
-	// answering adds the answers to an authority's challenges to a handler.
-	answering func(http.Handler) http.Handler
+	acme   *autocert.Manager // nil unless the certificates come from ACME
 }
 
-func newCertificates(cfg TLS, publicURL string, branded func(host string) bool, log *slog.Logger) (certificates, error) {
-	// HTTP/1.1 alone: a stream costs little only because it takes over its connection, which HTTP/2 does not allow.
-	c := certificates{&tls.Config{NextProtos: []string{"http/1.1"}}, func(h http.Handler) http.Handler { return h }}
+// newTLSSetup chooses where certificates come from: files, ACME, or nowhere if HTTPS is off.
+func newTLSSetup(cfg TLS, publicURL string, isBrandedHub func(host string) bool, log *slog.Logger) (tlsSetup, error) {
+	// Only HTTP/1.1 is offered. A stream is cheap because it takes over its connection, which HTTP/2 does not allow.
+	setup := tlsSetup{config: &tls.Config{NextProtos: []string{"http/1.1"}}}
 	if len(cfg.Listen) == 0 {
-		return c, nil
+		return setup, nil
 	}
 	if cfg.ACME.Directory == "" {
 		files := &certificateFiles{paths: [2]string{cfg.CertFile, cfg.KeyFile}, log: log}
-		c.config.GetCertificate = files.get
 		if _, err := files.refresh(); err != nil {
-			return c, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+			return tlsSetup{}, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 		}
-		return c, nil
+		setup.config.GetCertificate = files.get
+		return setup, nil
 	}
 	public, err := url.Parse(publicURL)
 	if err != nil {
-		return c, fmt.Errorf("--public-url: %w", err)
+		return tlsSetup{}, fmt.Errorf("--public-url: %w", err)
 	}
-	allowed := autocert.HostWhitelist(public.Hostname())
-	manager := &autocert.Manager{
-		Prompt: autocert.AcceptTOS, Email: cfg.ACME.Email, Cache: autocert.DirCache(cfg.ACME.Cache),
-		Client: &acme.Client{DirectoryURL: cfg.ACME.Directory},
-		// An HTTP challenge's Host can have a port.
-		HostPolicy: func(ctx context.Context, host string) error {
-			if branded(host) {
-				return nil
-			}
-			return allowed(ctx, (&url.URL{Host: host}).Hostname())
-		},
-	}
-	c.answering, c.config.NextProtos = manager.HTTPHandler, append(c.config.NextProtos, acme.ALPNProto)
-	c.config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		hello.ServerName = cmp.Or(hello.ServerName, public.Hostname()) // old clients name no host
-		return manager.GetCertificate(hello)
-	}
-	return c, nil
+	setup.useACME(cfg.ACME, public.Hostname(), isBrandedHub)
+	return setup, nil
 }
 
-// certificateFiles looks at its files at each handshake, which costs far more than that.
+// useACME has the authority issue a certificate when a client first asks for the public host or a branded hub.
+func (t *tlsSetup) useACME(cfg ACME, publicHost string, isBrandedHub func(host string) bool) {
+	allowPublicHost := autocert.HostWhitelist(publicHost)
+	t.acme = &autocert.Manager{
+		Prompt: autocert.AcceptTOS,
+		Email:  cfg.Email,
+		Cache:  autocert.DirCache(cfg.Cache),
+		Client: &acme.Client{DirectoryURL: cfg.Directory},
+		HostPolicy: func(ctx context.Context, host string) error {
+			if isBrandedHub(host) {
+				return nil
+			}
+			// The Host header of an HTTP challenge can include a port.
+			return allowPublicHost(ctx, (&url.URL{Host: host}).Hostname())
+		},
+	}
+	t.config.NextProtos = append(t.config.NextProtos, acme.ALPNProto)
+	t.config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		hello.ServerName = cmp.Or(hello.ServerName, publicHost) // old clients name no host
+		return t.acme.GetCertificate(hello)
+	}
+}
+
+// withChallenges returns a handler that answers the ACME authority's challenges, and passes all else on to next.
+func (t *tlsSetup) withChallenges(next http.Handler) http.Handler {
+	if t.acme == nil {
+		return next
+	}
+	return t.acme.HTTPHandler(next)
+}
+
+// certificateFiles serves a certificate from disk, and reloads it when its files change. It checks the files at each
+// handshake, which is cheap beside the handshake itself.
 type certificateFiles struct {
-	paths [2]string
+	paths [2]string // of the certificate and the key
 	log   *slog.Logger
 
 	mu      sync.Mutex
-	seen    [2]time.Time
-	tried   time.Time
-	failing bool
 	current *tls.Certificate
+	// These describe the last attempt to load the files.
+	modified [2]time.Time
+	triedAt  time.Time
+	failed   bool
 }
 
 func (f *certificateFiles) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -99,8 +116,8 @@ func (f *certificateFiles) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return f.current, nil
 }
 
-// refresh reads the files if they have changed. After a failure it also does so once a minute, since mending their
-// permissions does not change them.
+// refresh reads the files if they have changed. After a failure it also reads them once a minute, because fixing their
+// permissions does not change their modification times.
 func (f *certificateFiles) refresh() (loaded bool, err error) {
 	var modified [2]time.Time
 	for i, path := range f.paths {
@@ -108,11 +125,15 @@ func (f *certificateFiles) refresh() (loaded bool, err error) {
 			modified[i] = info.ModTime()
 		}
 	}
-	if f.current != nil && modified == f.seen && (!f.failing || time.Since(f.tried) < time.Minute) {
+	retryDue := f.failed && time.Since(f.triedAt) >= time.Minute
+	if f.current != nil && modified == f.modified && !retryDue {
 		return false, nil
 	}
 	certificate, err := tls.LoadX509KeyPair(f.paths[0], f.paths[1])
-	if f.seen, f.tried, f.failing = modified, time.Now(), err != nil; err != nil {
+	f.modified = modified
+	f.triedAt = time.Now()
+	f.failed = err != nil
+	if err != nil {
 		return false, err
 	}
 	f.current = &certificate

@@ -26,7 +26,8 @@ func startWithTLS(t *testing.T) (*ct.Cloud, *tls.Config) {
 func TestEveryAddressIsTheSameCloud(t *testing.T) {
 	t.Parallel()
 	c := ct.Start(t, func(cfg *server.Config) { cfg.AlsoListen = []string{"127.0.0.1:0"} })
-	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
 	ct.NewClient(t, "http://"+c.Server.Addrs[1].String()).Subscribe(reader, feed.URL)
 	c.Publish(feed, "news")
 	reader.Want(1)
@@ -37,8 +38,10 @@ func TestStreamsWorkOverTLS(t *testing.T) {
 	c, trust := startWithTLS(t)
 	ctx, cancel := context.WithTimeout(t.Context(), ct.Patience)
 	defer cancel()
-	feed, base := ct.NewFeed(t), "https://"+c.Server.TLSAddrs[0].String()
-	client, query := &http.Client{Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}}, "?url="+url.QueryEscape(feed.URL)
+	feed := ct.NewFeed(t)
+	base := "https://" + c.Server.TLSAddrs[0].String()
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}}
+	query := "?url=" + url.QueryEscape(feed.URL)
 
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, base+"/events"+query, nil)
 	events, err := client.Do(request)
@@ -57,15 +60,32 @@ func TestStreamsWorkOverTLS(t *testing.T) {
 	lines := bufio.NewScanner(events.Body)
 	for _, title := range []string{"one", "two", "three"} {
 		c.Publish(feed, title)
-		for told := false; !told; told = strings.Contains(lines.Text(), feed.URL) {
-			if !lines.Scan() {
-				t.Fatalf("the events ended before post %s: %v", title, lines.Err())
-			}
+		wantEvent(t, lines, feed.URL, title)
+		wantMessage(ctx, t, socket, feed.URL, title)
+	}
+}
+
+// wantEvent reads an event stream up to the next line that names the feed.
+func wantEvent(t *testing.T, lines *bufio.Scanner, feed, title string) {
+	t.Helper()
+	for lines.Scan() {
+		if strings.Contains(lines.Text(), feed) {
+			return
 		}
-		for message := []byte(nil); !strings.Contains(string(message), feed.URL); {
-			if _, message, err = socket.Read(ctx); err != nil {
-				t.Fatalf("the WebSocket ended before post %s: %v", title, err)
-			}
+	}
+	t.Fatalf("the events ended before post %s: %v", title, lines.Err())
+}
+
+// wantMessage reads a WebSocket up to the next message that names the feed.
+func wantMessage(ctx context.Context, t *testing.T, socket *websocket.Conn, feed, title string) {
+	t.Helper()
+	for {
+		_, message, err := socket.Read(ctx)
+		if err != nil {
+			t.Fatalf("the WebSocket ended before post %s: %v", title, err)
+		}
+		if strings.Contains(string(message), feed) {
+			return
 		}
 	}
 }
@@ -100,7 +120,9 @@ func TestPublicURLWithAPath(t *testing.T) {
 	for _, prefix := range []string{"/push", ""} {
 		c := ct.Start(t, func(cfg *server.Config) { cfg.PublicURL = public })
 		c.URL += prefix
-		feed, thin, fat := ct.NewFeed(t), ct.NewReader(t, ct.XMLRPC), ct.NewReader(t, ct.WebSub)
+		feed := ct.NewFeed(t)
+		thin := ct.NewReader(t, ct.XMLRPC)
+		fat := ct.NewReader(t, ct.WebSub)
 		c.Subscribe(thin, feed.URL)
 		c.Subscribe(fat, feed.URL)
 		c.Publish(feed, "news")

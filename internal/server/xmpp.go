@@ -7,8 +7,8 @@ import (
 	"rsscloud/transports/xmpp"
 )
 
-// newComponent returns nil if XMPP is off.
-func newComponent(cfg xmpp.Config, log *slog.Logger) (*xmpp.Component, error) {
+// newXMPPComponent returns nil if XMPP is off.
+func newXMPPComponent(cfg xmpp.Config, log *slog.Logger) (*xmpp.Component, error) {
 	switch {
 	case cfg.Server != "":
 		return xmpp.New(cfg, log)
