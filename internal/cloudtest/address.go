@@ -6,7 +6,8 @@ import (
 	"testing"
 )
 
-// OwnAddr is for tests that must tell hosts apart by their addresses.
+// OwnAddr returns a new loopback address, for a test that must tell hosts apart by their addresses. It skips the test
+// on a system that has only one.
 func OwnAddr(t *testing.T) netip.Addr {
 	addr := NewAddr()
 	if addr == NewAddr() {
@@ -15,6 +16,7 @@ func OwnAddr(t *testing.T) netip.Addr {
 	return addr
 }
 
+// SiteAtPort starts a site at a given port of a new address. It skips the test if the process may not listen there.
 func SiteAtPort(t *testing.T, port uint16, options ...func(*Site)) *Site {
 	at := netip.AddrPortFrom(OwnAddr(t), port)
 	if !CanListen(at) {
@@ -23,8 +25,10 @@ func SiteAtPort(t *testing.T, port uint16, options ...func(*Site)) *Site {
 	return NewSite(t, append(options, At(at))...)
 }
 
+// OnlyAddr returns a list of networks that contains this address and no other.
 func OnlyAddr(addr netip.Addr) []netip.Prefix {
 	return []netip.Prefix{netip.PrefixFrom(addr, addr.BitLen())}
 }
 
+// PortOf returns the site's port in decimal.
 func PortOf(s *Site) string { return strconv.Itoa(int(s.Addr.Port())) }

@@ -6,6 +6,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+// Equal fails the test, and shows the difference, unless got equals want. The message starts with what.
 func Equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -13,7 +14,7 @@ func Equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-// WantBody is equal for bodies too long to show.
+// WantBody fails the test unless the request has this body. Unlike Equal it shows only lengths, as bodies can be huge.
 func WantBody(t *testing.T, got *Request, want string) {
 	t.Helper()
 	if got.Text != want {
@@ -21,6 +22,7 @@ func WantBody(t *testing.T, got *Request, want string) {
 	}
 }
 
+// Must ends the test if err is not nil.
 func Must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

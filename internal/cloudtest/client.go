@@ -57,7 +57,7 @@ type Reply struct {
 	Status int
 	Header http.Header
 	Body   string
-	// The verdict, as the call's protocol has it. In plain HTTP these are a 2xx status, and the body.
+	// OK and Message are the outcome in the call's protocol. In plain HTTP, OK means a 2xx status and Message is the body.
 	OK      bool
 	Message string
 
@@ -92,11 +92,12 @@ func (r Reply) WantStatus(status int) Reply {
 	return r
 }
 
-// As reads the verdict from the body, in one of rssCloud's protocols.
+// As reads the outcome from the body, in one of rssCloud's protocols.
 func (r Reply) As(p Protocol) Reply {
 	r.t.Helper()
 	var err error
-	if r.OK, r.Message, err = verdict(p, r.Body); err != nil {
+	r.OK, r.Message, err = parseReply(p, r.Body)
+	if err != nil {
 		r.t.Errorf("the reply is not %s: %v\n%.2000s", p, err, r.Body)
 	}
 	return r
@@ -165,7 +166,8 @@ func (c *Client) XMLRPC(method string, args ...any) Reply {
 // SOAP calls a method whose arguments are pieces of XML.
 func (c *Client) SOAP(path, method string, args ...string) Reply {
 	c.t.Helper()
-	return c.Do(http.MethodPost, path, "text/xml", Envelope("<"+method+">"+strings.Join(args, "")+"</"+method+">")).As(SOAP)
+	call := "<" + method + ">" + strings.Join(args, "") + "</" + method + ">"
+	return c.Do(http.MethodPost, path, "text/xml", Envelope(call)).As(SOAP)
 }
 
 // Ping pings a feed.
@@ -271,7 +273,8 @@ type Record struct {
 func (c *Client) History(feed string, kind cloud.RecordKind) []Record {
 	c.t.Helper()
 	var page struct{ History []Record }
-	if err := json.Unmarshal([]byte(c.Get("/api/feed", "url", feed, "limit", "1000").WantOK().Body), &page); err != nil {
+	body := c.Get("/api/feed", "url", feed, "limit", "1000").WantOK().Body
+	if err := json.Unmarshal([]byte(body), &page); err != nil {
 		c.t.Fatalf("read the history of %s: %v", feed, err)
 	}
 	return slices.DeleteFunc(page.History, func(r Record) bool { return kind != "" && r.Kind != kind })

@@ -31,13 +31,13 @@ import (
 // A Cloud is a running server, and a Client of it. It stops when its test ends.
 type Cloud struct {
 	*Client
-	Config server.Config // of the next start
+	Config server.Config // used by the next Resume or Restart
 	Server *server.Server
 	Log    *Log
 
-	origin int64 // the log's cursor at the first start
-	clock  clock
-	names  sync.Map // of netip.Addr
+	firstCursor int64 // the log's cursor at the first start
+	clock       clock
+	names       sync.Map // from a host name to its netip.Addr
 }
 
 // NewData returns the --data of a new, empty store: on PostgreSQL if the tests were given one.
@@ -62,8 +62,11 @@ func Start(t testing.TB, options ...func(*server.Config)) *Cloud {
 		Listen: netip.AddrPortFrom(NewAddr(), 0).String(),
 		Log:    slog.New(slog.NewTextHandler(c.Log, nil)), Unlimited: server.Loopback(),
 	}
-	c.Config.Cloud.Now, c.Config.Outbound.Timeout = c.clock.now, Patience // a busy machine is no slow peer
-	c.Config.Outbound.Allow, c.Config.Outbound.Lookup, c.Config.Outbound.TLS = server.Loopback(), c.lookUp, trustMocks()
+	c.Config.Cloud.Now = c.clock.now
+	c.Config.Outbound.Timeout = Patience // so that a busy machine is not mistaken for a slow peer
+	c.Config.Outbound.Allow = server.Loopback()
+	c.Config.Outbound.Lookup = c.lookUp
+	c.Config.Outbound.TLS = trustMocks()
 	for _, option := range options {
 		option(&c.Config)
 	}
@@ -78,14 +81,14 @@ func Start(t testing.TB, options ...func(*server.Config)) *Cloud {
 	})
 	c.Resume()
 	c.must("read the log", func(ctx context.Context) (err error) {
-		_, c.origin, err = c.Server.Cloud.Log.Recent(ctx, nil, 1)
+		_, c.firstCursor, err = c.Server.Cloud.Log.Recent(ctx, nil, 1)
 		return err
 	})
 	return c
 }
 
 // EventID is the id of the nth event of the cloud's first run; with zero, the cursor before them.
-func (c *Cloud) EventID(n int) string { return fmt.Sprint(c.origin + int64(n)) }
+func (c *Cloud) EventID(n int) string { return fmt.Sprint(c.firstCursor + int64(n)) }
 
 // Timeout is an option that shortens the cloud's wait for each answer.
 func Timeout(d time.Duration) func(*server.Config) {
@@ -104,7 +107,9 @@ func (c *Cloud) Resume() {
 	if err != nil {
 		c.t.Fatalf("start the cloud: %v", err)
 	}
-	c.Server, c.Config.Listen, c.URL = s, s.Addr.String(), "http://"+s.Addr.String()
+	c.Server = s
+	c.Config.Listen = s.Addr.String()
+	c.URL = "http://" + s.Addr.String()
 }
 
 // Stop stops the cloud once the work under way has finished.
@@ -136,7 +141,7 @@ func (c *Cloud) stop(grace time.Duration) {
 // Now is the cloud's time.
 func (c *Cloud) Now() time.Time { return c.clock.now() }
 
-// Freeze leaves it to Advance to move the clock, so that no retry or second look comes due just because a test is slow.
+// Freeze leaves it to Advance to move the clock, so that no retry or recheck comes due just because a test is slow.
 func (c *Cloud) Freeze() *Cloud {
 	c.clock.freeze()
 	return c
@@ -233,7 +238,7 @@ func (c *clock) now() time.Time {
 	if c.frozen.IsZero() {
 		return time.Now().Add(c.offset)
 	}
-	c.offset++ // what happens later is still dated later
+	c.offset++ // so that later events still get later times
 	return c.frozen.Add(c.offset)
 }
 

@@ -13,18 +13,21 @@ import (
 // StartNodes starts the nodes of one cloud on PostgreSQL. They share the first one's clock and public URL.
 func StartNodes(t testing.TB, n int, options ...func(*server.Config)) []*Cloud {
 	t.Helper()
-	nodes := []*Cloud{Start(t, append(options, On(pgtest.NewData(t)))...)}
-	for first := nodes[0]; len(nodes) < n; {
+	first := Start(t, append(options, On(pgtest.NewData(t)))...)
+	nodes := []*Cloud{first}
+	for len(nodes) < n {
 		nodes = append(nodes, Start(t, func(cfg *server.Config) {
 			log := cfg.Log
 			*cfg = first.Config
-			cfg.Listen, cfg.PublicURL, cfg.Log = netip.AddrPortFrom(NewAddr(), 0).String(), first.Server.URL, log
+			cfg.Listen = netip.AddrPortFrom(NewAddr(), 0).String()
+			cfg.PublicURL = first.Server.URL
+			cfg.Log = log
 		}))
 	}
 	return nodes
 }
 
-// SQL opens the cloud's database behind its back. Statements must suit both stores.
+// SQL opens the cloud's database directly, bypassing the server. Statements must suit both SQLite and PostgreSQL.
 func (c *Cloud) SQL() *sql.DB {
 	c.t.Helper()
 	driver, name := "sqlite3", c.Config.Data+"?_busy_timeout=60000"

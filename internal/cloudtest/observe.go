@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/common/model"
 )
 
+// FeedsOf returns the feed that each request names, in the same order.
 func FeedsOf(requests []*Request) (feeds []string) {
 	for _, r := range requests {
 		feeds = append(feeds, r.Feed)
@@ -15,6 +16,7 @@ func FeedsOf(requests []*Request) (feeds []string) {
 	return feeds
 }
 
+// LastTest returns the last of the reader's Tests, and ends the test if there is none.
 func LastTest(t *testing.T, r *Reader) *Request {
 	t.Helper()
 	tests := r.Tests()
@@ -24,7 +26,8 @@ func LastTest(t *testing.T, r *Reader) *Request {
 	return tests[len(tests)-1]
 }
 
-// Told sums the deliveries in a feed's history: a slow one has a record apart from its fan-out's.
+// Told returns the number of successful deliveries in a feed's history. It sums all records, because a slow delivery
+// is recorded apart from its fan-out.
 func Told(c *Cloud, feed string) (n int) {
 	for _, r := range c.History(feed, "") {
 		n += r.Told
@@ -32,7 +35,7 @@ func Told(c *Cloud, feed string) (n int) {
 	return n
 }
 
-// Scrape reads the metrics with Prometheus' own parser.
+// Scrape reads the cloud's metrics with Prometheus' own parser. It returns each value under its name and labels.
 func Scrape(t *testing.T, c *Cloud) map[string]float64 {
 	t.Helper()
 	reply := NewClient(t, "http://"+c.Server.MetricsAddr.String()).Get("/metrics").WantOK()

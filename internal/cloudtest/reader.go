@@ -26,13 +26,13 @@ const (
 	PuSH   Protocol = "push-0.3"
 )
 
-// Thin returns rssCloud's protocols.
+// Thin returns rssCloud's protocols, whose notifications carry only the feed's URL.
 func Thin() []Protocol { return []Protocol{REST, XMLRPC, SOAP} }
 
 // Protocols returns them all.
 func Protocols() []Protocol { return append(Thin(), WebSub, PuSH) }
 
-// Fat reports whether the protocol is the hub's.
+// Fat reports whether the protocol is one of the hub's, whose notifications carry the feed's content.
 func (p Protocol) Fat() bool { return p == WebSub || p == PuSH }
 
 // A Reader is a mock subscriber. It consents to anything and takes every notification, unless a hook says otherwise,
@@ -120,7 +120,7 @@ func (r *Reader) serve(w http.ResponseWriter, raw *http.Request) {
 	if err != nil {
 		r.t.Errorf("the %s reader got a bad %s: %v\n%.2000s", r.Protocol, raw.Method, err, body)
 	}
-	// A thin test looks like a notification, but has no copy to link to.
+	// In rssCloud a test call looks like a notification, except that it has no Link header to the feed's copy.
 	isTest := raw.Method == http.MethodGet || !r.Protocol.Fat() && raw.Header.Get("Link") == ""
 	r.mu.Lock()
 	hook, seen := r.onNotify, &r.attempts
@@ -164,7 +164,8 @@ func (r *Reader) decode(req *Request) (answer string, err error) {
 			Value   rpcValue `xml:"params>param>value"`
 		}
 		err = xml.Unmarshal([]byte(req.Text), &call)
-		req.Feed, req.Procedure = call.Value.text(), call.Method
+		req.Feed = call.Value.text()
+		req.Procedure = call.Method
 		answer = `<methodResponse><params><param><value><boolean>1</boolean></value></param></params></methodResponse>`
 	case r.Protocol == SOAP && contentType == "text/xml" && req.Header.Get("SOAPAction") != "":
 		var call soapEnvelope

@@ -15,15 +15,17 @@ func StartFrozen(t *testing.T, options ...func(*server.Config)) *Cloud {
 	return Start(t, options...).Freeze()
 }
 
-// StartSubscribed starts a cloud and a feed with one reader.
+// StartSubscribed starts a frozen cloud, a feed, and a reader that has subscribed to the feed in this protocol.
 func StartSubscribed(t *testing.T, p Protocol) (*Cloud, *Feed, *Reader) {
 	t.Helper()
-	c, feed, r := StartFrozen(t), NewFeed(t), NewReader(t, p)
+	c := StartFrozen(t)
+	feed := NewFeed(t)
+	r := NewReader(t, p)
 	c.Subscribe(r, feed.URL)
 	return c, feed, r
 }
 
-// TrySubscribe has a reader try to subscribe.
+// TrySubscribe has a reader ask to subscribe, and waits for the work that follows. A refusal does not fail the test.
 func TrySubscribe(c *Cloud, r *Reader, feed string) {
 	if r.Protocol.Fat() {
 		c.Hub("subscribe", r, feed)
@@ -35,12 +37,15 @@ func TrySubscribe(c *Cloud, r *Reader, feed string) {
 
 // SubscribeMany subscribes n readers on one host.
 func SubscribeMany(t *testing.T, c *Cloud, p Protocol, n int, feed string) []*Reader {
-	site, readers := NewSite(t), make([]*Reader, n)
+	site := NewSite(t)
+	readers := make([]*Reader, n)
 	const callers = 8
 	Together(callers, func(first int) {
 		for i := first; i < n; i += callers {
 			r := site.Reader(p, fmt.Sprint("/", i))
-			if readers[i], r.Domain = r, site.Addr.Addr().String(); p.Fat() {
+			r.Domain = site.Addr.Addr().String()
+			readers[i] = r
+			if p.Fat() {
 				c.Hub("subscribe", r, feed)
 			} else {
 				c.PleaseNotify(REST, r.Registration(feed))
@@ -51,6 +56,7 @@ func SubscribeMany(t *testing.T, c *Cloud, p Protocol, n int, feed string) []*Re
 	return readers
 }
 
+// Together calls do(0) to do(n-1), each in its own goroutine, and waits for them all.
 func Together(n int, do func(i int)) {
 	var all sync.WaitGroup
 	for i := range n {
@@ -59,6 +65,7 @@ func Together(n int, do func(i int)) {
 	all.Wait()
 }
 
+// Day is 24 hours.
 const Day = 24 * time.Hour
 
 // ForEachProtocol runs a test for each of the protocols, all in parallel.

@@ -15,8 +15,8 @@ import (
 	"testing"
 )
 
-// NewAddr returns a loopback address of a mock's own, so that it is a host apart and keeps its port while it is down.
-// Where the system has only 127.0.0.1, it returns that.
+// NewAddr returns a random loopback address for one mock. The mock then counts as a separate host, and no other test
+// takes its port while it is down. Where the system has only 127.0.0.1, NewAddr returns that.
 func NewAddr() netip.Addr {
 	addr := netip.AddrFrom4([4]byte{127, 1 + rand.N[byte](254), rand.N[byte](255), 1 + rand.N[byte](254)})
 	if !CanListen(netip.AddrPortFrom(addr, 0)) {
@@ -28,7 +28,10 @@ func NewAddr() netip.Addr {
 // CanListen reports whether this process may serve at an address, which for a low port takes privileges.
 func CanListen(at netip.AddrPort) bool {
 	l, err := net.Listen("tcp", at.String())
-	return err == nil && l.Close() == nil
+	if err != nil {
+		return false
+	}
+	return l.Close() == nil
 }
 
 // A Site is a mock web server. It answers 404 at the paths that it has not been given, and stops when its test ends.
@@ -85,7 +88,8 @@ func (s *Site) Up() {
 	} else {
 		s.server.Start()
 	}
-	s.URL, s.Addr = s.server.URL, netip.MustParseAddrPort(listener.Addr().String())
+	s.URL = s.server.URL
+	s.Addr = netip.MustParseAddrPort(listener.Addr().String())
 }
 
 // Down drops the site's connections and refuses new ones.
@@ -173,7 +177,8 @@ func Header(header ...string) Hook {
 
 // Endless is a Hook whose answer goes on until its caller leaves.
 func Endless(w http.ResponseWriter, _ *Request) bool {
-	for filler := bytes.Repeat([]byte("<item/>\n"), 4096); ; {
+	filler := bytes.Repeat([]byte("<item/>\n"), 4096)
+	for {
 		if _, err := w.Write(filler); err != nil {
 			return true
 		}

@@ -16,10 +16,12 @@ const Patience = time.Minute
 // Eventually waits for a condition, where Drain can't be used because some work is being held up.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(Patience)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 

@@ -81,8 +81,8 @@ type soapEnvelope struct {
 	} `xml:"http://schemas.xmlsoap.org/soap/envelope/ Body"`
 }
 
-// verdict reads a reply in a protocol: whether it is a success, and its message.
-func verdict(p Protocol, body string) (ok bool, message string, err error) {
+// parseReply reads a reply in a protocol: whether it is a success, and its message.
+func parseReply(p Protocol, body string) (ok bool, message string, err error) {
 	switch p {
 	case XMLRPC:
 		var reply struct {
@@ -97,7 +97,8 @@ func verdict(p Protocol, body string) (ok bool, message string, err error) {
 		var reply soapEnvelope
 		err = xml.Unmarshal([]byte(body), &reply)
 		c := reply.Body.Content
-		return c.Result.Text == "true" || c.Result.Error == "false", cmp.Or(c.Fault, c.Msg, c.Result.Message), err
+		ok = c.Result.Text == "true" || c.Result.Error == "false"
+		return ok, cmp.Or(c.Fault, c.Msg, c.Result.Message), err
 	}
 	var reply struct {
 		Success bool   `xml:"success,attr"`
