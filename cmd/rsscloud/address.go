@@ -10,7 +10,7 @@ import (
 	"rsscloud/transports/client"
 )
 
-// A webURL is an argument's http or https URL, as it was spelled.
+// A webURL is an http or https URL from the command line, kept as the user spelled it.
 type webURL string
 
 func (u *webURL) UnmarshalText(text []byte) error {
@@ -21,16 +21,17 @@ func (u *webURL) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// asCloud tells a cloud's protocol by the end of its URL. Any other URL than an endpoint's is taken for the base.
+// asCloud infers a cloud's protocol from the last part of its URL. A URL that names no known endpoint is taken as the
+// cloud's base URL.
 func (u webURL) asCloud() client.Service {
-	parsed, _ := url.Parse(string(u)) // it was checked as a flag
+	parsed, _ := url.Parse(string(u)) // UnmarshalText has checked it
 	s := client.Service{URL: string(u), Protocol: client.REST}
 	switch strings.ToLower(path.Base(parsed.Path)) {
 	case "rpc2":
 		s.Protocol = client.XMLRPC
 	case "soap":
 		s.Protocol = client.SOAP
-	case "ping", "pleasenotify":
+	case "ping", "pleasenotify": // these are already REST endpoints
 	default:
 		if parsed.RawQuery == "" {
 			s.URL = parsed.JoinPath("pleaseNotify").String()

@@ -49,7 +49,9 @@ func (b binary) managesTokensWhileServing(t *testing.T) {
 }
 
 func (b binary) reportsStatus(t *testing.T) {
-	data, feed, r := ct.NewFile(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	data := ct.NewFile(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
 	p := b.serve(t, "--local", "--data", data)
 	p.Subscribe(r, feed.URL)
 	r.OnNotify(ct.Answer(http.StatusBadGateway, ""))
@@ -67,7 +69,9 @@ func (b binary) reportsStatus(t *testing.T) {
 }
 
 func (b binary) logsJSONWithoutSecrets(t *testing.T) {
-	data, feed, r := ct.NewData(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.PuSH, "/secret-path")
+	data := ct.NewData(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewSite(t).Reader(ct.PuSH, "/secret-path")
 	p := b.serve(t, "--local", "--data", data, "--log-format", "json")
 	token := strings.TrimSpace(b.output(t, "token", "add", "ops", "--data", data))
 	private := feed.URL + "?key=secret-feed-key"

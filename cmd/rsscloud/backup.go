@@ -13,12 +13,12 @@ type backupCmd struct {
 	copyFlags
 }
 
-func (b *backupCmd) Run(ctx context.Context, c console) error {
-	return b.withData(ctx, func(db database.Store) error {
-		file, ok := db.(*sqlite.DB)
+func (cmd *backupCmd) Run(ctx context.Context, c console) error {
+	return cmd.withData(ctx, func(db database.Store) error {
+		source, ok := db.(*sqlite.DB)
 		if !ok {
 			return errors.New("backup copies an SQLite file; for PostgreSQL use `rsscloud export`, or pg_dump")
 		}
-		return b.write(b.File, c, func(d *draft) error { return file.Backup(ctx, d.Name()) })
+		return cmd.write(cmd.File, c, func(file *pendingFile) error { return source.Backup(ctx, file.Name()) })
 	})
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -46,47 +45,48 @@ func (cmd *checkCmd) Run(ctx context.Context, c console) error {
 	} else {
 		printReport(c.Out, report)
 	}
-	faults, warnings := report.Count(diagnose.Fault), report.Count(diagnose.Warning)
-	if faults > 0 || cmd.Strict && warnings > 0 {
-		return errors.New("found " + count(faults, "fault") + " and " + count(warnings, "warning"))
+	faults := report.Count(diagnose.Fault)
+	warnings := report.Count(diagnose.Warning)
+	if faults > 0 || (cmd.Strict && warnings > 0) {
+		return errors.New("found " + plural(faults, "fault") + " and " + plural(warnings, "warning"))
 	}
 	if !cmd.JSON {
-		fmt.Fprintf(c.Out, "No faults, and %s.\n", count(warnings, "warning"))
+		fmt.Fprintf(c.Out, "No faults, and %s.\n", plural(warnings, "warning"))
 	}
 	return err
 }
 
-func printJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+func isSkippedTrial(f diagnose.Finding) bool {
+	return f.Subject == diagnose.Trial && f.Level == diagnose.Skipped
 }
 
+// printReport lists the findings, each with any lines to paste, and then the flags that would improve the report.
 func printReport(w io.Writer, report diagnose.Report) {
-	say(w, "%s", report.URL)
+	printLine(w, "%s", report.URL)
 	fmt.Fprintln(w)
-	placeholder := false
+	hasPlaceholder := false
 	for _, f := range report.Findings {
 		level := string(f.Level)
 		if f.Level == diagnose.Fault {
 			level = strings.ToUpper(level)
 		}
-		say(w, "%-8s %-8s %s", level, f.Subject, f.Message)
+		printLine(w, "%-8s %-8s %s", level, f.Subject, f.Message)
 		if f.Fix == nil {
 			continue
 		}
-		say(w, "%18sPaste %s:", "", f.Fix.Where)
+		printLine(w, "%18sPaste %s:", "", f.Fix.Where)
 		for _, line := range f.Fix.Lines {
-			say(w, "%20s%s", "", line)
-			placeholder = placeholder || strings.Contains(line, diagnose.Placeholder)
+			printLine(w, "%20s%s", "", line)
+			if strings.Contains(line, diagnose.Placeholder) {
+				hasPlaceholder = true
+			}
 		}
 	}
 	fmt.Fprintln(w)
-	if placeholder {
+	if hasPlaceholder {
 		fmt.Fprintln(w, "Add --suggest URL to have your own rsscloud server in place of YOUR-CLOUD.")
 	}
-	if slices.ContainsFunc(report.Findings, func(f diagnose.Finding) bool { return f.Subject == diagnose.Trial && f.Level == diagnose.Skipped }) {
+	if slices.ContainsFunc(report.Findings, isSkippedTrial) {
 		fmt.Fprintln(w, "For a trial subscription, add --callback and --callback-listen.")
 	}
 }

@@ -46,45 +46,60 @@ func (cmd *compareCmd) Validate() error {
 }
 
 func (cmd *compareCmd) Run(ctx context.Context, c console) (err error) {
-	cfg := compare.Config{
-		Workload: compare.Workload{
-			Readers: cmd.Readers, Posts: cmd.Posts, Every: compare.Duration(cmd.Every), PollEvery: compare.Duration(cmd.PollEvery),
-			Entries: cmd.Entries, EntrySize: int(cmd.EntrySize), Outage: cmd.Outage,
-		},
-		Host: cmd.Host, Patience: cmd.Patience,
-		Progress: func(step string) { say(c.Err, "%s", step) },
-	}
-	if cmd.Cloud != "" {
-		cfg.Cloud = cmd.Cloud.asCloud()
-	}
-	cfg.Hub = string(cmd.Hub)
+	cfg := cmd.config(c)
 	if cmd.Cloud == "" && cmd.Hub == "" {
 		own, startErr := stage.StartCloud(ctx)
 		if startErr != nil {
 			return startErr
 		}
 		defer func() { err = errors.Join(err, own.Close()) }()
-		cfg.Cloud, cfg.Hub = own.Service(client.REST), own.Service(client.WebSub).URL
+		cfg.Cloud = own.Service(client.REST)
+		cfg.Hub = own.Service(client.WebSub).URL
 	}
 	report, err := compare.Run(ctx, cfg)
 	if err != nil {
-		return plain(err)
+		return printableError(err)
 	}
 	if cmd.JSON {
-		err = printJSON(c.Out, report)
+		if err := printJSON(c.Out, report); err != nil {
+			return err
+		}
 	} else {
 		fmt.Fprintln(c.Err)
 		for _, line := range report.Table() {
-			say(c.Out, "%s", line)
+			printLine(c.Out, "%s", line)
 		}
 	}
-	if err == nil && cmd.Chart != "" {
-		if err = os.WriteFile(cmd.Chart, report.Chart(), 0o644); err != nil {
-			err = fmt.Errorf("--chart: %w", err)
+	if cmd.Chart != "" {
+		if err := os.WriteFile(cmd.Chart, report.Chart(), 0o644); err != nil {
+			return fmt.Errorf("--chart: %w", err)
 		}
 	}
-	if failed := report.Failed(); err == nil && failed > 0 {
-		err = fmt.Errorf("%d of the %d methods could not be measured", failed, len(report.Results))
+	if failed := report.Failed(); failed > 0 {
+		return fmt.Errorf("%d of the %d methods could not be measured", failed, len(report.Results))
 	}
-	return err
+	return nil
+}
+
+// config translates the flags into the comparison's settings.
+func (cmd *compareCmd) config(c console) compare.Config {
+	cfg := compare.Config{
+		Workload: compare.Workload{
+			Readers:   cmd.Readers,
+			Posts:     cmd.Posts,
+			Every:     compare.Duration(cmd.Every),
+			PollEvery: compare.Duration(cmd.PollEvery),
+			Entries:   cmd.Entries,
+			EntrySize: int(cmd.EntrySize),
+			Outage:    cmd.Outage,
+		},
+		Hub:      string(cmd.Hub),
+		Host:     cmd.Host,
+		Patience: cmd.Patience,
+		Progress: func(step string) { printLine(c.Err, "%s", step) },
+	}
+	if cmd.Cloud != "" {
+		cfg.Cloud = cmd.Cloud.asCloud()
+	}
+	return cfg
 }

@@ -19,8 +19,8 @@ type dataFlag struct {
 // connectionString matches URLs and libpq's keywords.
 var connectionString = regexp.MustCompile(`://|(?i)(^|[\s;"'])(host|dbname|user|password|service)\s*=`)
 
-// AfterApply is called by kong. As the name of a file, a connection string would show its password, and start a cloud
-// that shares nothing.
+// AfterApply is called by kong. It refuses a connection string that would be mistaken for a file name, because that
+// would show its password, and would start a cloud that shares no data with the other nodes.
 func (d dataFlag) AfterApply() error {
 	if connectionString.MatchString(d.Data) && !postgres.IsURL(d.Data) {
 		return errors.New("--data takes the name of a file, or a URL that starts with postgres:// and has no quotation marks around it")
@@ -33,8 +33,10 @@ func (d dataFlag) withData(ctx context.Context, use func(database.Store) error) 
 	db, err := database.OpenShared(ctx, d.Data)
 	if errors.Is(err, fs.ErrNotExist) && !postgres.IsURL(d.Data) {
 		return fmt.Errorf("--data: there is no file %s; name the one that `rsscloud serve` uses, which it makes at its first start", d.Data)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("--data: %w", err)
 	}
-	return errors.Join(use(db), db.Close())
+	err = use(db)
+	return errors.Join(err, db.Close())
 }

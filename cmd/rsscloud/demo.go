@@ -11,8 +11,8 @@ import (
 	"rsscloud/transports/client"
 )
 
-// demoPatience is how long the demo waits for its readers to be told.
-const demoPatience = 10 * time.Second
+// demoTimeout is how long the demo waits for its readers to be told.
+const demoTimeout = 10 * time.Second
 
 type demoCmd struct{}
 
@@ -38,16 +38,22 @@ func (demoCmd) Run(ctx context.Context, c console) (err error) {
 		return err
 	}
 	defer site.Close()
-	tag, feedURL := client.CloudTag(cloud.Service(client.REST)), site.URL+"/rss.xml"
+	tag := client.CloudTag(cloud.Service(client.REST))
+	feedURL := site.URL + "/rss.xml"
 	blog := stage.NewBlog([]string{tag}, 10)
 	blog.Post("An old post", "")
 	site.Serve(blog)
 	fmt.Fprintf(c.Out, "2. A blog's feed, %s, names the cloud:\n\n     %s\n\n", feedURL, tag)
 
 	fmt.Fprint(c.Out, "3. Three readers ask to be notified, and the cloud tests each one's callback:\n\n")
-	readers := []*demoReader{{name: "REST", protocol: client.REST}, {name: "XML-RPC", protocol: client.XMLRPC}, {name: "SOAP", protocol: client.SOAP}}
+	readers := []*demoReader{
+		{name: "REST", protocol: client.REST},
+		{name: "XML-RPC", protocol: client.XMLRPC},
+		{name: "SOAP", protocol: client.SOAP},
+	}
 	for _, r := range readers {
-		if r.host, err = stage.Listen("127.0.0.1:0", nil); err != nil {
+		r.host, err = stage.Listen("127.0.0.1:0", nil)
+		if err != nil {
 			return err
 		}
 		defer r.host.Close()
@@ -72,8 +78,10 @@ func (demoCmd) Run(ctx context.Context, c console) (err error) {
 	return nil
 }
 
+// register starts the reader's callback and subscribes it to the feed.
 func (r *demoReader) register(ctx context.Context, service client.Service, feedURL string) error {
-	r.URL, r.told = r.host.URL, make(chan time.Time, 1)
+	r.URL = r.host.URL
+	r.told = make(chan time.Time, 1)
 	r.Notify = func(context.Context, client.Notification) error {
 		select {
 		case r.told <- time.Now():
@@ -84,14 +92,15 @@ func (r *demoReader) register(ctx context.Context, service client.Service, feedU
 	r.host.Serve(r)
 	_, err := r.Subscribe(ctx, client.Subscription{Service: service, Feed: feedURL})
 	select {
-	case <-r.told: // the cloud's test call
+	case <-r.told: // discard the cloud's test call, which is not a notification
 	default:
 	}
 	return err
 }
 
+// awaitReaders prints how long after the ping each reader was told, and fails if any did not get the post.
 func awaitReaders(ctx context.Context, c console, readers []*demoReader, feedURL string, post int, pinged time.Time) error {
-	ctx, cancel := context.WithTimeout(ctx, demoPatience)
+	ctx, cancel := context.WithTimeout(ctx, demoTimeout)
 	defer cancel()
 	missed := 0
 	for _, r := range readers {
@@ -120,8 +129,11 @@ func (r *demoReader) await(ctx context.Context, feedURL string, post int) (at ti
 		at = <-r.told
 	}
 	feed, err := r.Client.Fetch(context.WithoutCancel(ctx), feedURL, nil)
-	if err == nil && !slices.Contains(stage.Posts(feed.Body), post) {
-		err = errors.New("the feed lacks the post")
+	if err != nil {
+		return at, err
 	}
-	return at, err
+	if !slices.Contains(stage.Posts(feed.Body), post) {
+		return at, errors.New("the feed lacks the post")
+	}
+	return at, nil
 }

@@ -16,12 +16,12 @@ type exportCmd struct {
 	copyFlags
 }
 
-func (e *exportCmd) Run(ctx context.Context, c console) error {
-	return e.withData(ctx, func(db database.Store) error {
-		if e.File == "" || e.File == "-" {
+func (cmd *exportCmd) Run(ctx context.Context, c console) error {
+	return cmd.withData(ctx, func(db database.Store) error {
+		if cmd.File == "" || cmd.File == "-" {
 			return archive.Write(ctx, c.Out, db.Dump)
 		}
-		return e.write(e.File, c, func(d *draft) error { return archive.Write(ctx, d, db.Dump) })
+		return cmd.write(cmd.File, c, func(file *pendingFile) error { return archive.Write(ctx, file, db.Dump) })
 	})
 }
 
@@ -31,32 +31,45 @@ type copyFlags struct {
 	Force bool `env:"-" help:"Replace the file if it exists."`
 }
 
-func (f copyFlags) write(target string, c console, fill func(*draft) error) error {
-	if old, err := os.Stat(target); err == nil {
-		for _, suffix := range []string{"", "-wal", "-shm", ".lock"} {
-			if own, err := os.Stat(f.Data + suffix); err == nil && os.SameFile(old, own) {
-				return fmt.Errorf("%s is the cloud's own data; name another file", target)
-			}
-		}
-		if !old.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a plain file; name one", target)
-		} else if !f.Force {
-			return fmt.Errorf("%s exists; name another file, or add --force", target)
+// checkTarget returns an error if writing to target would destroy something that the user did not ask to replace.
+func (f copyFlags) checkTarget(target string) error {
+	existing, err := os.Stat(target)
+	if err != nil {
+		return nil // there is nothing to overwrite, and writing reports any other problem
+	}
+	for _, suffix := range []string{"", "-wal", "-shm", ".lock"} {
+		own, err := os.Stat(f.Data + suffix)
+		if err == nil && os.SameFile(existing, own) {
+			return fmt.Errorf("%s is the cloud's own data; name another file", target)
 		}
 	}
-	d, err := newDraft(target)
+	if !existing.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file; name one", target)
+	}
+	if !f.Force {
+		return fmt.Errorf("%s exists; name another file, or add --force", target)
+	}
+	return nil
+}
+
+// write has fill write a temporary file, and renames that to target if it succeeds.
+func (f copyFlags) write(target string, c console, fill func(*pendingFile) error) error {
+	if err := f.checkTarget(target); err != nil {
+		return err
+	}
+	file, err := newPendingFile(target)
 	if err != nil {
 		return err
 	}
-	defer d.discard()
-	if err := fill(d); err != nil {
+	defer file.discard()
+	if err := fill(file); err != nil {
 		return err
 	}
-	info, err := d.Stat()
+	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	if err := d.keep(f.Force); err != nil {
+	if err := file.commit(f.Force); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(c.Out, "Wrote %s (%s). It holds subscribers' secrets.\n", target, humanize.Bytes(uint64(info.Size())))

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// A network is a flag's CIDR, or a single address.
+// A network is a flag's value that is given as a CIDR or as a single address.
 type network netip.Prefix
 
 func (n *network) UnmarshalText(text []byte) error {
@@ -32,7 +32,7 @@ func prefixes(networks []network) (all []netip.Prefix) {
 	return all
 }
 
-// A size is a flag's number of bytes.
+// A size is a flag's value in bytes, which is given with a unit such as MiB.
 type size int64
 
 func (s *size) UnmarshalText(text []byte) error {

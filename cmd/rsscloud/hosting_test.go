@@ -13,7 +13,9 @@ import (
 
 func (b binary) keepsUploads(t *testing.T) {
 	const public, path = "https://cloud.example", "/hosted/ann-news.xml"
-	data, gate, reader := ct.NewData(t), ct.NewGate(t), ct.NewReader(t, ct.WebSub)
+	data := ct.NewData(t)
+	gate := ct.NewGate(t)
+	reader := ct.NewReader(t, ct.WebSub)
 	flags := []string{"--allow-net", "127.0.0.0/8", "--public-url", public, "--data", data}
 	p := b.serve(t, flags...)
 	launch(t, nil, string(b), "token", "add", "ann", "--scope", "host", "--data", data).wantRefusal("needs --names")

@@ -19,7 +19,7 @@ type hubCmd struct {
 	Remove hubRemoveCmd `cmd:"" help:"Stop serving a hub. Its subscriptions run until their leases end."`
 }
 
-// These flags are not read from the environment, where RSSCLOUD_TOPICS is the whole cloud's.
+// The flags of hubAddCmd are not read from the environment, because RSSCLOUD_TOPICS there applies to the whole cloud.
 type hubAddCmd struct {
 	dataFlag
 	Name   string   `arg:"" help:"Whose it is. Its page shows this."`
@@ -33,7 +33,7 @@ func (cmd *hubAddCmd) Run(ctx context.Context, c console) error {
 		if err != nil {
 			return err
 		}
-		say(c.Err, "Added %s at %s, for the feeds under %s. The secret that signs its fat pings is shown only this once:",
+		printLine(c.Err, "Added %s at %s, for the feeds under %s. The secret that signs its fat pings is shown only this once:",
 			h.Name, h.Host, strings.Join(h.Topics, " and "))
 		_, err = fmt.Fprintln(c.Out, h.Secret)
 		return err
@@ -49,7 +49,7 @@ func (cmd *hubListCmd) Run(ctx context.Context, c console) error {
 			return err
 		}
 		if len(hubs) == 0 {
-			say(c.Err, "There are no hubs; `rsscloud hub add NAME --host HOST --topics PREFIX` adds one.")
+			printLine(c.Err, "There are no hubs; `rsscloud hub add NAME --host HOST --topics PREFIX` adds one.")
 			return nil
 		}
 		table := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
@@ -68,12 +68,14 @@ type hubRemoveCmd struct {
 
 func (cmd *hubRemoveCmd) Run(ctx context.Context, c console) error {
 	return cmd.withData(ctx, func(db database.Store) error {
-		if found, err := db.RemoveHub(ctx, cmd.Name); err != nil {
+		found, err := db.RemoveHub(ctx, cmd.Name)
+		if err != nil {
 			return err
-		} else if !found {
+		}
+		if !found {
 			return errors.New("no hub has that name; `rsscloud hub list` shows the names")
 		}
-		say(c.Err, "Removed %s.", cmd.Name)
+		printLine(c.Err, "Removed %s.", cmd.Name)
 		return nil
 	})
 }

@@ -26,19 +26,19 @@ type importCmd struct {
 	dataFlag
 }
 
-func (i *importCmd) Run(ctx context.Context, c console) error {
-	defer i.File.Close()
-	info, err := i.File.Stat()
+func (cmd *importCmd) Run(ctx context.Context, c console) error {
+	defer cmd.File.Close()
+	info, err := cmd.File.Stat()
 	if err != nil {
 		return err
 	}
 	bar := newProgress(c.Err, "reading", info.Size())
 	defer bar.clear()
-	source := archive.NewSource(trackedReader{ctx, i.File, bar})
+	source := archive.NewSource(trackedReader{ctx, cmd.File, bar})
 	if source.IsDatabase() {
-		return fmt.Errorf("%s is a database, and needs no import: `rsscloud serve --data` takes a backup as it is", i.File.Name())
+		return fmt.Errorf("%s is a database, and needs no import: `rsscloud serve --data` takes a backup as it is", cmd.File.Name())
 	}
-	scratch, err := i.newDraft()
+	scratch, err := cmd.newTempFile()
 	if err != nil {
 		return fmt.Errorf("--data: %w", err)
 	}
@@ -46,85 +46,110 @@ func (i *importCmd) Run(ctx context.Context, c console) error {
 	spool := archive.NewSpool(scratch, time.Now())
 
 	var restored map[string]int
-	name, export := database.Describe(i.Data), source.IsExport()
-	if export {
-		restored, err = i.restore(ctx, source, spool)
+	isExport := source.IsExport()
+	if isExport {
+		restored, err = cmd.restore(ctx, source, spool)
 	} else {
 		err = source.ReadNode(spool.Add)
 	}
-	if bar.clear(); err != nil {
-		return fmt.Errorf("%s: %w; nothing was imported", i.File.Name(), err)
+	bar.clear()
+	if err != nil {
+		return fmt.Errorf("%s: %w; nothing was imported", cmd.File.Name(), err)
 	}
+	name := database.Describe(cmd.Data)
 	if restored != nil {
 		_, err := fmt.Fprintf(c.Out, "Restored the whole cloud into %s. Feeds: %s. Subscriptions: %s. Events: %s.\n",
 			name, commas(restored["feeds"]), commas(restored["subscriptions"]), commas(restored["events"]))
 		return err
 	}
-	counts, err := i.merge(ctx, c, spool)
+	counts, err := cmd.merge(ctx, c, spool)
 	if err != nil {
 		return err
 	}
 	report := importReport(name, counts, spool.Skipped)
-	if export {
+	if isExport {
 		report += "Only subscriptions were taken, because " + name + " exists. Into a new --data, an export is restored whole.\n"
-	} else if newer := newerNodeFile(i.File.Name()); newer != "" {
+	} else if newer := newerNodeFile(cmd.File.Name()); newer != "" {
 		report += "There is also " + newer + ", which the Node server writes in place of this file. Import that too.\n"
 	}
 	_, err = fmt.Fprint(c.Out, report)
 	return err
 }
 
-// restore makes the data from an export, and returns the rows in each table. If there is some already, whose ids
-// mean other things, it returns nil and spools the subscriptions.
-func (i *importCmd) restore(ctx context.Context, source *archive.Source, spool *archive.Spool) (map[string]int, error) {
-	d, err := i.newDraft()
+// restore creates the data from an export, and returns the number of rows in each table. If the data already exists,
+// the export's IDs would mean other things there, so restore only adds the subscriptions to the spool and returns nil.
+func (cmd *importCmd) restore(ctx context.Context, source *archive.Source, spool *archive.Spool) (map[string]int, error) {
+	file, err := cmd.newTempFile()
 	if err != nil {
 		return nil, err
 	}
-	defer d.discard()
-	rows, err := sqlite.Restore(ctx, d.Name(), source)
+	defer file.discard()
+	rows, err := sqlite.Restore(ctx, file.Name(), source)
 	if err != nil {
 		return nil, err
 	}
-	if postgres.IsURL(i.Data) {
-		if err := copyToPostgres(ctx, d.Name(), i.Data); !errors.Is(err, postgres.ErrNotEmpty) {
-			return rows, err
-		}
-	} else if _, err := os.Stat(i.Data); errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(i.Data + "-wal"); err == nil {
-			return nil, fmt.Errorf("%s-wal is left from other data, and SQLite would apply it to this; move it away", i.Data)
-		}
-		return rows, d.keep(false)
+	err = cmd.install(ctx, file)
+	if !errors.Is(err, errDataExists) {
+		return rows, err
 	}
-	return nil, dataFlag{d.Name()}.withData(ctx, func(db database.Store) error { return db.EachSubscription(ctx, spool.Add) })
+	restored := dataFlag{Data: file.Name()}
+	return nil, restored.withData(ctx, func(db database.Store) error { return db.EachSubscription(ctx, spool.Add) })
 }
 
-// newDraft makes a temporary file: for SQLite, where it can become the data file.
-func (i *importCmd) newDraft() (*draft, error) {
-	if postgres.IsURL(i.Data) {
-		return newDraft(filepath.Join(database.Scratch(i.Data), "rsscloud"))
+var errDataExists = errors.New("the data already exists")
+
+// install makes a restored SQLite file the cloud's data. It returns errDataExists if the cloud already has data.
+func (cmd *importCmd) install(ctx context.Context, file *pendingFile) error {
+	if postgres.IsURL(cmd.Data) {
+		err := copyToPostgres(ctx, file.Name(), cmd.Data)
+		if errors.Is(err, postgres.ErrNotEmpty) {
+			return errDataExists
+		}
+		return err
 	}
-	return newDraft(i.Data)
+	if _, err := os.Stat(cmd.Data); !errors.Is(err, fs.ErrNotExist) {
+		return errDataExists
+	}
+	if _, err := os.Stat(cmd.Data + "-wal"); err == nil {
+		return fmt.Errorf("%s-wal is left from other data, and SQLite would apply it to this; move it away", cmd.Data)
+	}
+	return file.commit(false)
 }
 
-// copyToPostgres takes an export by way of an SQLite file, where it has been checked and upgraded.
+// newTempFile makes a temporary file. With SQLite it lies beside the data file, so that it can be renamed to that.
+func (cmd *importCmd) newTempFile() (*pendingFile, error) {
+	if postgres.IsURL(cmd.Data) {
+		return newPendingFile(filepath.Join(database.Scratch(cmd.Data), "rsscloud"))
+	}
+	return newPendingFile(cmd.Data)
+}
+
+// copyToPostgres copies a restored SQLite file into PostgreSQL. An export goes by way of such a file because it is
+// checked and upgraded there.
 func copyToPostgres(ctx context.Context, file, dataURL string) error {
 	defer os.Remove(file + ".lock")
-	db, err := sqlite.Open(ctx, file) // which frees its claims
+	db, err := sqlite.Open(ctx, file) // opening it releases the claims that it holds
 	if err != nil {
 		return err
 	}
-	return errors.Join(postgres.Restore(ctx, dataURL, db.Dump), db.Close())
+	err = postgres.Restore(ctx, dataURL, db.Dump)
+	return errors.Join(err, db.Close())
 }
 
-func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) (total cloud.ImportCounts, err error) {
-	db, err := database.OpenShared(ctx, i.Data)
-	served := false
-	if err == nil {
-		served, _ = db.InUse() // it only decides the pace
-	} else {
-		db, err = database.Open(ctx, i.Data) // it may be new, or old
+// openData opens the data, beside a server if one is running on it, and reports whether one is.
+func (cmd *importCmd) openData(ctx context.Context) (db database.Store, inUse bool, err error) {
+	db, err = database.OpenShared(ctx, cmd.Data)
+	if err != nil {
+		db, err = database.Open(ctx, cmd.Data) // the data may have to be created or upgraded
+		return db, false, err
 	}
+	inUse, _ = db.InUse() // the answer only decides the import's pace
+	return db, inUse, nil
+}
+
+// merge adds the spooled subscriptions to the data, one batch at a time.
+func (cmd *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) (total cloud.ImportCounts, err error) {
+	db, inUse, err := cmd.openData(ctx)
 	if err != nil {
 		return total, fmt.Errorf("--data: %w", err)
 	}
@@ -132,15 +157,20 @@ func (i *importCmd) merge(ctx context.Context, c console, spool *archive.Spool) 
 	defer bar.clear()
 	err = spool.Drain(func(batch []cloud.Import) error {
 		start := time.Now()
-		n, err := db.Import(ctx, batch, start)
-		total.Added, total.Extended, total.Kept = total.Added+n.Added, total.Extended+n.Extended, total.Kept+n.Kept
-		if bar.add(len(batch)); served && !postgres.IsURL(i.Data) {
-			time.Sleep(time.Since(start)) // SQLite keeps no queue, so the server writes only while we don't
+		counts, err := db.Import(ctx, batch, start)
+		total.Added += counts.Added
+		total.Extended += counts.Extended
+		total.Kept += counts.Kept
+		bar.add(len(batch))
+		if inUse && !postgres.IsURL(cmd.Data) {
+			// SQLite does not queue its writers, so the server can write only while the import pauses.
+			time.Sleep(time.Since(start))
 		}
 		return errors.Join(err, ctx.Err())
 	})
 	if err != nil {
-		err = fmt.Errorf("stopped after %s of %s subscriptions: %w; run it again for the rest", commas(total.Added+total.Extended+total.Kept), commas(spool.Count), err)
+		done := total.Added + total.Extended + total.Kept
+		err = fmt.Errorf("stopped after %s of %s subscriptions: %w; run it again for the rest", commas(done), commas(spool.Count), err)
 	}
 	return total, errors.Join(err, db.Close())
 }
@@ -149,7 +179,8 @@ func importReport(name string, n cloud.ImportCounts, skipped map[string]int) str
 	var b strings.Builder
 	line := func(n int, what string) { fmt.Fprintf(&b, "%11s %s\n", commas(n), what) }
 	fmt.Fprintf(&b, "Subscriptions for %s:\n", name)
-	if line(n.Added, "added"); n.Extended > 0 {
+	line(n.Added, "added")
+	if n.Extended > 0 {
 		line(n.Extended, "already here, and given the file's longer lease")
 	}
 	if n.Kept > 0 {
@@ -161,7 +192,7 @@ func importReport(name string, n cloud.ImportCounts, skipped map[string]int) str
 	return b.String()
 }
 
-// newerNodeFile finds the file that an upgraded Node server writes, leaving the old one stale.
+// newerNodeFile returns the file that an upgraded Node server writes in place of this one, or "" if there is none.
 func newerNodeFile(name string) string {
 	newer := strings.TrimSuffix(strings.TrimSuffix(name, ".json"), ".v1") + ".v2.json"
 	if _, err := os.Stat(newer); err != nil {

@@ -19,25 +19,28 @@ import (
 	"rsscloud/internal/pgtest"
 )
 
-// move runs import, export or backup, and returns what it printed, or its error.
-func move(t *testing.T, args ...string) string {
+// runCommand runs import, export or backup, and returns what it printed, or its error.
+func runCommand(t *testing.T, args ...string) string {
 	t.Helper()
 	var out strings.Builder
-	command, err := kong.Must(new(commands), kong.BindFor(t.Context()), kong.Bind(console{Out: &out, Err: &out})).Parse(args)
-	if err == nil {
-		err = command.Run()
-	}
+	parser := kong.Must(new(commands), kong.BindFor(t.Context()), kong.Bind(console{Out: &out, Err: &out}))
+	command, err := parser.Parse(args)
 	if err != nil {
+		return "error: " + err.Error()
+	}
+	if err := command.Run(); err != nil {
 		return "error: " + err.Error()
 	}
 	return out.String()
 }
 
+// nodeRecord returns one subscription as the Node server stores it.
 func nodeRecord(callback, protocol, secret string, lease time.Duration) string {
 	return fmt.Sprintf(`{"url": %q, "protocol": %q, "notifyProcedure": %q, "details": {"secret": %q}, "whenExpires": %q}`,
 		callback, protocol, "reader.changed", secret, time.Now().Add(lease).Format(time.RFC3339))
 }
 
+// nodeFile writes the Node server's file with these records for one feed, and returns its path.
 func nodeFile(t *testing.T, feed string, records ...string) string {
 	path := filepath.Join(t.TempDir(), "subscriptions.v2.json")
 	text := fmt.Sprintf(`{"version": 2, "feeds": {%q: {"resource": null, "subscriptions": [%s]}}}`, feed, strings.Join(records, ",\n"))
@@ -56,20 +59,23 @@ func wantPrivate(t *testing.T, path string) {
 
 func TestImportedSubscribersHearOfTheNextChange(t *testing.T) {
 	t.Parallel()
-	feed, data := ct.NewFeed(t), ct.NewData(t)
-	rest, rpc, hub := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.XMLRPC), ct.NewReader(t, ct.WebSub)
+	feed := ct.NewFeed(t)
+	data := ct.NewData(t)
+	rest := ct.NewReader(t, ct.REST)
+	rpc := ct.NewReader(t, ct.XMLRPC)
+	hub := ct.NewReader(t, ct.WebSub)
 	lapsed := ct.NewReader(t, ct.REST)
 	file := nodeFile(t, feed.URL,
 		nodeRecord(rest.Callback, "http-post", "", time.Hour), nodeRecord(rpc.Callback, "xml-rpc", "", time.Hour), nodeRecord(hub.Callback, "websub", "key", time.Hour),
 		nodeRecord(lapsed.Callback, "http-post", "", -time.Hour), nodeRecord(lapsed.Callback, "aim", "", time.Hour), nodeRecord("/notify", "http-post", "", time.Hour))
-	ct.Contains(t, move(t, "import", file, "--data", data),
+	ct.Contains(t, runCommand(t, "import", file, "--data", data),
 		"3 added", "1 skipped: the lease has run out", "1 skipped: the protocol is unknown", "1 skipped: the callback must start with http")
 	if !pgtest.Given() {
 		wantPrivate(t, data)
 	}
 
 	c := ct.Start(t, ct.On(data))
-	ct.Contains(t, move(t, "import", file, "--data", data), " 0 added", "3 already here, and left")
+	ct.Contains(t, runCommand(t, "import", file, "--data", data), " 0 added", "3 already here, and left")
 	c.Drain()
 	if n := len(rest.Attempts()) + len(rest.Tests()) + len(hub.Attempts()) + len(hub.Tests()); n > 0 {
 		t.Errorf("the import sent %d calls", n)
@@ -83,8 +89,11 @@ func TestImportedSubscribersHearOfTheNextChange(t *testing.T) {
 
 func TestRenewalHidesNoChangeFromImportedSubscribers(t *testing.T) {
 	t.Parallel()
-	c, feed, reader, renewing := ct.Start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub)
-	move(t, "import", nodeFile(t, feed.URL, nodeRecord(reader.Callback, "http-post", "", time.Hour)), "--data", c.Config.Data)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
+	renewing := ct.NewReader(t, ct.WebSub)
+	runCommand(t, "import", nodeFile(t, feed.URL, nodeRecord(reader.Callback, "http-post", "", time.Hour)), "--data", c.Config.Data)
 	feed.Post("news")
 	c.Subscribe(renewing, feed.URL)
 	c.Ping(ct.REST, feed.URL).WantOK()
@@ -94,9 +103,11 @@ func TestRenewalHidesNoChangeFromImportedSubscribers(t *testing.T) {
 
 func TestImportReachesARunningCloud(t *testing.T) {
 	t.Parallel()
-	c, feed, reader := ct.Start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
 	c.Publish(feed, "before anyone wanted it")
-	ct.Contains(t, move(t, "import", nodeFile(t, feed.URL, nodeRecord(reader.Callback, "http-post", "", time.Hour)), "--data", c.Config.Data), "1 added")
+	ct.Contains(t, runCommand(t, "import", nodeFile(t, feed.URL, nodeRecord(reader.Callback, "http-post", "", time.Hour)), "--data", c.Config.Data), "1 added")
 	c.Drain()
 	reader.Want(0)
 	c.Publish(feed, "news")
@@ -105,15 +116,18 @@ func TestImportReachesARunningCloud(t *testing.T) {
 
 func TestImportNeverShortensOrOverwrites(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t), ct.NewFeed(t)
-	longer, shorter, rekeyed := ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
+	longer := ct.NewReader(t, ct.REST)
+	shorter := ct.NewReader(t, ct.REST)
+	rekeyed := ct.NewReader(t, ct.WebSub)
 	for _, r := range []*ct.Reader{longer, shorter, rekeyed} {
 		c.Subscribe(r, feed.URL)
 	}
 	file := nodeFile(t, feed.URL, nodeRecord(longer.Callback, "http-post", "", 48*time.Hour), nodeRecord(shorter.Callback, "http-post", "", time.Hour),
 		nodeRecord(rekeyed.Callback, "websub", "an old key", 1000*time.Hour))
-	ct.Contains(t, move(t, "import", file, "--data", c.Config.Data), " 0 added", "1 already here, and given", "2 already here, and left")
-	ct.Lacks(t, move(t, "export", "--data", c.Config.Data), "YW4gb2xkIGtleQ") // that key
+	ct.Contains(t, runCommand(t, "import", file, "--data", c.Config.Data), " 0 added", "1 already here, and given", "2 already here, and left")
+	ct.Lacks(t, runCommand(t, "export", "--data", c.Config.Data), "YW4gb2xkIGtleQ") // "an old key" in base64
 	c.Advance(2 * time.Hour)
 	c.Publish(feed, "one")
 	shorter.Want(1)
@@ -131,11 +145,11 @@ func TestDamagedFileChangesNothing(t *testing.T) {
 	}
 	const feed = "https://ann.example/rss.xml"
 	data := ct.NewData(t)
-	ct.Contains(t, move(t, "import", nodeFile(t, feed, append(records, "{oops}")...), "--data", data), "error: ", "line 2501", feed, "nothing was imported")
+	ct.Contains(t, runCommand(t, "import", nodeFile(t, feed, append(records, "{oops}")...), "--data", data), "error: ", "line 2501", feed, "nothing was imported")
 	if left, _ := os.ReadDir(filepath.Dir(data)); len(left) > 0 {
 		t.Errorf("it left %v", left)
 	}
-	ct.Contains(t, move(t, "import", nodeFile(t, feed, records...), "--data", data), "2,500 added")
+	ct.Contains(t, runCommand(t, "import", nodeFile(t, feed, records...), "--data", data), "2,500 added")
 }
 
 func TestMovedCloudKeepsWhatIsOwedAndItsCursors(t *testing.T) {
@@ -154,7 +168,9 @@ func TestMovedCloudKeepsWhatIsOwedAndItsCursors(t *testing.T) {
 }
 
 func testMove(t *testing.T, command, from, data string) {
-	old, feed, reader := ct.Start(t, ct.On(from)).Freeze(), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	old := ct.Start(t, ct.On(from)).Freeze()
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.WebSub)
 	old.Subscribe(reader, feed.URL)
 	old.Publish(feed, "one")
 	var cursor struct{ Next string }
@@ -173,18 +189,19 @@ func testMove(t *testing.T, command, from, data string) {
 	if command == "export" {
 		file = filepath.Join(t.TempDir(), "cloud.jsonl")
 	}
-	ct.Contains(t, move(t, command, file, "--data", old.Config.Data), "Wrote "+file)
+	ct.Contains(t, runCommand(t, command, file, "--data", old.Config.Data), "Wrote "+file)
 	old.Stop()
-	if wantPrivate(t, file); command == "export" {
-		ct.Contains(t, move(t, "import", file, "--data", data), "Restored the whole cloud", "Subscriptions: 1.")
-		ct.Contains(t, move(t, "import", file, "--data", data), "1 already here", "Only subscriptions")
+	wantPrivate(t, file)
+	if command == "export" {
+		ct.Contains(t, runCommand(t, "import", file, "--data", data), "Restored the whole cloud", "Subscriptions: 1.")
+		ct.Contains(t, runCommand(t, "import", file, "--data", data), "1 already here", "Only subscriptions")
 	}
 	reader.OnNotify(nil)
 	moved := ct.Start(t, ct.On(data))
 	moved.Advance(time.Minute)
 	ct.Contains(t, reader.Want(2).Text, "two")
-	leapt := regexp.MustCompile(`"next":"\d+"`) // a start moves the log's end
-	if after := events(moved); leapt.ReplaceAllString(after, "") != leapt.ReplaceAllString(before, "") {
+	nextCursor := regexp.MustCompile(`"next":"\d+"`) // each start jumps the event IDs forward
+	if after := events(moved); nextCursor.ReplaceAllString(after, "") != nextCursor.ReplaceAllString(before, "") {
 		t.Errorf("after %s, the cursor gives\n%s\nand it gave\n%s", command, after, before)
 	}
 	moved.Subscribe(reader, ct.NewFeed(t).URL) // which takes new ids
@@ -200,12 +217,12 @@ func TestCopiesOverwriteNothingByAccident(t *testing.T) {
 	data := ct.Start(t, ct.On(ct.NewFile(t))).Config.Data
 	for _, command := range []string{"export", "backup"} {
 		file := nodeFile(t, "precious")
-		ct.Contains(t, move(t, command, file, "--data", data), "error: ", "--force")
+		ct.Contains(t, runCommand(t, command, file, "--data", data), "error: ", "--force")
 		kept, _ := os.ReadFile(file)
 		ct.Contains(t, string(kept), "precious")
-		ct.Contains(t, move(t, command, file, "--data", data, "--force"), "Wrote")
-		ct.Contains(t, move(t, command, data, "--data", data, "--force"), "the cloud's own data")
-		ct.Contains(t, move(t, command, data+"-wal", "--data", data, "--force"), "the cloud's own data")
+		ct.Contains(t, runCommand(t, command, file, "--data", data, "--force"), "Wrote")
+		ct.Contains(t, runCommand(t, command, data, "--data", data, "--force"), "the cloud's own data")
+		ct.Contains(t, runCommand(t, command, data+"-wal", "--data", data, "--force"), "the cloud's own data")
 	}
 }
 

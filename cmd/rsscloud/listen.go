@@ -26,25 +26,28 @@ func (f *listenFlags) check(local bool, publicURL string) error {
 	if len(f.Listen) == 0 {
 		return errors.New("--listen needs an address, such as 127.0.0.1:5337")
 	}
-	if err := errors.Join(checkAddresses("--listen", f.Listen, local), checkAddresses("--listen-tls", f.ListenTLS, local)); err != nil {
+	plainErr := checkAddresses("--listen", f.Listen, local)
+	secureErr := checkAddresses("--listen-tls", f.ListenTLS, local)
+	if err := errors.Join(plainErr, secureErr); err != nil {
 		return err
 	}
-	files := f.TLSCert != ""
+	hasFiles := f.TLSCert != ""
 	switch {
-	case files != (f.TLSKey != ""):
+	case hasFiles != (f.TLSKey != ""):
 		return errors.New("--tls-cert and --tls-key go together")
-	case files && f.ACME:
+	case hasFiles && f.ACME:
 		return errors.New("use --tls-cert or --acme, not both")
-	case len(f.ListenTLS) > 0 && !files && !f.ACME:
+	case len(f.ListenTLS) > 0 && !hasFiles && !f.ACME:
 		return errors.New("--listen-tls needs a certificate: add --tls-cert and --tls-key, or --acme")
-	case len(f.ListenTLS) == 0 && (files || f.ACME):
+	case len(f.ListenTLS) == 0 && (hasFiles || f.ACME):
 		return errors.New("a certificate needs an address to be served on: add --listen-tls :443")
-	case f.ACME && !certifiable(publicURL):
+	case f.ACME && !canGetCertificate(publicURL):
 		return errors.New("--acme needs a --public-url with https and a domain name, such as https://cloud.example.org")
 	}
 	return nil
 }
 
+// checkAddresses trims the addresses in place, and checks that each is HOST:PORT, and on loopback if local is set.
 func checkAddresses(flag string, addresses []string, local bool) error {
 	for i, address := range addresses {
 		addresses[i] = strings.TrimSpace(address)
@@ -59,16 +62,18 @@ func checkAddresses(flag string, addresses []string, local bool) error {
 	return nil
 }
 
-func certifiable(publicURL string) bool {
+// canGetCertificate reports whether an ACME authority could certify the URL, which takes https and a domain name.
+func canGetCertificate(publicURL string) bool {
 	u, err := url.Parse(publicURL)
 	if err != nil {
 		return false
 	}
-	_, notAddress := netip.ParseAddr(u.Hostname())
-	return u.Scheme == "https" && notAddress != nil && strings.Contains(u.Hostname(), ".")
+	_, err = netip.ParseAddr(u.Hostname())
+	isAddress := err == nil
+	return u.Scheme == "https" && !isAddress && strings.Contains(u.Hostname(), ".")
 }
 
-// tls keeps what ACME issues beside the data.
+// tls returns the server's TLS settings. Certificates from ACME are kept in a folder beside the data file.
 func (f *listenFlags) tls(data string) server.TLS {
 	config := server.TLS{Listen: f.ListenTLS, CertFile: f.TLSCert, KeyFile: f.TLSKey}
 	if f.ACME {

@@ -79,7 +79,8 @@ func TestManualHasNoBlockThatIsNeitherRunNorExcused(t *testing.T) {
 	}
 	blocks := shellBlocks(t)
 	for name := range excused {
-		if names = append(names, name); !slices.ContainsFunc(blocks, func(b block) bool { return b.is(name) }) {
+		names = append(names, name)
+		if !slices.ContainsFunc(blocks, func(b block) bool { return b.is(name) }) {
 			t.Errorf("%q is excused, but is no longer in the manual", name)
 		}
 	}
@@ -93,22 +94,36 @@ func TestManualHasNoBlockThatIsNeitherRunNorExcused(t *testing.T) {
 // go test succeeds when a pattern matches nothing, so a renamed benchmark would go unnoticed.
 func TestManualNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	command, selector := regexp.MustCompile("go test [^`\n#]*"), regexp.MustCompile(`-(run|bench) '?([A-Z][^ '/]*)`)
-	folder, function := regexp.MustCompile(`\./[\w/]+`), regexp.MustCompile(`(?m)^func ((?:Test|Example|Benchmark)\w*)`)
+	command := regexp.MustCompile("go test [^`\n#]*")
+	selector := regexp.MustCompile(`-(run|bench) '?([A-Z][^ '/]*)`)
+	folder := regexp.MustCompile(`\./[\w/]+`)
 	for path, text := range manual(t) {
 		for _, line := range command.FindAllString(text, -1) {
 			for _, selected := range selector.FindAllStringSubmatch(line, -1) {
-				files, _ := filepath.Glob(filepath.Join(repository, folder.FindString(line), "*_test.go"))
-				if !slices.ContainsFunc(files, func(file string) bool {
-					return slices.ContainsFunc(function.FindAllStringSubmatch(readFile(t, file), -1), func(f []string) bool {
-						return strings.HasPrefix(f[1], "Benchmark") == (selected[1] == "bench") && regexp.MustCompile(selected[2]).MatchString(f[1])
-					})
-				}) {
+				wantBenchmark := selected[1] == "bench"
+				pattern := regexp.MustCompile(selected[2])
+				isSelected := func(name string) bool {
+					return strings.HasPrefix(name, "Benchmark") == wantBenchmark && pattern.MatchString(name)
+				}
+				if !slices.ContainsFunc(testsIn(t, folder.FindString(line)), isSelected) {
 					t.Errorf("%s: %q selects nothing", path, line)
 				}
 			}
 		}
 	}
+}
+
+var testFunction = regexp.MustCompile(`(?m)^func ((?:Test|Example|Benchmark)\w*)`)
+
+// testsIn returns the names of the tests, examples and benchmarks in one of the repository's folders.
+func testsIn(t *testing.T, folder string) (names []string) {
+	files, _ := filepath.Glob(filepath.Join(repository, folder, "*_test.go"))
+	for _, file := range files {
+		for _, m := range testFunction.FindAllStringSubmatch(readFile(t, file), -1) {
+			names = append(names, m[1])
+		}
+	}
+	return names
 }
 
 func TestManualListsTheFlagsOfServe(t *testing.T) {
@@ -133,13 +148,15 @@ func TestManualListsTheFlagsOfServe(t *testing.T) {
 
 func TestManualLinksResolve(t *testing.T) {
 	t.Parallel()
-	pages, link := manual(t), regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
+	pages := manual(t)
+	link := regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
 	for path, text := range pages {
 		for _, m := range link.FindAllStringSubmatch(fenced.ReplaceAllString(text, ""), -1) {
-			target := path
 			if strings.Contains(m[1], "://") {
 				continue
-			} else if m[1] != "" {
+			}
+			target := path
+			if m[1] != "" {
 				target = filepath.Join(filepath.Dir(path), m[1])
 			}
 			if _, err := os.Stat(target); err != nil {

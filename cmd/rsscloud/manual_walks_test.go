@@ -96,7 +96,8 @@ func brandedHub(w *world, b []string) {
 
 func readers(w *world, b []string) {
 	secure := ct.NewSite(w, ct.TLS)
-	thin, fat := secure.Reader(ct.REST, "/notify"), w.reader.Reader(ct.WebSub, "/push/UNGUESSABLE")
+	thin := secure.Reader(ct.REST, "/notify")
+	fat := w.reader.Reader(ct.WebSub, "/push/UNGUESSABLE")
 	name := w.cloud.Name("reader.example.com", secure)
 	w.swap("domain=reader.example", "domain=reader.example.com", "port=443", fmt.Sprint("port=", secure.Addr.Port()),
 		"https://reader.example/notify", "$CALLBACK")
@@ -131,7 +132,8 @@ func watches(w *world, b []string) {
 	w.set("RSSCLOUD_CALLBACK_LISTEN=127.0.0.1:0")
 	w.write("feeds.opml", `<opml><body><outline xmlUrl="`+w.feed.URL+`"/></body></opml>`)
 	w.write("notify-send", "#!/bin/sh\necho \"$1: $2\"\n")
-	plain, desktop := w.start(b[0]), w.start(b[1])
+	plain := w.start(b[0])
+	desktop := w.start(b[1])
 	plain.awaitLog("by direct callback")
 	desktop.awaitLog("by direct callback")
 	w.cloud.Publish(w.feed, "news")
@@ -153,7 +155,8 @@ func superfeedr(w *world, b []string) {
 
 func tracks(w *world, b []string) {
 	w.cloud.Announce(w.feed.URL) // which lists it
-	r, events := w.reader.Reader(ct.WebSub, "/callback"), w.start(b[0])
+	r := w.reader.Reader(ct.WebSub, "/callback")
+	events := w.start(b[0])
 	w.await(events, "\nid:")
 	ct.Contains(w, events.out.String(), "<title>Track:")
 	w.run(b[1])
@@ -186,8 +189,11 @@ func component(w *world, b []string) {
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(ct.Patience))
-	for in, header := bufio.NewReader(conn), ""; !strings.Contains(header, "feeds.example.org"); {
-		if header, err = in.ReadString('>'); err != nil {
+	in := bufio.NewReader(conn)
+	var header string
+	for !strings.Contains(header, "feeds.example.org") {
+		header, err = in.ReadString('>')
+		if err != nil {
 			w.Fatalf("the component did not name its domain: %v", err)
 		}
 	}
@@ -211,7 +217,8 @@ func administration(w *world, b []string) {
 	w.run(b[1], "203.0.113.0/24")
 	w.run(b[2], "running")
 	var status struct{ Blocks, Tokens int }
-	if err := json.Unmarshal([]byte(w.run("rsscloud status --json")), &status); err != nil || status.Blocks != 1 || status.Tokens != 1 {
+	err := json.Unmarshal([]byte(w.run("rsscloud status --json")), &status)
+	if err != nil || status.Blocks != 1 || status.Tokens != 1 {
 		w.Errorf("the status is %+v (%v), want a block and a token", status, err)
 	}
 }
@@ -231,7 +238,8 @@ func moving(w *world, b []string) {
 }
 
 func cluster(w *world, b []string) {
-	data, r := pgtest.NewData(w), w.subscriber(ct.REST)
+	data := pgtest.NewData(w)
+	r := w.subscriber(ct.REST)
 	w.cloud.Stop()
 	w.swap("postgres://rsscloud:PASSWORD@db.internal/rsscloud?sslmode=verify-full", data)
 	if move := w.start("RSSCLOUD_DATA='" + data + "'\n" + b[0]); move.wait() != 0 {

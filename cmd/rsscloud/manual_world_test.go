@@ -26,7 +26,7 @@ type world struct {
 	feed   *ct.Feed
 	reader *ct.Site
 	env    []string
-	swaps  []string // pairs of what the manual says and what is run; the earlier win
+	swaps  []string // pairs of the manual's text and what is run in its place; earlier pairs take precedence
 }
 
 func TestManualCommandsWork(t *testing.T) {
@@ -64,8 +64,10 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+// swap adds pairs of replacements, which take precedence over those made before.
 func (w *world) swap(pairs ...string) { w.swaps = append(pairs, w.swaps...) }
 
+// set adds NAME=value variables to the environment of later commands.
 func (w *world) set(variables ...string) { w.env = append(w.env, variables...) }
 
 func (w *world) write(name, text string) {
@@ -93,17 +95,20 @@ func (w *world) start(text string) *process {
 	w.Helper()
 	text = strings.NewReplacer(w.swaps...).Replace(text)
 	for _, m := range namedHost.FindAllStringSubmatch(text, -1) {
-		if addr, _ := netip.ParseAddr(m[1]); !addr.IsLoopback() && !strings.HasSuffix(m[1], ".localhost") {
+		addr, _ := netip.ParseAddr(m[1])
+		if !addr.IsLoopback() && !strings.HasSuffix(m[1], ".localhost") {
 			w.Fatalf("%q has no stand-in on loopback:\n%s", m[0], text)
 		}
 	}
 	cmd := exec.CommandContext(w.Context(), "bash", "-euo", "pipefail", "-c", text)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = w.dir, w.env, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir = w.dir
+	cmd.Env = w.env
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	return begin(w.T, cmd)
+	return startProcess(w.T, cmd)
 }
 
-// run wants a block to succeed and to print these parts. It waits for all that the cloud then has to do.
+// run runs a block, which must succeed and print these parts. It then waits for the cloud to finish the resulting work.
 func (w *world) run(text string, parts ...string) (out string) {
 	w.Helper()
 	p := w.start(text)

@@ -8,45 +8,48 @@ import (
 	"path/filepath"
 )
 
-// A draft is a file of mode 0600 that gets its name only once it is whole and on disk.
-type draft struct {
+// A pendingFile is a temporary file of mode 0600 that is renamed to its target only once it is complete and on disk.
+type pendingFile struct {
 	*os.File
 	target string
 }
 
-func newDraft(target string) (*draft, error) {
+func newPendingFile(target string) (*pendingFile, error) {
 	file, err := os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*.part")
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("can't write in the folder of %s: %w", target, pathErr.Err)
 	}
-	return &draft{file, target}, err
+	return &pendingFile{File: file, target: target}, err
 }
 
-// keep gives the draft its name. Without replace, that fails if the name is taken.
-func (d *draft) keep(replace bool) error {
-	if err := errors.Join(d.Sync(), d.Close()); err != nil {
+// commit syncs the file and renames it to its target. Unless replace is set, it fails if the target exists.
+func (f *pendingFile) commit(replace bool) error {
+	if err := f.Sync(); err != nil {
+		return errors.Join(err, f.Close())
+	}
+	if err := f.Close(); err != nil {
 		return err
 	}
 	if !replace {
-		// A hard link would do this in one step, but the disks that backups go to often have none.
-		claim, err := os.OpenFile(d.target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		// A hard link would check and rename in one step, but the disks that backups go to often have no hard links.
+		placeholder, err := os.OpenFile(f.target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
-		claim.Close()
+		placeholder.Close()
 	}
-	if err := os.Rename(d.Name(), d.target); err != nil {
+	if err := os.Rename(f.Name(), f.target); err != nil {
 		return err
 	}
-	if folder, err := os.Open(filepath.Dir(d.target)); err == nil {
-		_ = folder.Sync() // not every system can
+	if folder, err := os.Open(filepath.Dir(f.target)); err == nil {
+		_ = folder.Sync() // not every system can sync a folder
 		folder.Close()
 	}
 	return nil
 }
 
-// discard removes a draft that was not kept.
-func (d *draft) discard() {
-	d.Close()
-	os.Remove(d.Name())
+// discard removes the file, unless it was committed.
+func (f *pendingFile) discard() {
+	f.Close()
+	os.Remove(f.Name())
 }

@@ -31,16 +31,19 @@ func (cmd *pingCmd) Validate() error {
 
 func (cmd *pingCmd) Run(ctx context.Context, c console) error {
 	var web client.Client
-	var late error
+	var waitErr error
 	if cmd.Wait || cmd.File != "" || cmd.Expect != "" {
-		// A ping does no harm, and a cloud may look again later, so running out of time does not prevent it.
-		if late = cmd.wait(ctx, &web, c); late != nil && !errors.Is(late, errNotServed) {
-			return plain(late)
-		}
+		waitErr = cmd.wait(ctx, &web, c)
 	}
-	return plain(cmp.Or(late, cmd.ping(ctx, &web, c)))
+	// The ping is sent even if the wait timed out, because it does no harm and a cloud may recheck the feed later.
+	if waitErr != nil && !errors.Is(waitErr, errNotServed) {
+		return printableError(waitErr)
+	}
+	pingErr := cmd.ping(ctx, &web, c)
+	return printableError(cmp.Or(waitErr, pingErr))
 }
 
+// ping reads the feed to find its clouds and hubs, and pings them.
 func (cmd *pingCmd) ping(ctx context.Context, web *client.Client, c console) error {
 	feed, err := web.Discover(ctx, string(cmd.URL))
 	services := cmd.services(feed)
@@ -49,25 +52,32 @@ func (cmd *pingCmd) ping(ctx context.Context, web *client.Client, c console) err
 		return fmt.Errorf("%s can't be read: %w", cmd.URL, err)
 	case err != nil:
 		// The services that were named may see what this machine can't.
-		say(c.Err, "%s can't be read from here: %v", cmd.URL, err)
-		feed.Asked, feed.Topic = string(cmd.URL), string(cmd.URL)
+		printLine(c.Err, "%s can't be read from here: %v", cmd.URL, err)
+		feed.Asked = string(cmd.URL)
+		feed.Topic = string(cmd.URL)
 	case len(services) == 0:
 		return fmt.Errorf("%s names no usable cloud or hub; give one with --cloud or --hub, or run rsscloud check for the tags to add", feed.Asked)
 	}
-	pinged, failed := 0, 0
+	return pingAll(ctx, web, c, feed, services)
+}
+
+// pingAll pings each service, prints its answer, and fails if any ping did.
+func pingAll(ctx context.Context, web *client.Client, c console, feed client.Feed, services []client.Service) error {
+	var pinged, failed int
 	for _, s := range services {
 		to, err := s.PingURL()
 		if err != nil {
-			say(c.Out, "skipped  %s: %v", s.URL, err)
+			printLine(c.Out, "skipped  %s: %v", s.URL, err)
 			continue
 		}
-		for _, name := range namesAt(feed, s) {
+		for _, name := range feedURLsAt(feed, s) {
 			answer, err := web.Ping(ctx, s, name)
-			if pinged++; err != nil {
+			pinged++
+			if err != nil {
 				failed++
-				say(c.Out, "FAILED   %s, for %s: %v", to, name, err)
+				printLine(c.Out, "FAILED   %s, for %s: %v", to, name, err)
 			} else {
-				say(c.Out, "pinged   %s, for %s: %s", to, name, cmp.Or(answer, "true"))
+				printLine(c.Out, "pinged   %s, for %s: %s", to, name, cmp.Or(answer, "true"))
 			}
 		}
 	}
@@ -75,13 +85,14 @@ func (cmd *pingCmd) ping(ctx context.Context, web *client.Client, c console) err
 	case pinged == 0:
 		return errors.New("nothing was pinged; give the address that takes pings with --cloud or --hub")
 	case failed > 0:
-		return fmt.Errorf("%d of %s failed", failed, count(pinged, "ping"))
+		return fmt.Errorf("%d of %s failed", failed, plural(pinged, "ping"))
 	}
 	return nil
 }
 
-// namesAt returns the URLs that a service's subscribers may have used: a hub's should use the self link, but not all do.
-func namesAt(feed client.Feed, s client.Service) []string {
+// feedURLsAt returns the URLs under which a service's subscribers may know the feed. A hub's subscribers should use the
+// feed's self link, but not all do.
+func feedURLsAt(feed client.Feed, s client.Service) []string {
 	return slices.CompactFunc([]string{feed.NameAt(s), feed.Asked}, client.SameURL)
 }
 

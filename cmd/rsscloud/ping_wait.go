@@ -25,13 +25,13 @@ const (
 
 var errNotServed = errors.New("the new version was not seen within --timeout")
 
-// A sign judges the feed as it is served. It returns whether to stop waiting, and what it saw.
-type sign func(context.Context, client.Feed) (done bool, saw string)
+// A versionCheck decides whether the feed that is being served is the new version. The status says what it saw.
+type versionCheck func(context.Context, client.Feed) (done bool, status string)
 
-// wait reads the feed until its sign is content. It asks as a reader does, through any cache, because readers who are
-// told of a change will ask that way too.
+// wait fetches the feed until the new version is served. It fetches as a reader does, through any cache, because that
+// is how readers will fetch it once they are told of the change.
 func (cmd *pingCmd) wait(ctx context.Context, web *client.Client, c console) error {
-	judge, err := cmd.sign(web)
+	check, err := cmd.newVersionCheck(web)
 	if err != nil {
 		return err
 	}
@@ -40,19 +40,22 @@ func (cmd *pingCmd) wait(ctx context.Context, web *client.Client, c console) err
 	last := "no answer came"
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		served, err := web.Discover(ctx, string(cmd.URL))
-		done, saw := false, fmt.Sprint("it can't be read: ", err)
-		if err == nil {
-			done, saw = judge(ctx, served)
+		var done bool
+		var status string
+		if err != nil {
+			status = fmt.Sprint("it can't be read: ", err)
+		} else {
+			done, status = check(ctx, served)
 		}
 		switch {
 		case ctx.Err() != nil:
 			return fmt.Errorf("%w: %s", context.Cause(ctx), last)
 		case done:
-			say(c.Err, "%s", saw)
+			printLine(c.Err, "%s", status)
 			return nil
-		case saw != last:
-			say(c.Err, "waiting: %s", saw)
-			last = saw
+		case status != last:
+			printLine(c.Err, "waiting: %s", status)
+			last = status
 		}
 		select {
 		case <-ctx.Done():
@@ -61,14 +64,16 @@ func (cmd *pingCmd) wait(ctx context.Context, web *client.Client, c console) err
 	}
 }
 
-func (cmd *pingCmd) sign(web *client.Client) (sign, error) {
+// newVersionCheck returns the check that the flags ask for.
+func (cmd *pingCmd) newVersionCheck(web *client.Client) (versionCheck, error) {
 	if cmd.File == "" && cmd.Expect == "" {
-		return cmd.inferred(web), nil
+		return cmd.inferNewVersion(web), nil
 	}
 	var built []byte
 	if cmd.File != "" {
 		var err error
-		if built, err = os.ReadFile(cmd.File); err != nil {
+		built, err = os.ReadFile(cmd.File)
+		if err != nil {
 			return nil, fmt.Errorf("--file: %w", err)
 		}
 	}
@@ -76,7 +81,7 @@ func (cmd *pingCmd) sign(web *client.Client) (sign, error) {
 		switch {
 		case cmd.File != "" && !sameVersion(served.Resource, built):
 			return false, "the feed differs from " + cmd.File
-		case !holds(served.Resource, cmd.Expect):
+		case !containsText(served.Resource, cmd.Expect):
 			return false, fmt.Sprintf("the feed does not hold %q", cmd.Expect)
 		}
 		return true, "the new version is being served"
@@ -88,30 +93,33 @@ func sameVersion(served client.Resource, body []byte) bool {
 	return feed.Scan(served.Body, served.ContentType).Digest == feed.Scan(body, served.ContentType).Digest
 }
 
-// holds looks for text as it is written, and as it reads: in any encoding, with its entities expanded, and however its
-// accents and spaces are coded.
-func holds(served client.Resource, text string) bool {
+// containsText looks for text in the feed's bytes, and then in its entries as a person would read them: in any
+// encoding, with entities expanded, and however accents and spaces are coded.
+func containsText(served client.Resource, text string) bool {
 	if bytes.Contains(served.Body, []byte(text)) {
 		return true
 	}
 	text = norm.NFKC.String(text)
 	for _, entry := range feed.Scan(served.Body, served.ContentType).Entries {
-		if raw := string(entry.Raw); strings.Contains(norm.NFKC.String(raw+"\n"+html.UnescapeString(raw)), text) {
+		raw := string(entry.Raw)
+		readable := norm.NFKC.String(raw + "\n" + html.UnescapeString(raw))
+		if strings.Contains(readable, text) {
 			return true
 		}
 	}
 	return false
 }
 
-// inferred is the sign for when the new version is unknown. What a cloud last saw is the old version; without that,
-// all that can be waited out is a cache. It claims no more than it saw.
-func (cmd *pingCmd) inferred(web *client.Client) sign {
+// inferNewVersion returns the check for when the user has not described the new version. It takes a cloud's copy of
+// the feed as the old version. If no cloud has a copy, it can only wait for caches to refresh, and its status says so.
+func (cmd *pingCmd) inferNewVersion(web *client.Client) versionCheck {
 	start := time.Now()
 	var old *oldVersion
 	asked := false
 	return func(ctx context.Context, served client.Feed) (bool, string) {
 		if !asked {
-			old, asked = findOldVersion(ctx, web, served, cmd.services(served)), true
+			old = findOldVersion(ctx, web, served, cmd.services(served))
+			asked = true
 		}
 		cachedAt := time.Now().Add(-served.Age())
 		switch {
@@ -134,23 +142,40 @@ type oldVersion struct {
 	seen time.Time // by this machine's clock
 }
 
-// findOldVersion asks each service for its /copy. One that the cloud fetched only now, to answer, is not known to be old.
+// findOldVersion returns the first old copy of the feed that one of the services has, or nil.
 func findOldVersion(ctx context.Context, web *client.Client, f client.Feed, services []client.Service) *oldVersion {
 	for _, s := range services {
-		base, err := url.Parse(strings.TrimSuffix(s.URL, "/"))
-		if err != nil {
-			continue
-		}
-		asked := time.Now()
-		copied, err := web.Fetch(ctx, base.ResolveReference(&url.URL{Path: "copy", RawQuery: "url=" + url.QueryEscape(f.NameAt(s))}).String(), nil)
-		if err != nil || feed.Scan(copied.Body, copied.ContentType).Kind == feed.None {
-			continue
-		}
-		stored, storedErr := http.ParseTime(copied.Header.Get("Last-Modified"))
-		now, nowErr := http.ParseTime(copied.Header.Get("Date"))
-		if held := now.Sub(stored); storedErr == nil && nowErr == nil && held > time.Since(asked)+time.Second {
-			return &oldVersion{copied.Body, time.Now().Add(-held)}
+		if old := fetchOldVersion(ctx, web, f, s); old != nil {
+			return old
 		}
 	}
 	return nil
+}
+
+// fetchOldVersion asks a service for its /copy of the feed. It returns nil if there is none, or if the cloud fetched
+// the feed only now in order to answer, because such a copy may already be the new version.
+func fetchOldVersion(ctx context.Context, web *client.Client, f client.Feed, s client.Service) *oldVersion {
+	base, err := url.Parse(strings.TrimSuffix(s.URL, "/"))
+	if err != nil {
+		return nil
+	}
+	copyURL := base.ResolveReference(&url.URL{Path: "copy", RawQuery: "url=" + url.QueryEscape(f.NameAt(s))})
+	asked := time.Now()
+	copied, err := web.Fetch(ctx, copyURL.String(), nil)
+	if err != nil || feed.Scan(copied.Body, copied.ContentType).Kind == feed.None {
+		return nil
+	}
+	stored, err := http.ParseTime(copied.Header.Get("Last-Modified"))
+	if err != nil {
+		return nil
+	}
+	answered, err := http.ParseTime(copied.Header.Get("Date"))
+	if err != nil {
+		return nil
+	}
+	age := answered.Sub(stored)
+	if age <= time.Since(asked)+time.Second {
+		return nil
+	}
+	return &oldVersion{body: copied.Body, seen: time.Now().Add(-age)}
 }

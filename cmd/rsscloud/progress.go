@@ -10,16 +10,17 @@ import (
 	"golang.org/x/term"
 )
 
-// A progress is a bar on a terminal, and nothing elsewhere.
+// A progress draws a progress bar if its output is a terminal, and otherwise writes nothing.
 type progress struct {
 	out         io.Writer
 	label       string
 	done, total int64
-	shown       int64
+	shown       int64 // the percentage on the screen, or -1 if no bar is there
 }
 
 func newProgress(out io.Writer, label string, total int64) *progress {
-	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	file, isFile := out.(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
 		total = 0
 	}
 	return &progress{out: out, label: label, total: total, shown: -1}
@@ -44,7 +45,7 @@ func (p *progress) clear() {
 	}
 }
 
-// A trackedReader moves a progress, and ends with its context.
+// A trackedReader advances a progress bar as it reads, and fails once its context has ended.
 type trackedReader struct {
 	ctx context.Context
 	io.Reader

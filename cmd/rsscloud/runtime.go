@@ -10,9 +10,9 @@ import (
 // minGarbage is how much may always be allocated between two collections.
 const minGarbage = 12 << 20
 
-// tuneRuntime has the collector leave room for garbage of a quarter of the memory in use, and at least minGarbage.
-// By itself Go collects a small heap far too often, and lets a burst of goroutines or a few large feeds double the
-// process. GOMEMLIMIT turns this off.
+// tuneRuntime has the collector run once garbage reaches a quarter of the memory in use, or minGarbage if that is
+// more. By default Go collects a small heap far too often, and lets a burst of goroutines or a few large feeds double
+// the size of the process. Setting GOMEMLIMIT turns this tuning off.
 func tuneRuntime() {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
@@ -29,11 +29,14 @@ func tuneRuntime() {
 	})
 }
 
-// limitMemory sets the limit, and has itself called again after the next collection.
+// limitMemory sets the memory limit from the samples, and arranges to be called again after the next collection.
 func limitMemory(samples []metrics.Sample) {
 	metrics.Read(samples)
 	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) } //nolint:gosec // a size in memory
-	inUse := bytes(0) + bytes(1) - bytes(2) - bytes(3) - bytes(4)
+	live := bytes(0)
+	total := bytes(1)
+	heap := bytes(2) + bytes(3) + bytes(4) // objects, free and released
+	inUse := live + total - heap
 	debug.SetMemoryLimit(inUse + max(inUse/4, minGarbage))
 	runtime.AddCleanup(new(*byte), limitMemory, samples)
 }

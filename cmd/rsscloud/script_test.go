@@ -52,7 +52,8 @@ type site struct {
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.asked[r.URL.Path]++
-	name, n := filepath.Join(s.env.WorkDir, filepath.Base(r.URL.Path)), s.asked[r.URL.Path]
+	name := filepath.Join(s.env.WorkDir, filepath.Base(r.URL.Path))
+	n := s.asked[r.URL.Path]
 	s.mu.Unlock()
 	body, err := os.ReadFile(name + "." + strconv.Itoa(n))
 	if err != nil {

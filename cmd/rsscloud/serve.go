@@ -19,7 +19,8 @@ import (
 	"rsscloud/transports/outbound"
 )
 
-// stopGrace is how long calls and notifications under way get at a stop. What is cut short is sent at the next start.
+// stopGrace is how long requests and notifications under way may run on after a stop signal. A notification that is
+// cut short is sent at the next start.
 const stopGrace = 5 * time.Second
 
 type serveCmd struct {
@@ -49,68 +50,65 @@ type serveCmd struct {
 }
 
 // Validate is called by kong, before Run.
-func (s *serveCmd) Validate() error {
-	if s.PublicURL != "" {
-		canonical, err := cloud.ParseURL(s.PublicURL)
-		if err != nil {
-			return fmt.Errorf("--public-url %w", err)
-		}
-		if strings.ContainsAny(s.PublicURL, "?#@") {
-			return errors.New("--public-url takes a scheme, a host and perhaps a path, such as https://cloud.example.org")
-		}
-		if u, _ := url.Parse(canonical); s.Local && !isLoopback(u.Hostname()) {
-			return errors.New("--local would let anyone who can reach --public-url call this machine's own services; use --allow-net")
-		}
-		s.PublicURL = canonical
+func (cmd *serveCmd) Validate() error {
+	if err := cmd.normalisePublicURL(); err != nil {
+		return err
 	}
-	for i, prefix := range s.Topics {
-		var err error
-		if s.Topics[i], err = cloud.ParseURL(prefix); err != nil {
+	for i, prefix := range cmd.Topics {
+		canonical, err := cloud.ParseURL(prefix)
+		if err != nil {
 			return fmt.Errorf("--topics %q %w", prefix, err)
 		}
+		cmd.Topics[i] = canonical
 	}
-	if s.Lease < time.Second || s.Retention < time.Second {
+	if cmd.Lease < time.Second || cmd.Retention < time.Second {
 		return errors.New("--lease and --retention take a duration of a second or more, such as 24h")
 	}
-	if s.Poll != 0 && (s.Poll < time.Second || s.Poll > cloud.MaxPoll) {
+	if cmd.Poll != 0 && (cmd.Poll < time.Second || cmd.Poll > cloud.MaxPoll) {
 		return errors.New("--poll takes a duration from 1s to 168h, such as 5m; or 0, to turn polling off")
 	}
-	if s.ACME && postgres.IsURL(s.Data) {
+	if cmd.ACME && postgres.IsURL(cmd.Data) {
 		return errors.New("--acme is for one machine, since a challenge could reach another node; end TLS at the load balancer, or use --tls-cert")
 	}
-	return s.check(s.Local, s.PublicURL)
+	return cmd.check(cmd.Local, cmd.PublicURL)
+}
+
+// normalisePublicURL checks --public-url, if it was given, and puts it in its canonical form.
+func (cmd *serveCmd) normalisePublicURL() error {
+	if cmd.PublicURL == "" {
+		return nil
+	}
+	canonical, err := cloud.ParseURL(cmd.PublicURL)
+	if err != nil {
+		return fmt.Errorf("--public-url %w", err)
+	}
+	if strings.ContainsAny(cmd.PublicURL, "?#@") {
+		return errors.New("--public-url takes a scheme, a host and perhaps a path, such as https://cloud.example.org")
+	}
+	parsed, _ := url.Parse(canonical) // ParseURL has checked it
+	if cmd.Local && !isLoopback(parsed.Hostname()) {
+		return errors.New("--local would let anyone who can reach --public-url call this machine's own services; use --allow-net")
+	}
+	cmd.PublicURL = canonical
+	return nil
 }
 
 func isLoopback(host string) bool {
+	if strings.EqualFold(host, "localhost") {
+		return true
+	}
 	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+	return err == nil && addr.IsLoopback()
 }
 
-func (s *serveCmd) Run(ctx context.Context, c console) error {
+func (cmd *serveCmd) Run(ctx context.Context, c console) error {
 	tuneRuntime()
-	allow, unlimited := prefixes(s.AllowNet), prefixes(s.Unlimited)
-	if s.Local {
-		allow, unlimited = append(allow, server.Loopback()...), append(unlimited, server.Loopback()...)
-	}
-	log := slog.New(slog.NewTextHandler(c.Err, nil))
-	if s.LogFormat == "json" {
-		log = slog.New(slog.NewJSONHandler(c.Err, nil))
-	}
-	srv, err := server.Start(ctx, server.Config{
-		Listen: s.Listen[0], AlsoListen: s.Listen[1:], TLS: s.tls(s.Data),
-		Data: s.Data, PublicURL: s.PublicURL, CloudPort: s.CloudPort, NoGateway: s.NoGateway, Log: log,
-		TrustedProxies: prefixes(s.TrustedProxy), Unlimited: unlimited, MetricsListen: s.MetricsListen,
-		Outbound: outbound.Config{Allow: allow, Proxy: s.OutboundProxy},
-		Relays:   s.Relay, XMPP: s.xmpp(),
-		Cloud: engine.Config{
-			Lease: s.Lease, Poll: s.Poll, Retention: s.Retention, Topics: s.Topics, ListAll: s.ListAll,
-			MaxFeed: int64(s.MaxFeed), MaxData: int64(s.MaxData),
-		},
-	})
+	log := cmd.newLogger(c)
+	srv, err := server.Start(ctx, cmd.config(log))
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(c.Out, s.greeting(srv))
+	fmt.Fprint(c.Out, cmd.greeting(srv))
 	select {
 	case <-ctx.Done():
 		log.Info("stopping")
@@ -121,12 +119,55 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	return errors.Join(err, srv.Close(ctx))
 }
 
-func (s *serveCmd) greeting(srv *server.Server) string {
+func (cmd *serveCmd) newLogger(c console) *slog.Logger {
+	if cmd.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(c.Err, nil))
+	}
+	return slog.New(slog.NewTextHandler(c.Err, nil))
+}
+
+// config translates the flags into the server's settings.
+func (cmd *serveCmd) config(log *slog.Logger) server.Config {
+	allow := prefixes(cmd.AllowNet)
+	unlimited := prefixes(cmd.Unlimited)
+	if cmd.Local {
+		allow = append(allow, server.Loopback()...)
+		unlimited = append(unlimited, server.Loopback()...)
+	}
+	return server.Config{
+		Listen:         cmd.Listen[0],
+		AlsoListen:     cmd.Listen[1:],
+		TLS:            cmd.tls(cmd.Data),
+		MetricsListen:  cmd.MetricsListen,
+		Data:           cmd.Data,
+		PublicURL:      cmd.PublicURL,
+		CloudPort:      cmd.CloudPort,
+		NoGateway:      cmd.NoGateway,
+		Log:            log,
+		TrustedProxies: prefixes(cmd.TrustedProxy),
+		Unlimited:      unlimited,
+		Relays:         cmd.Relay,
+		XMPP:           cmd.xmpp(),
+		Outbound:       outbound.Config{Allow: allow, Proxy: cmd.OutboundProxy},
+		Cloud: engine.Config{
+			Lease:     cmd.Lease,
+			Poll:      cmd.Poll,
+			Retention: cmd.Retention,
+			Topics:    cmd.Topics,
+			ListAll:   cmd.ListAll,
+			MaxFeed:   int64(cmd.MaxFeed),
+			MaxData:   int64(cmd.MaxData),
+		},
+	}
+}
+
+// greeting returns what serve prints once it is listening: the tags to paste, and how to ping.
+func (cmd *serveCmd) greeting(srv *server.Server) string {
 	hint := "Feeds and readers must be at public addresses. To try it on this machine alone, add --local."
-	if s.Local {
+	if cmd.Local {
 		hint = "--local is on: feeds and readers on this machine are allowed."
 	}
-	tags := append(client.Tags(srv.URL, s.CloudPort), client.LinkTag("self", "YOUR_FEED"))
+	tags := append(client.Tags(srv.URL, cmd.CloudPort), client.LinkTag("self", "YOUR_FEED"))
 	return fmt.Sprintf(`rsscloud is listening on %[1]s, with its data in %[2]s.
 
 Paste these into your feed's <channel>, with its URL for YOUR_FEED:
@@ -139,5 +180,5 @@ The console, with the plugin to download, is at %[3]s/
 
 %[5]s
 
-`, addressesOf(srv), database.Describe(s.Data), srv.URL, strings.Join(tags, "\n  "), hint)
+`, addressesOf(srv), database.Describe(cmd.Data), srv.URL, strings.Join(tags, "\n  "), hint)
 }

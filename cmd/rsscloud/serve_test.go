@@ -33,12 +33,13 @@ type process struct {
 func launch(t *testing.T, env []string, program string, args ...string) *process {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Dir, cmd.Env = t.TempDir(), append([]string{}, env...)
-	return begin(t, cmd)
+	cmd.Dir = t.TempDir()
+	cmd.Env = append([]string{}, env...)
+	return startProcess(t, cmd)
 }
 
-// begin starts a command that has the test's context.
-func begin(t *testing.T, cmd *exec.Cmd) *process {
+// startProcess starts a command that has the test's context.
+func startProcess(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = &p.out, &p.log
@@ -60,6 +61,7 @@ func (b binary) serve(t *testing.T, flags ...string) *process {
 
 var listening = regexp.MustCompile(`listening on (\S+),`)
 
+// ready waits for serve's greeting, and points the process's Client at the address that it names.
 func (p *process) ready() *process {
 	p.t.Helper()
 	ct.Eventually(p.t, "the greeting", func() bool { return p.done() || listening.MatchString(p.out.String()) })
@@ -109,7 +111,8 @@ func (p *process) awaitLog(parts ...string) {
 func TestServe(t *testing.T) {
 	t.Parallel()
 	b := binary(filepath.Join(t.TempDir(), "rsscloud"))
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", string(b), ".").CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", string(b), ".")
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build: %v\n%s", err, out)
 	}
 	for name, test := range map[string]func(*testing.T){
@@ -137,7 +140,8 @@ func TestServe(t *testing.T) {
 }
 
 func (b binary) greetsAndGuards(t *testing.T) {
-	p, feed := b.serve(t), ct.NewFeed(t)
+	p := b.serve(t)
+	feed := ct.NewFeed(t)
 	port := strings.TrimPrefix(p.URL, "http://127.0.0.1:")
 	ct.Contains(t, p.out.String(), `<cloud domain="127.0.0.1" port="`+port+`" path="/pleaseNotify"`, `rel="hub" href="`+p.URL+`/websub"`, "--local")
 	ct.Contains(t, p.out.String(), `rel="self" href="YOUR_FEED"`)
@@ -147,7 +151,7 @@ func (b binary) greetsAndGuards(t *testing.T) {
 	p.Ping(ct.REST, feed.URL).WantRefusal("--allow-net")
 	p.awaitLog("ping", feed.URL, "--allow-net")
 	if feed.Connections() > 0 {
-		t.Error("the cloud reached loopback without leave")
+		t.Error("the cloud reached loopback without --allow-net")
 	}
 }
 
@@ -159,7 +163,9 @@ func (b binary) printsTags(t *testing.T) {
 }
 
 func (b binary) takesSettings(t *testing.T) {
-	site, r, data := ct.NewSite(t), ct.NewReader(t, ct.SOAP), ct.NewFile(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.SOAP)
+	data := ct.NewFile(t)
 	p := launch(t, []string{
 		"RSSCLOUD_LISTEN=127.0.0.1:0", "RSSCLOUD_DATA=" + data, "RSSCLOUD_LEASE=1h", "RSSCLOUD_LIST_ALL=true", "RSSCLOUD_TRUSTED_PROXY=127.0.0.0/8",
 		"RSSCLOUD_ALLOW_NET=" + site.Addr.Addr().String() + "," + r.Addr.Addr().String() + "/32",
@@ -212,9 +218,12 @@ func (b binary) refusesWhatIsHeld(t *testing.T) {
 }
 
 func (b binary) stopsCleanly(t *testing.T) {
-	data, feed, r := ct.NewData(t), ct.NewFeed(t), ct.NewReader(t, ct.XMLRPC)
+	data := ct.NewData(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.XMLRPC)
 	for i, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
-		p, gate := b.serve(t, "--local", "--data", data), ct.NewGate(t)
+		p := b.serve(t, "--local", "--data", data)
+		gate := ct.NewGate(t)
 		p.Subscribe(r, feed.URL)
 		r.OnNotify(gate.Hold)
 		feed.Post(signal.String())
@@ -244,7 +253,9 @@ func (b binary) wantAllTold(t *testing.T, data string, feed *ct.Feed, readers []
 }
 
 func (b binary) keepsRegistrations(t *testing.T) {
-	data, feed, site := ct.NewData(t), ct.NewFeed(t), ct.NewSite(t)
+	data := ct.NewData(t)
+	feed := ct.NewFeed(t)
+	site := ct.NewSite(t)
 	p := b.serve(t, "--local", "--data", data)
 	readers := make([]*ct.Reader, 50)
 	for i := range readers {
@@ -257,9 +268,14 @@ func (b binary) keepsRegistrations(t *testing.T) {
 
 // keepsPromises kills the cloud with a check, a notification and a verification all under way.
 func (b binary) keepsPromises(t *testing.T) {
-	data, gate := ct.NewData(t), ct.NewGate(t)
-	p, checked, slow := b.serve(t, "--local", "--data", data), ct.NewFeed(t), ct.NewFeed(t)
-	owed, waiting, unverified := ct.NewReader(t, ct.PuSH), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub)
+	data := ct.NewData(t)
+	gate := ct.NewGate(t)
+	p := b.serve(t, "--local", "--data", data)
+	checked := ct.NewFeed(t)
+	slow := ct.NewFeed(t)
+	owed := ct.NewReader(t, ct.PuSH)
+	waiting := ct.NewReader(t, ct.REST)
+	unverified := ct.NewReader(t, ct.WebSub)
 	p.Subscribe(owed, checked.URL)
 	p.Subscribe(waiting, slow.URL)
 	owed.OnNotify(gate.Hold)
@@ -282,17 +298,23 @@ func (b binary) keepsPromises(t *testing.T) {
 	ct.Contains(t, unverified.Await(1).Text, "news")
 }
 
-// failsOnAFullDisk limits the size of files, which unlike a folder's permissions binds root too.
+// failsOnAFullDisk fakes a full disk by limiting the size of files. Unlike a folder's permissions, that binds root too.
 func (b binary) failsOnAFullDisk(t *testing.T) {
-	data, feed, site := ct.NewFile(t), ct.NewFeed(t), ct.NewSite(t)
+	data := ct.NewFile(t)
+	feed := ct.NewFeed(t)
+	site := ct.NewSite(t)
 	p := launch(t, nil, "/bin/sh", "-c", `ulimit -f 1000 && exec "$0" serve --local --listen 127.0.0.1:0 --data "$1"`, string(b), data).ready()
 	var accepted []*ct.Reader
 	for refused := 0; refused < 3; {
 		r := site.Reader(ct.REST, fmt.Sprint("/", len(accepted), "/", refused))
-		if reply := p.Register(ct.Thin()[refused], r, feed.URL); !reply.OK {
+		reply := p.Register(ct.Thin()[refused], r, feed.URL)
+		if !reply.OK {
 			reply.WantStatus(http.StatusServiceUnavailable).WantRefusal("could not store")
 			refused++
-		} else if accepted = append(accepted, r); len(accepted) > 1000 {
+			continue
+		}
+		accepted = append(accepted, r)
+		if len(accepted) > 1000 {
 			t.Fatal("the disk never filled")
 		}
 	}
@@ -309,12 +331,14 @@ func (b binary) failsOnAFullDisk(t *testing.T) {
 }
 
 func (b binary) boundsMemory(t *testing.T) {
-	p, r := b.serve(t, "--local", "--max-feed", "8MiB"), ct.NewReader(t, ct.REST)
+	p := b.serve(t, "--local", "--max-feed", "8MiB")
+	r := ct.NewReader(t, ct.REST)
 	status := fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)
 	if _, err := os.Stat(status); err != nil {
 		t.Skip("this system does not report peak memory in /proc")
 	}
-	feeds, fields := make([]*ct.Feed, 20), []string{"hub.mode", "publish"}
+	feeds := make([]*ct.Feed, 20)
+	fields := []string{"hub.mode", "publish"}
 	for i := range feeds {
 		feeds[i] = ct.NewFeed(t)
 		p.Subscribe(r, feeds[i].URL)

@@ -43,8 +43,19 @@ func (cmd *statusCmd) Run(ctx context.Context, c console) error {
 			return err
 		}
 		s := cloudStatus{
-			Data: database.Describe(cmd.Data), Running: running, Bytes: t.Bytes, Feeds: t.Feeds, Wanted: t.Wanted, Listed: t.Listed, Unlisted: t.Withheld,
-			Subscriptions: t.Subscriptions, Owed: t.Owed, FanOuts: t.FanOuts, LastChange: t.LastChange.UTC(), Blocks: t.Blocks, Tokens: t.Tokens,
+			Data:          database.Describe(cmd.Data),
+			Running:       running,
+			Bytes:         t.Bytes,
+			Feeds:         t.Feeds,
+			Wanted:        t.Wanted,
+			Listed:        t.Listed,
+			Unlisted:      t.Withheld,
+			Subscriptions: t.Subscriptions,
+			Owed:          t.Owed,
+			FanOuts:       t.FanOuts,
+			LastChange:    t.LastChange.UTC(),
+			Blocks:        t.Blocks,
+			Tokens:        t.Tokens,
 		}
 		if cmd.JSON {
 			return printJSON(c.Out, s)
@@ -54,10 +65,12 @@ func (cmd *statusCmd) Run(ctx context.Context, c console) error {
 }
 
 func (s cloudStatus) print(w io.Writer) error {
-	server, changed, n := "not running", "never", humanize.Comma
+	n := humanize.Comma
+	server := "not running"
 	if s.Running {
 		server = "running"
 	}
+	changed := "never"
 	if !s.LastChange.IsZero() {
 		changed = s.LastChange.Format(time.RFC3339) + ", " + humanize.Time(s.LastChange)
 	}
@@ -70,6 +83,6 @@ Last change    %s
 Blocks         %s
 Tokens         %s
 `, server, s.Data, humanize.Bytes(uint64(s.Bytes)), n(s.Feeds), n(s.Wanted), n(s.Listed), n(s.Unlisted), n(s.Subscriptions),
-		count(int(s.Owed), "notification"), count(int(s.FanOuts), "fan-out"), changed, n(s.Blocks), n(s.Tokens))
+		plural(int(s.Owed), "notification"), plural(int(s.FanOuts), "fan-out"), changed, n(s.Blocks), n(s.Tokens))
 	return err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,7 @@ import (
 	"unicode"
 )
 
-// printable writes as escapes the characters that would drive a terminal, start a line or reorder the text.
+// printable escapes the characters that could control a terminal, start a new line or reorder the text.
 func printable(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
@@ -22,20 +23,29 @@ func printable(text string) string {
 	return safe.String()
 }
 
-// say writes one line that may quote a feed or a server.
-func say(w io.Writer, format string, args ...any) {
+// printLine writes one line through printable, so the line may safely quote a feed or a server.
+func printLine(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, printable(fmt.Sprintf(format, args...)))
 }
 
-// plain makes an error that may quote a feed or a server safe to print.
-func plain(err error) error {
+// printJSON writes a value as indented JSON.
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// printableError makes an error safe to print, though it may quote a feed or a server.
+func printableError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return errors.New(printable(err.Error()))
 }
 
-func count(n int, noun string) string {
+// plural returns a number with its noun, such as "1 fault" or "2 faults".
+func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

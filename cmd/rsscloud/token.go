@@ -36,7 +36,7 @@ func (cmd *tokenAddCmd) Run(ctx context.Context, c console) error {
 		if cmd.Scope == cloud.ScopeHost {
 			use = "Send it as the bearer token of PUT " + cloud.HostedPath + string(cmd.Names)
 		}
-		say(c.Err, "Added %s, with the scope %s. %s. It is shown only this once:", cmd.Name, cmd.Scope, use)
+		printLine(c.Err, "Added %s, with the scope %s. %s. It is shown only this once:", cmd.Name, cmd.Scope, use)
 		_, err = fmt.Fprintln(c.Out, secret)
 		return err
 	})
@@ -51,13 +51,14 @@ func (cmd *tokenListCmd) Run(ctx context.Context, c console) error {
 			return err
 		}
 		if len(tokens) == 0 {
-			say(c.Err, "There are no tokens; `rsscloud token add NAME` makes one.")
+			printLine(c.Err, "There are no tokens; `rsscloud token add NAME` makes one.")
 			return nil
 		}
 		table := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "NAME\tSCOPE\tADDED")
 		for _, t := range tokens {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, strings.TrimSpace(string(t.Scope)+" "+string(t.Names)), t.Created.UTC().Format(time.RFC3339))
+			scope := strings.TrimSpace(string(t.Scope) + " " + string(t.Names))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, scope, t.Created.UTC().Format(time.RFC3339))
 		}
 		return table.Flush()
 	})
@@ -70,12 +71,14 @@ type tokenRevokeCmd struct {
 
 func (cmd *tokenRevokeCmd) Run(ctx context.Context, c console) error {
 	return cmd.withData(ctx, func(db database.Store) error {
-		if found, err := db.RevokeToken(ctx, cmd.Name); err != nil {
+		found, err := db.RevokeToken(ctx, cmd.Name)
+		if err != nil {
 			return err
-		} else if !found {
+		}
+		if !found {
 			return errors.New("no token has that name; `rsscloud token list` shows the names")
 		}
-		say(c.Err, "Revoked %s.", cmd.Name)
+		printLine(c.Err, "Revoked %s.", cmd.Name)
 		return nil
 	})
 }

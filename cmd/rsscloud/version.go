@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 )
 
-// release is set by the linker in packaged builds. Others have the version that Go derives from Git.
+// release is set by the linker in packaged builds. Other builds report the version that Go derives from Git.
 var release string
 
 type versionCmd struct{}

@@ -57,52 +57,79 @@ func (cmd *watchCmd) Validate() error {
 	case cmd.Interval < time.Second:
 		return errors.New("--interval takes a duration of a second or more, such as 5m")
 	}
-	if _, err := exec.LookPath(cmd.Exec); cmd.Exec != "" && err != nil {
+	if cmd.Exec == "" {
+		return nil
+	}
+	if _, err := exec.LookPath(cmd.Exec); err != nil {
 		return fmt.Errorf("--exec takes a program alone, and --arg each of its arguments: %w", err)
 	}
 	return nil
 }
 
-func (cmd *watchCmd) Run(ctx context.Context, c console) (err error) {
-	// A closed terminal or pipe must end the watch in good order too, or its port would stay mapped.
+func (cmd *watchCmd) Run(ctx context.Context, c console) error {
+	// A closed terminal or pipe must also end the watch cleanly, or the router would go on forwarding its port.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if !signal.Ignored(syscall.SIGHUP) {
 		var stop func()
 		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
 		defer stop()
 	}
+	if err := cmd.addTrackFeeds(); err != nil {
+		return err
+	}
+	cfg, err := cmd.config(c)
+	if err != nil {
+		return err
+	}
+	return printableError(watch.Run(ctx, cfg))
+}
+
+// addTrackFeeds adds the feed of each --track query to the feeds to watch.
+func (cmd *watchCmd) addTrackFeeds() error {
 	for _, terms := range cmd.Track {
-		topic, err := client.TrackURL(strings.TrimSuffix(cmd.Cloud.asCloud().URL, registerPath), track.Parameters{Terms: terms})
+		base := strings.TrimSuffix(cmd.Cloud.asCloud().URL, registerPath)
+		topic, err := client.TrackURL(base, track.Parameters{Terms: terms})
 		if err != nil {
 			return fmt.Errorf("--track: %w", err)
 		}
 		cmd.Feeds = append(cmd.Feeds, webURL(topic))
 	}
-	var saying sync.Mutex
+	return nil
+}
+
+// config translates the flags into the watch's settings.
+func (cmd *watchCmd) config(c console) (watch.Config, error) {
+	feeds, err := cmd.feeds(c)
+	if err != nil {
+		return watch.Config{}, printableError(err)
+	}
+	state, err := cmd.stateDir()
+	if err != nil {
+		return watch.Config{}, fmt.Errorf("--state is needed: %w", err)
+	}
+	var printing sync.Mutex
 	cfg := watch.Config{
-		State: cmd.State, First: cmd.Via, UPnP: cmd.UPnP, Interval: cmd.Interval,
-		Listen: cmd.CallbackListen, CallbackURL: strings.TrimSuffix(string(cmd.CallbackURL), "/"),
+		Feeds:       feeds,
+		State:       state,
+		First:       cmd.Via,
+		UPnP:        cmd.UPnP,
+		Interval:    cmd.Interval,
+		Listen:      cmd.CallbackListen,
+		CallbackURL: strings.TrimSuffix(string(cmd.CallbackURL), "/"),
 		Say: func(format string, args ...any) {
-			saying.Lock()
-			defer saying.Unlock()
-			say(c.Err, format, args...)
+			printing.Lock()
+			defer printing.Unlock()
+			printLine(c.Err, format, args...)
 		},
 	}
 	cfg.Report = func(ctx context.Context, change watch.Change) error { return cmd.report(ctx, c, cfg, change) }
 	if cmd.Cloud != "" {
 		cfg.Cloud = cmd.Cloud.asCloud()
 	}
-	if cfg.Feeds, err = cmd.feeds(c); err != nil {
-		return plain(err)
-	}
-	if cfg.State == "" {
-		if cfg.State, err = cmd.defaultState(); err != nil {
-			return fmt.Errorf("--state is needed: %w", err)
-		}
-	}
-	return plain(watch.Run(ctx, cfg))
+	return cfg, nil
 }
 
+// feeds returns the URLs from the arguments and from the --opml file.
 func (cmd *watchCmd) feeds(c console) (feeds []string, err error) {
 	for _, f := range cmd.Feeds {
 		feeds = append(feeds, string(f))
@@ -120,7 +147,7 @@ func (cmd *watchCmd) feeds(c console) (feeds []string, err error) {
 	}
 	for _, f := range list.Feeds {
 		if _, err := cloud.ParseURL(f.URL); err != nil {
-			say(c.Err, "skipping line %d of %s: %.200q %v", f.Line, cmd.OPML, f.URL, err)
+			printLine(c.Err, "skipping line %d of %s: %.200q %v", f.Line, cmd.OPML, f.URL, err)
 		} else {
 			feeds = append(feeds, f.URL)
 		}
@@ -131,41 +158,67 @@ func (cmd *watchCmd) feeds(c console) (feeds []string, err error) {
 	return feeds, nil
 }
 
-// defaultState is the same for the same feeds and command, so that two watches don't move each other's cursors.
-func (cmd *watchCmd) defaultState() (dir string, err error) {
-	if dir = os.Getenv("XDG_STATE_HOME"); dir == "" {
-		if dir, err = os.UserHomeDir(); err != nil {
+// stateDir returns the folder for the cursors. The default depends on the feeds and the command, so that a watch finds
+// its cursors again after a restart, and two different watches do not move each other's.
+func (cmd *watchCmd) stateDir() (string, error) {
+	if cmd.State != "" {
+		return cmd.State, nil
+	}
+	home, err := stateHome()
+	if err != nil {
+		return "", err
+	}
+	opml := cmd.OPML
+	if opml != "" {
+		opml, err = filepath.Abs(opml)
+		if err != nil {
 			return "", err
 		}
-		dir = filepath.Join(dir, ".local", "state")
 	}
-	list := cmd.OPML
-	if list != "" {
-		list, err = filepath.Abs(list)
-	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", slices.Sorted(slices.Values(cmd.Feeds)), list, cmd.Exec, cmd.Arg))
-	return filepath.Join(dir, "rsscloud", fmt.Sprintf("watch-%x", sum[:8])), err
+	feeds := slices.Sorted(slices.Values(cmd.Feeds))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", feeds, opml, cmd.Exec, cmd.Arg))
+	return filepath.Join(home, "rsscloud", fmt.Sprintf("watch-%x", sum[:8])), nil
 }
 
-func (cmd *watchCmd) report(ctx context.Context, c console, cfg watch.Config, change watch.Change) (err error) {
+// stateHome returns the user's XDG folder for state.
+func stateHome() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home, ".local", "state"), nil
+}
+
+// report passes on one change in the way that the flags ask for.
+func (cmd *watchCmd) report(ctx context.Context, c console, cfg watch.Config, change watch.Change) error {
 	switch {
 	case cmd.Exec != "":
-		run := exec.CommandContext(ctx, cmd.Exec, append(slices.Clone(cmd.Arg), change.URL)...)
-		run.Stdout, run.Stderr, run.WaitDelay = c.Out, c.Err, 5*time.Second
-		run.Cancel = func() error { return run.Process.Signal(syscall.SIGTERM) }
-		// One that fails is not run again, or it would hold up every later change. One that we cut short is.
-		err = run.Run()
-		if _, failed := errors.AsType[*exec.ExitError](err); failed && ctx.Err() == nil {
-			cfg.Say("%s failed for %s: %v", cmd.Exec, change.URL, err)
-			return nil
-		}
-		return err
+		return cmd.runProgram(ctx, c, cfg, change.URL)
 	case cmd.JSON:
 		lines := json.NewEncoder(c.Out)
 		lines.SetEscapeHTML(false)
 		return lines.Encode(change)
 	default:
-		_, err = fmt.Fprintln(c.Out, printable(change.URL))
+		_, err := fmt.Fprintln(c.Out, printable(change.URL))
 		return err
 	}
+}
+
+// runProgram runs the --exec program for a changed feed. A program that fails is not run again for that change, or it
+// would hold up every later one. A program that is cut short because the watch is ending is run again at the next start.
+func (cmd *watchCmd) runProgram(ctx context.Context, c console, cfg watch.Config, feedURL string) error {
+	program := exec.CommandContext(ctx, cmd.Exec, append(slices.Clone(cmd.Arg), feedURL)...)
+	program.Stdout = c.Out
+	program.Stderr = c.Err
+	program.WaitDelay = 5 * time.Second
+	program.Cancel = func() error { return program.Process.Signal(syscall.SIGTERM) }
+	err := program.Run()
+	if _, failed := errors.AsType[*exec.ExitError](err); failed && ctx.Err() == nil {
+		cfg.Say("%s failed for %s: %v", cmd.Exec, feedURL, err)
+		return nil
+	}
+	return err
 }

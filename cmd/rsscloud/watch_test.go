@@ -21,7 +21,8 @@ func startWatch(t *testing.T, home string, args ...string) *process {
 
 func TestWatchReportsWhatCameWhileItWasKilled(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t), ct.NewFeed(t)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
 	url := feed.URL + "?a=$(id);b&c=`id`"
 	opml := filepath.Join(t.TempDir(), "feeds.opml")
 	list := `<opml><body><outline><outline xmlUrl="` + html.EscapeString(url) + `"/></outline><outline xmlUrl="gopher://x"/></body></opml>`
@@ -33,7 +34,8 @@ func TestWatchReportsWhatCameWhileItWasKilled(t *testing.T) {
 		`"url":"` + url + `","time":`: {"--opml", opml, "--json"},
 		"[a, b] [" + url + "] ":       {url, "--exec", "printf", "--arg", "[%s] ", "--arg", "a, b"},
 	} {
-		home, args := t.TempDir(), append(args, "--cloud", c.URL)
+		home := t.TempDir()
+		args = append(args, "--cloud", c.URL)
 		first := startWatch(t, home, args...)
 		first.awaitLog("by direct callback")
 		first.signal(syscall.SIGKILL)
@@ -51,7 +53,8 @@ func TestWatchReportsWhatCameWhileItWasKilled(t *testing.T) {
 
 func TestWatchGoesOnAfterItsCommandFails(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t), ct.NewFeed(t)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
 	watch := startWatch(t, t.TempDir(), feed.URL, "--cloud", c.URL, "--via", "poll", "--exec", "false")
 	watch.awaitLog("by long polling")
 	c.Publish(feed, "one")
@@ -61,7 +64,8 @@ func TestWatchGoesOnAfterItsCommandFails(t *testing.T) {
 
 func TestWatchFollowsATrackQuery(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewFeed(t)
+	c := ct.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true })
+	feed := ct.NewFeed(t)
 	for _, via := range []string{"callback", "stream"} {
 		watch := startWatch(t, t.TempDir(), "--track", "Tide "+via, "--cloud", c.URL, "--via", via)
 		watch.awaitLog("watching " + c.URL)
