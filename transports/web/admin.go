@@ -9,95 +9,127 @@ import (
 )
 
 func (h *Handler) adminPages() []page {
-	// A page has its HTML at /admin/NAME, and its JSON at /api/admin/NAME.
-	admin := func(name, template string, p page) page {
-		p.path, p.api, p.template, p.private = "/admin"+name, "/api/admin"+name, "admin.html "+template, true
-		return p
-	}
-	button := func(name string, post *action) page { return admin(name, "error.html", page{post: post}) }
-	var (
-		from   = param{"from", "Where to go on: the last answer's next.", optional}
-		id     = param{"id", "The subscription's id.", required}
-		feed   = param{"url", "The feed's URL.", required}
-		target = param{"target", "A host name, which covers the names under it; an address; or a network in CIDR notation.", required}
-	)
+	from := optionalParam("from", "Where to go on: the last answer's next.")
+	id := requiredParam("id", "The subscription's id.")
+	target := requiredParam("target", "A host name, which covers the names under it; an address; or a network in CIDR notation.")
 	return []page{
-		{path: signInPath, template: "admin_signin.html", private: true, form: true, post: does(h.signIn, "", param{name: "token"})},
-		{path: "/admin/signout", template: "error.html", private: true, post: does(h.signOut, "")},
-		admin("", "admin_overview.html", page{get: needs(h, cloud.ScopeRead, h.overview, "Totals, and who is heaviest")}),
-		admin("/feeds", "admin_feeds.html", page{get: needs(h, cloud.ScopeRead, h.searchFeeds, "Search all feeds",
-			param{"q", "Text in the URL or the title.", optional},
-			param{"network", "The address that was the first to want them.", optional},
-			param{"only", "unlisted: only those that an operator has unlisted.", optional}, from)}),
-		admin("/subscriptions", "admin_subscriptions.html", page{get: needs(h, cloud.ScopeRead, h.searchSubscriptions, "Search all subscriptions",
-			param{"q", "Text in the callback.", optional},
-			param{"url", "The feed's whole URL.", optional},
-			param{"only", "owed: only those that are owed a notification.", optional}, from)}),
-		admin("/blocks", "admin_blocks.html", page{get: needs(h, cloud.ScopeRead, h.listBlocks, "List the blocks")}),
-		admin("/block", "admin_block.html", page{form: true, post: needs(h, cloud.ScopeAdmin, h.block, "Block a host or an address",
-			target, param{"note", "Why, for the list of blocks.", optional})}),
-		admin("/hosting", "admin_hosting.html", page{get: needs(h, cloud.ScopeRead, h.listHosting, "List the hosted feeds and the branded hubs", from)}),
-		button("/unhost", needs(h, cloud.ScopeAdmin, h.unhost, "Delete a hosted feed", param{"name", "Its name.", required})),
-		button("/unblock", needs(h, cloud.ScopeAdmin, h.unblock, "Remove a block", target)),
-		button("/retry", needs(h, cloud.ScopeAdmin, h.onSubscription(h.core.Admin.RetryNow), "Try an owed notification now", id)),
-		button("/remove", needs(h, cloud.ScopeAdmin, h.onSubscription(h.core.Admin.Remove), "End a subscription", id)),
-		button("/unlist", needs(h, cloud.ScopeAdmin, h.onFeed(h.core.Admin.Unlist), "Keep a feed out of every public list", feed)),
-		button("/relist", needs(h, cloud.ScopeAdmin, h.onFeed(h.core.Admin.Relist), "Undo unlist", feed)),
+		h.signInPage(),
+		h.signOutPage(),
+
+		adminView("", "admin_overview.html", operatorAction(h, cloud.ScopeRead, h.overview, "Totals, and who is heaviest")),
+		adminView("/feeds", "admin_feeds.html", operatorAction(h, cloud.ScopeRead, h.searchFeeds, "Search all feeds",
+			optionalParam("q", "Text in the URL or the title."),
+			optionalParam("network", "The address that was the first to want them."),
+			optionalParam("only", "unlisted: only those that an operator has unlisted."),
+			from)),
+		adminView("/subscriptions", "admin_subscriptions.html", operatorAction(h, cloud.ScopeRead, h.searchSubscriptions, "Search all subscriptions",
+			optionalParam("q", "Text in the callback."),
+			optionalParam("url", "The feed's whole URL."),
+			optionalParam("only", "owed: only those that are owed a notification."),
+			from)),
+		adminView("/blocks", "admin_blocks.html", operatorAction(h, cloud.ScopeRead, h.listBlocks, "List the blocks")),
+		adminView("/hosting", "admin_hosting.html", operatorAction(h, cloud.ScopeRead, h.listHosting, "List the hosted feeds and the branded hubs", from)),
+
+		adminForm("/block", "admin_block.html", operatorAction(h, cloud.ScopeAdmin, h.block, "Block a host or an address",
+			target,
+			optionalParam("note", "Why, for the list of blocks."))),
+
+		adminButton("/unhost", operatorAction(h, cloud.ScopeAdmin, h.unhost, "Delete a hosted feed", requiredParam("name", "Its name."))),
+		adminButton("/unblock", operatorAction(h, cloud.ScopeAdmin, h.unblock, "Remove a block", target)),
+		adminButton("/retry", operatorAction(h, cloud.ScopeAdmin, h.onSubscription(h.core.Admin.RetryNow), "Try an owed notification now", id)),
+		adminButton("/remove", operatorAction(h, cloud.ScopeAdmin, h.onSubscription(h.core.Admin.Remove), "End a subscription", id)),
+		adminButton("/unlist", operatorAction(h, cloud.ScopeAdmin, h.onFeed(h.core.Admin.Unlist), "Keep a feed out of every public list", feedParam)),
+		adminButton("/relist", operatorAction(h, cloud.ScopeAdmin, h.onFeed(h.core.Admin.Relist), "Undo unlist", feedParam)),
 	}
 }
 
-// needs is does for an action that takes a token of some scope.
-func needs[T any](h *Handler, scope cloud.Scope, run func(request, cloud.Operator) (T, error), summary string, params ...param) *action {
-	return does(func(r request) (data T, err error) {
-		op, err := h.operator(r, scope)
+// adminPage returns a page without actions, whose HTML is at /admin/NAME and whose JSON is at /api/admin/NAME.
+func adminPage(name, template string) page {
+	return page{
+		path:      "/admin" + name,
+		apiPath:   "/api/admin" + name,
+		templates: []string{"admin.html", template},
+		private:   true,
+	}
+}
+
+// adminView returns an admin page that only shows data.
+func adminView(name, template string, get *action) page {
+	p := adminPage(name, template)
+	p.get = get
+	return p
+}
+
+// adminForm returns an admin page with a form that makes a change.
+func adminForm(name, template string, post *action) page {
+	p := adminPage(name, template)
+	p.post = post
+	p.isForm = true
+	return p
+}
+
+// adminButton returns the target of a button on another admin page. It has nothing to show except an error.
+func adminButton(name string, post *action) page {
+	p := adminPage(name, errorTemplate)
+	p.post = post
+	return p
+}
+
+// operatorAction is like newAction, but the action runs only for an operator whose token has the scope.
+func operatorAction[T any](h *Handler, scope cloud.Scope, run func(request, cloud.Operator) (T, error), summary string, params ...param) *action {
+	authorizeAndRun := func(r request) (T, error) {
+		op, err := h.authorize(r, scope)
 		if err != nil {
-			return data, err
+			var none T
+			return none, err
 		}
 		return run(r, op)
-	}, summary+" (scope "+string(scope)+")", params...)
-}
-
-// done is the result of a change.
-type done struct {
-	Target string `json:"target" doc:"What was acted on."`
-	next   string
-}
-
-func (d done) redirect() string { return d.next }
-
-// back returns the admin page that a form was on, with its search, or else the usual one.
-func (h *Handler) back(r request, usual string) string {
-	if from, err := url.Parse(r.Request.Referer()); err == nil && strings.EqualFold(from.Path, h.prefix+usual) {
-		return strings.TrimSuffix(usual+"?"+from.RawQuery, "?")
 	}
-	return usual
+	return newAction(authorizeAndRun, summary+" (scope "+string(scope)+")", params...)
 }
 
-type change = func(request, cloud.Operator) (done, error)
+// done is the result of a change that an operator made.
+type done struct {
+	Target   string `json:"target" doc:"What was acted on."`
+	nextPath string // where a browser is sent afterwards
+}
 
-func (h *Handler) onSubscription(do func(context.Context, cloud.Operator, cloud.SubscriptionID) error) change {
+func (d done) redirect() string { return d.nextPath }
+
+// returnPath returns the path of an admin page. If the request came from that page, the result keeps the page's query,
+// so that the operator returns to the same search.
+func (h *Handler) returnPath(r request, path string) string {
+	referer, err := url.Parse(r.Request.Referer())
+	if err != nil || !strings.EqualFold(referer.Path, h.prefix+path) {
+		return path
+	}
+	return withRawQuery(path, referer.RawQuery)
+}
+
+// An adminChange makes a change on behalf of an operator.
+type adminChange = func(request, cloud.Operator) (done, error)
+
+// onSubscription returns a change that calls apply with the subscription in the id parameter.
+func (h *Handler) onSubscription(apply func(context.Context, cloud.Operator, cloud.SubscriptionID) error) adminChange {
 	return func(r request, op cloud.Operator) (done, error) {
 		id, err := cloud.ParseSubscriptionID(r.form.Get("id"))
 		if err != nil {
 			return done{}, cloud.Errorf(cloud.Invalid, "id %v", err)
 		}
-		return done{id.String(), h.back(r, "/admin/subscriptions")}, do(r.context(), op, id)
+		if err := apply(r.context(), op, id); err != nil {
+			return done{}, err
+		}
+		return done{Target: id.String(), nextPath: h.returnPath(r, "/admin/subscriptions")}, nil
 	}
 }
 
-func (h *Handler) onFeed(do func(context.Context, cloud.Operator, string) error) change {
+// onFeed returns a change that calls apply with the feed in the url parameter.
+func (h *Handler) onFeed(apply func(context.Context, cloud.Operator, string) error) adminChange {
 	return func(r request, op cloud.Operator) (done, error) {
 		feed := r.form.Get("url")
-		return done{feed, h.back(r, "/admin/feeds")}, do(r.context(), op, feed)
+		if err := apply(r.context(), op, feed); err != nil {
+			return done{}, err
+		}
+		return done{Target: feed, nextPath: h.returnPath(r, "/admin/feeds")}, nil
 	}
-}
-
-func (h *Handler) block(r request, op cloud.Operator) (done, error) {
-	target, err := h.core.Blocks.Block(r.context(), op, r.form.Get("target"), r.form.Get("note"))
-	return done{target, "/admin/blocks"}, err
-}
-
-func (h *Handler) unblock(r request, op cloud.Operator) (done, error) {
-	target, err := h.core.Blocks.Unblock(r.context(), op, r.form.Get("target"))
-	return done{target, "/admin/blocks"}, err
 }

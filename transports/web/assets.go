@@ -15,25 +15,38 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// assets are the files that every page loads.
+// assets describes the style sheet and the script that every page loads.
 type assets struct {
-	Version   string // changes with their content, so that browsers may keep them for good
-	Integrity string // of the script
-	policy    string
+	Version   string // changes whenever their content does, so that browsers may cache them indefinitely
+	Integrity string // the script's Subresource Integrity hash
+	policy    string // the Content-Security-Policy of every page
 }
 
 func readAssets() assets {
-	script, _ := files.ReadFile("static/console.js") // both are embedded
+	// Both files are embedded, so reading them cannot fail.
+	script, _ := files.ReadFile("static/console.js")
 	style, _ := files.ReadFile("static/console.css")
-	scriptSum, sum := sha256.Sum256(script), sha256.Sum256(append(style, script...))
-	a := assets{Version: hex.EncodeToString(sum[:6]), Integrity: "sha256-" + base64.StdEncoding.EncodeToString(scriptSum[:])}
-	// The script is allowed by its hash and not as 'self', because /copy serves strangers' bytes from this origin.
-	a.policy = "default-src 'none'; script-src '" + a.Integrity + "'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	return a
+	bothSum := sha256.Sum256(append(style, script...))
+	scriptSum := sha256.Sum256(script)
+	integrity := "sha256-" + base64.StdEncoding.EncodeToString(scriptSum[:])
+	return assets{
+		Version:   hex.EncodeToString(bothSum[:6]),
+		Integrity: integrity,
+		// The script is allowed by its hash and not as 'self', because /copy serves other people's content from this origin.
+		policy: "default-src 'none'; script-src '" + integrity + "'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+			"form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+	}
 }
 
-func (h *Handler) serveAsset(w http.ResponseWriter, call inbound.Call) error {
+// assetTypes maps a file's extension to its Content-Type.
+var assetTypes = map[string]string{
+	".css": "text/css; charset=utf-8",
+	".js":  "text/javascript; charset=utf-8",
+	".svg": "image/svg+xml",
+}
+
+// Asset serves a style sheet, a script or an icon.
+func (h *Handler) Asset(w http.ResponseWriter, call inbound.Call) error {
 	name := path.Base(call.Request.URL.Path)
 	body, err := files.ReadFile("static/" + name)
 	if err != nil {
@@ -42,7 +55,6 @@ func (h *Handler) serveAsset(w http.ResponseWriter, call inbound.Call) error {
 	if call.Request.URL.RawQuery == h.assets().Version {
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	}
-	types := map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
-	inbound.Reply(w, http.StatusOK, types[path.Ext(name)], string(body))
+	inbound.Reply(w, http.StatusOK, assetTypes[path.Ext(name)], string(body))
 	return nil
 }

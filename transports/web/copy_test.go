@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"compress/gzip"
 	"io"
 	"net/http"
@@ -12,44 +11,66 @@ import (
 	"rsscloud/cloud"
 )
 
-func aCopy() cloud.Copy {
-	return cloud.Copy{Body: []byte("<rss/>"), ContentType: "application/rss+xml", Tag: "v1", Changed: time.Date(2026, 3, 3, 10, 0, 0, 1e8, time.UTC)}
+func sampleCopy() cloud.Copy {
+	return cloud.Copy{
+		Body:        []byte("<rss/>"),
+		ContentType: "application/rss+xml",
+		Tag:         "v1",
+		Changed:     time.Date(2026, 3, 3, 10, 0, 0, 1e8, time.UTC),
+	}
 }
 
-func get(p packer, c cloud.Copy, age time.Duration, header http.Header) *httptest.ResponseRecorder {
-	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/copy", nil)
+// get requests a copy, with these headers, when age has passed since it changed.
+func get(s copyServer, c cloud.Copy, age time.Duration, header http.Header) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	r := httptest.NewRequest(http.MethodGet, "/copy", nil)
 	r.Header = header
-	p.serve(w, r, "http://a/", c, c.Changed.Add(age))
+	s.serve(w, r, "http://a/", c, c.Changed.Add(age))
 	return w
 }
 
 func TestConditionalGet(t *testing.T) {
 	const date = "Tue, 03 Mar 2026 10:00:00 GMT"
-	for name, c := range map[string]struct {
+	cases := map[string]struct {
 		header http.Header
 		age    time.Duration
 		want   int
 	}{
-		"no condition":     {nil, time.Hour, 200},
-		"same tag":         {http.Header{"If-None-Match": {`"v0", W/"v1"`}}, 0, 304},
-		"other tag":        {http.Header{"If-None-Match": {`"v11"`}, "If-Modified-Since": {date}}, time.Hour, 200},
-		"same date":        {http.Header{"If-Modified-Since": {date}}, time.Hour, 304},
-		"the same second":  {http.Header{"If-Modified-Since": {date}}, time.Millisecond, 200},
-		"a date not ours":  {http.Header{"If-Modified-Since": {"Tue, 03 Mar 2026 10:00:05 GMT"}}, time.Hour, 200},
-		"gzip is declined": {http.Header{"Accept-Encoding": {"gzip;q=0"}}, 0, 200},
-	} {
-		w := get(newPacker(), aCopy(), c.age, c.header)
-		if w.Code != c.want || (w.Body.String() == "<rss/>") != (c.want == 200) || w.Header().Get("ETag") != `W/"v1"` ||
-			w.Header().Get("Content-Security-Policy") != "sandbox" || w.Header().Get("X-Content-Type-Options") != "nosniff" {
-			t.Errorf("%s: got %d %v %q", name, w.Code, w.Header(), w.Body)
-		}
+		"no condition":     {age: time.Hour, want: 200},
+		"same tag":         {header: http.Header{"If-None-Match": {`"v0", W/"v1"`}}, want: 304},
+		"other tag":        {header: http.Header{"If-None-Match": {`"v11"`}, "If-Modified-Since": {date}}, age: time.Hour, want: 200},
+		"same date":        {header: http.Header{"If-Modified-Since": {date}}, age: time.Hour, want: 304},
+		"the same second":  {header: http.Header{"If-Modified-Since": {date}}, age: time.Millisecond, want: 200},
+		"a later date":     {header: http.Header{"If-Modified-Since": {"Tue, 03 Mar 2026 10:00:05 GMT"}}, age: time.Hour, want: 200},
+		"gzip is declined": {header: http.Header{"Accept-Encoding": {"gzip;q=0"}}, want: 200},
+	}
+	wantHeaders := map[string]string{"ETag": `W/"v1"`, "Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			w := get(newCopyServer(), sampleCopy(), tc.age, tc.header)
+			if w.Code != tc.want {
+				t.Errorf("got status %d, want %d", w.Code, tc.want)
+			}
+			hasFeed := w.Body.String() == "<rss/>"
+			wantFeed := tc.want == http.StatusOK
+			if hasFeed != wantFeed {
+				t.Errorf("got the body %q with status %d", w.Body, w.Code)
+			}
+			for header, want := range wantHeaders {
+				if got := w.Header().Get(header); got != want {
+					t.Errorf("%s is %q, want %q", header, got, want)
+				}
+			}
+		})
 	}
 }
 
 func TestEachVersionIsCompressedOnce(t *testing.T) {
-	p, c := newPacker(), aCopy()
-	unpacked := func() string {
-		reader, err := gzip.NewReader(bytes.NewReader(get(p, c, 0, http.Header{"Accept-Encoding": {"br, gzip"}}).Body.Bytes()))
+	s := newCopyServer()
+	c := sampleCopy()
+	getGzipped := func() string {
+		w := get(s, c, 0, http.Header{"Accept-Encoding": {"br, gzip"}})
+		reader, err := gzip.NewReader(w.Body)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -59,11 +80,12 @@ func TestEachVersionIsCompressedOnce(t *testing.T) {
 		}
 		return string(body)
 	}
-	first := unpacked()
+	first := getGzipped()
 	c.Body = []byte("<feed/>")
-	sameTag := unpacked()
+	sameTag := getGzipped()
 	c.Tag = "v2"
-	if newTag := unpacked(); first != "<rss/>" || sameTag != first || newTag != "<feed/>" {
+	newTag := getGzipped()
+	if first != "<rss/>" || sameTag != first || newTag != "<feed/>" {
 		t.Errorf("got %q, then %q under the same tag, then %q under a new one", first, sameTag, newTag)
 	}
 }

@@ -1,4 +1,7 @@
-// Package web serves what people and programs read: the console, its data as JSON, and the cloud's copy of a feed.
+// Package web serves the console as HTML and as JSON, the cloud's copies of feeds, and hosted feeds.
+//
+// Each console page is a page value whose actions return Go structs. Templates use the names of their fields and methods,
+// and the names of the types become the schema names in /api/openapi.json, so renaming such a type changes the API.
 package web
 
 import (
@@ -51,30 +54,32 @@ type Config struct {
 	Core      Core
 	Service   *rsscloud.Service // registers the callbacks that are typed into the form
 	PublicURL string            // without a final slash; it may have a path
-	CloudPort uint16            // in the <cloud> tag, if it is not the usual one
-	Transport http.RoundTripper // guarded; it makes the requests of a check
+	CloudPort uint16            // the port for the <cloud> tag, if it is not the usual one
+	Transport http.RoundTripper // makes the requests of a feed check, behind the address guard
 	Log       *slog.Logger
-	Callers   func() []cloud.Weight // the busiest lately
+	Callers   func() []cloud.Weight // returns the addresses that have made the most calls lately
 }
 
 // A Handler serves the console.
 type Handler struct {
-	config  Config
-	core    Core
-	prefix  string // the public URL's path, with which every link starts
-	packer  packer
-	checker func() checker
-	assets  func() assets
+	config Config
+	core   Core
+	prefix string // the public URL's path, with which every link starts
+	copies copyServer
+
+	// These two are built on first use.
+	diagnoses func() diagnosisLimiter
+	assets    func() assets
 }
 
 // NewHandler returns the console of a cloud.
 func NewHandler(config Config) *Handler {
 	h := &Handler{
-		config:  config,
-		core:    config.Core,
-		packer:  newPacker(),
-		checker: sync.OnceValue(newChecker),
-		assets:  sync.OnceValue(readAssets),
+		config:    config,
+		core:      config.Core,
+		copies:    newCopyServer(),
+		diagnoses: sync.OnceValue(newDiagnosisLimiter),
+		assets:    sync.OnceValue(readAssets),
 	}
 	if public, err := url.Parse(config.PublicURL); err == nil {
 		h.prefix = public.EscapedPath()
@@ -87,7 +92,7 @@ type Route struct {
 	Path      string
 	Get, Post inbound.Serve
 	Refuse    inbound.Refuse
-	Public    bool // it trusts no cookie or token
+	Public    bool // the route uses no cookie or token, so other origins may read it
 	// Unblockable routes serve blocked addresses too, so that no block can lock an operator out.
 	Unblockable bool
 }
@@ -103,15 +108,26 @@ func (h *Handler) pages() []page {
 
 func (h *Handler) publicPages() []page {
 	return []page{
-		h.homePage(), h.feedPage(), h.checkPage(), h.subscriptionPage(), h.pingPage(), h.registerPage(),
-		h.inboxPage(), h.inboxPingPage(), h.activityPage(), h.trackPage(), h.statsPage(), h.popularPage(), h.referenceStatsPage(),
+		h.homePage(),
+		h.feedPage(),
+		h.checkPage(),
+		h.subscriptionPage(),
+		h.pingPage(),
+		h.registerPage(),
+		h.inboxPage(),
+		h.inboxPingPage(),
+		h.activityPage(),
+		h.trackPage(),
+		h.statsPage(),
+		h.popularPage(),
+		h.referenceStatsPage(),
 	}
 }
 
 // Routes returns all the console's addresses.
 func (h *Handler) Routes() []Route {
 	routes := []Route{
-		{Path: "/static/*", Get: h.serveAsset, Refuse: inbound.RefuseText, Public: true, Unblockable: true},
+		{Path: "/static/*", Get: h.Asset, Refuse: inbound.RefuseText, Public: true, Unblockable: true},
 		{Path: "/healthz", Get: h.serveHealth, Refuse: inbound.RefuseText, Public: true},
 		{Path: "/api/openapi.json", Get: h.serveOpenAPI, Refuse: RefuseJSON, Public: true},
 		{Path: "/feeds.opml", Get: h.serveOPML, Refuse: inbound.RefuseText, Public: true},
@@ -122,12 +138,4 @@ func (h *Handler) Routes() []Route {
 		routes = append(routes, h.routesOf(p)...)
 	}
 	return routes
-}
-
-// feedQuery returns the feed that a call asks about.
-func feedQuery(form inbound.Form) (url string, err error) {
-	if url = form.Get("url"); url == "" {
-		err = cloud.Errorf(cloud.Invalid, "url is missing; give the feed's URL, percent-encoded")
-	}
-	return url, err
 }

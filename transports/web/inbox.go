@@ -10,8 +10,9 @@ import (
 	"rsscloud/transports/internal/inbound"
 )
 
-var inboxParam = param{"id", "The inbox's id.", required}
+var inboxParam = requiredParam("id", "The inbox's id.")
 
+// An inbox is a test subscription whose notifications the cloud keeps and shows, instead of sending them.
 type inbox struct {
 	ID       string    `json:"id" doc:"Whoever has it can read the inbox."`
 	URL      string    `json:"url"`
@@ -30,45 +31,68 @@ type message struct {
 	Body        string    `json:"body" doc:"Its first 1,500 bytes."`
 }
 
-// A postedInbox is an inbox that a POST has led to.
+// A postedInbox is an inbox returned by a POST. A browser is redirected to the inbox's own page.
 type postedInbox struct{ inbox }
 
 func (b postedInbox) redirect() string { return withQuery("/inbox", "id", b.ID) }
 
 func (h *Handler) inboxPage() page {
 	return page{
-		path: "/inbox", api: "/api/inbox", template: "inbox.html", form: true,
-		get: does(h.inbox, "What a test inbox has been sent", inboxParam),
-		post: does(h.openInbox, "Open a test inbox, subscribed to a feed for an hour", feedParam,
-			param{"protocol", "http-post (the default) or websub.", optional}),
+		path:      "/inbox",
+		apiPath:   "/api/inbox",
+		templates: []string{"inbox.html"},
+		isForm:    true,
+		get:       newAction(h.inbox, "What a test inbox has been sent", inboxParam),
+		post: newAction(h.openInbox, "Open a test inbox, subscribed to a feed for an hour",
+			feedParam,
+			optionalParam("protocol", "http-post (the default) or websub.")),
 	}
 }
 
 func (h *Handler) inboxPingPage() page {
-	return page{path: "/inbox/ping", template: "inbox.html", form: true, post: does(h.pingInbox, "Ping an inbox's feed", inboxParam)}
+	return page{
+		path:      "/inbox/ping",
+		templates: []string{"inbox.html"},
+		isForm:    true,
+		post:      newAction(h.pingInbox, "Ping an inbox's feed", inboxParam),
+	}
 }
 
 func (h *Handler) openInbox(r request) (postedInbox, error) {
-	protocol, ok := map[string]cloud.Protocol{"": cloud.REST, "http-post": cloud.REST, "websub": cloud.WebSub}[r.form.Get("protocol")]
-	if !ok {
+	var protocol cloud.Protocol
+	switch r.form.Get("protocol") {
+	case "", "http-post":
+		protocol = cloud.REST
+	case "websub":
+		protocol = cloud.WebSub
+	default:
 		return postedInbox{}, cloud.Errorf(cloud.Invalid, "protocol must be http-post or websub")
 	}
 	box, err := h.core.Inboxes.Open(r.context(), r.Caller, r.form.Get("url"), protocol)
-	if err != nil && cloud.AsError(err).Code == cloud.Unreadable {
-		err = cloud.Errorf(cloud.Unreadable, "the feed could not be read: %v", err)
+	if isUnreadable(err) {
+		return postedInbox{}, cloud.Errorf(cloud.Unreadable, "the feed could not be read: %v", err)
 	}
-	return postedInbox{newInbox(box)}, err
+	if err != nil {
+		return postedInbox{}, err
+	}
+	return postedInbox{inbox: newInbox(box)}, nil
 }
 
 func (h *Handler) pingInbox(r request) (postedInbox, error) {
 	box, err := h.core.Inboxes.Get(r.context(), r.form.Get("id"))
-	if err == nil {
-		err = h.core.Checker.Ping(r.context(), r.Caller, box.Topic)
+	if err != nil {
+		return postedInbox{}, err
 	}
-	if err != nil && cloud.AsError(err).Code == cloud.Unreadable {
-		err = nil // the inbox shows it, as its feed's last ping
+	err = h.core.Checker.Ping(r.context(), r.Caller, box.Topic)
+	// An unreadable feed is not an error here, because the inbox's page shows it as the result of the last ping.
+	if err != nil && !isUnreadable(err) {
+		return postedInbox{}, err
 	}
-	return postedInbox{newInbox(box)}, err
+	return postedInbox{inbox: newInbox(box)}, nil
+}
+
+func isUnreadable(err error) bool {
+	return err != nil && cloud.AsError(err).Code == cloud.Unreadable
 }
 
 func (h *Handler) inbox(r request) (inbox, error) {
@@ -77,7 +101,8 @@ func (h *Handler) inbox(r request) (inbox, error) {
 		return inbox{}, err
 	}
 	shown := newInbox(box)
-	shown.LastPing = h.lastPing(r, box.Topic, box.Expires.Add(-inboxes.Life).Truncate(time.Millisecond))
+	opened := box.Expires.Add(-inboxes.Life)
+	shown.LastPing = h.lastPing(r, box.Topic, opened)
 	return shown, nil
 }
 
@@ -85,9 +110,18 @@ func newInbox(box cloud.Inbox) inbox {
 	shown := inbox{ID: box.ID, URL: box.Topic, Protocol: box.Protocol.String(), Expires: box.Expires.UTC(), Messages: []message{}}
 	for _, m := range box.Messages {
 		if !box.Protocol.Fat() {
-			m.ContentType, m.Excerpt = inbound.FormType, url.Values{"url": {box.Topic}}.Encode()
+			// An rssCloud notification carries no content, so the page shows the form that a callback would receive.
+			m.ContentType = inbound.FormType
+			m.Excerpt = url.Values{"url": {box.Topic}}.Encode()
 		}
-		shown.Messages = append(shown.Messages, message{m.At.UTC(), m.Version, inMillis(m.Delay), m.ContentType, cmp.Or(m.Size, len(m.Excerpt)), m.Excerpt})
+		shown.Messages = append(shown.Messages, message{
+			Time:        m.At.UTC(),
+			Version:     m.Version,
+			Millis:      toMillis(m.Delay),
+			ContentType: m.ContentType,
+			Size:        cmp.Or(m.Size, len(m.Excerpt)),
+			Body:        m.Excerpt,
+		})
 	}
 	return shown
 }

@@ -45,80 +45,113 @@ type (
 		Responses  map[string]*apiBody   `json:"responses"`
 	}
 	apiParameter struct {
-		Name     string  `json:"name"`
-		In       string  `json:"in"`
-		About    string  `json:"description"`
-		Required bool    `json:"required,omitempty"`
-		Schema   *schema `json:"schema"`
+		Name        string  `json:"name"`
+		In          string  `json:"in"`
+		Description string  `json:"description"`
+		Required    bool    `json:"required,omitempty"`
+		Schema      *schema `json:"schema"`
 	}
 	apiBody struct {
-		About   string              `json:"description,omitempty"`
-		Content map[string]apiMedia `json:"content"`
+		Description string              `json:"description,omitempty"`
+		Content     map[string]apiMedia `json:"content"`
 	}
 	apiMedia struct {
 		Schema *schema `json:"schema"`
 	}
 	schema struct {
-		Ref        string             `json:"$ref,omitempty"`
-		Type       string             `json:"type,omitempty"`
-		Format     string             `json:"format,omitempty"`
-		About      string             `json:"description,omitempty"`
-		Items      *schema            `json:"items,omitempty"`
-		Properties map[string]*schema `json:"properties,omitempty"`
-		Values     *schema            `json:"additionalProperties,omitempty"`
-		Required   []string           `json:"required,omitempty"`
+		Ref         string             `json:"$ref,omitempty"`
+		Type        string             `json:"type,omitempty"`
+		Format      string             `json:"format,omitempty"`
+		Description string             `json:"description,omitempty"`
+		Items       *schema            `json:"items,omitempty"`
+		Properties  map[string]*schema `json:"properties,omitempty"`
+		Values      *schema            `json:"additionalProperties,omitempty"`
+		Required    []string           `json:"required,omitempty"`
 	}
 )
 
-// A refusal is what RefuseJSON writes.
+// A refusal describes the body that RefuseJSON writes.
 type refusal struct {
 	Error string `json:"error" doc:"Why the call was refused."`
 }
 
-// serveOpenAPI describes the API from the very pages and types that serve it.
+// serveOpenAPI serves a description of the API. It is built from the pages and types that serve the API, so the two
+// cannot disagree.
 func (h *Handler) serveOpenAPI(w http.ResponseWriter, _ inbound.Call) error {
-	api := &openAPI{Version: "3.1.0", Servers: []apiServer{{h.config.PublicURL}}, Paths: map[string]apiPath{}}
-	api.Info.Title, api.Info.Version = "rsscloud console", "1"
+	api := &openAPI{Version: "3.1.0", Servers: []apiServer{{URL: h.config.PublicURL}}, Paths: map[string]apiPath{}}
+	api.Info.Title = "rsscloud console"
+	api.Info.Version = "1"
 	api.Components.Schemas = map[string]*schema{}
-	api.Components.Security = map[string]apiScheme{"token": {"http", "bearer"}}
+	api.Components.Security = map[string]apiScheme{"token": {Type: "http", Scheme: "bearer"}}
 	for _, p := range h.pages() {
-		if p.api != "" {
-			api.Paths[p.api] = apiPath{api.operation(http.MethodGet, p, p.get), api.operation(http.MethodPost, p, p.post)}
+		if p.apiPath == "" {
+			continue
+		}
+		api.Paths[p.apiPath] = apiPath{
+			Get:  api.operation(http.MethodGet, p, p.get),
+			Post: api.operation(http.MethodPost, p, p.post),
 		}
 	}
 	return replyJSON(w, api)
 }
 
+// operation describes one action of a page. It returns nil if the action is nil.
 func (api *openAPI) operation(method string, p page, a *action) *operation {
 	if a == nil {
 		return nil
 	}
-	op := &operation{ID: strings.ToLower(method), Summary: a.summary, Responses: map[string]*apiBody{
-		"200":     {"Success.", map[string]apiMedia{inbound.JSON: {api.schema(a.result)}}},
-		"default": {"A refusal.", map[string]apiMedia{inbound.JSON: {api.schema(reflect.TypeFor[refusal]())}}},
-	}}
-	for _, word := range strings.FieldsFunc(strings.TrimPrefix(p.api, "/api"), func(r rune) bool { return r == '/' || r == '.' }) {
-		op.ID += capital(word)
+	op := &operation{
+		ID:      operationID(method, p.apiPath),
+		Summary: a.summary,
+		Responses: map[string]*apiBody{
+			"200":     api.response("Success.", a.resultType),
+			"default": api.response("A refusal.", reflect.TypeFor[refusal]()),
+		},
 	}
 	if p.private {
 		op.Security = []map[string][]string{{"token": {}}}
 	}
-	form := &schema{Type: "object", Properties: map[string]*schema{}}
-	for _, param := range a.params {
-		op.Parameters = append(op.Parameters, apiParameter{param.name, "query", param.about, param.required, &schema{Type: "string"}})
-		form.Properties[param.name] = &schema{Type: "string", About: param.about}
-		if param.required {
-			form.Required = append(form.Required, param.name)
-		}
-	}
 	if method == http.MethodPost {
-		op.Parameters, op.Body = nil, &apiBody{Content: map[string]apiMedia{inbound.FormType: {form}}}
+		op.Body = formBody(a.params)
+	} else {
+		op.Parameters = convertAll(a.params, queryParameter)
 	}
 	return op
 }
 
+// operationID returns a name such as getAdminFeeds, for a GET of /api/admin/feeds.
+func operationID(method, path string) string {
+	isSeparator := func(r rune) bool { return r == '/' || r == '.' }
+	id := strings.ToLower(method)
+	for _, word := range strings.FieldsFunc(strings.TrimPrefix(path, "/api"), isSeparator) {
+		id += capitalize(word)
+	}
+	return id
+}
+
+func queryParameter(p param) apiParameter {
+	return apiParameter{Name: p.name, In: "query", Description: p.description, Required: p.required, Schema: &schema{Type: "string"}}
+}
+
+func formBody(params []param) *apiBody {
+	form := &schema{Type: "object", Properties: map[string]*schema{}}
+	for _, p := range params {
+		form.Properties[p.name] = &schema{Type: "string", Description: p.description}
+		if p.required {
+			form.Required = append(form.Required, p.name)
+		}
+	}
+	return &apiBody{Content: map[string]apiMedia{inbound.FormType: {Schema: form}}}
+}
+
+func (api *openAPI) response(description string, t reflect.Type) *apiBody {
+	return &apiBody{Description: description, Content: map[string]apiMedia{inbound.JSON: {Schema: api.schema(t)}}}
+}
+
+// schema describes the JSON of a Go type. A struct is added to the components under its Go name, and referred to.
 func (api *openAPI) schema(t reflect.Type) *schema {
-	switch kind := t.Kind(); {
+	kind := t.Kind()
+	switch {
 	case kind == reflect.Pointer:
 		return api.schema(t.Elem())
 	case t == reflect.TypeFor[time.Time]():
@@ -136,7 +169,7 @@ func (api *openAPI) schema(t reflect.Type) *schema {
 	case kind != reflect.Struct:
 		return &schema{Type: "integer"}
 	}
-	name := capital(t.Name())
+	name := capitalize(t.Name())
 	if api.Components.Schemas[name] == nil {
 		object := &schema{Type: "object", Properties: map[string]*schema{}}
 		api.Components.Schemas[name] = object
@@ -145,6 +178,7 @@ func (api *openAPI) schema(t reflect.Type) *schema {
 	return &schema{Ref: "#/components/schemas/" + name}
 }
 
+// addFields adds a property to object for each field of a struct that appears in its JSON.
 func (api *openAPI) addFields(object *schema, t reflect.Type) {
 	for _, field := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -155,7 +189,8 @@ func (api *openAPI) addFields(object *schema, t reflect.Type) {
 		if strings.Contains(options, "string") {
 			property = &schema{Type: "string"}
 		}
-		property.About, object.Properties[name] = field.Tag.Get("doc"), property
+		property.Description = field.Tag.Get("doc")
+		object.Properties[name] = property
 		if !strings.Contains(options, "omit") {
 			object.Required = append(object.Required, name)
 		}

@@ -1,10 +1,8 @@
 package web
 
 import (
-	"cmp"
-	"net/http"
+	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"rsscloud/cloud"
@@ -12,7 +10,7 @@ import (
 	"rsscloud/transports/internal/inbound"
 )
 
-const defaultPopular = "100"
+const defaultPopular = 100
 
 type popularFeeds struct {
 	Time  time.Time    `json:"time" doc:"When the subscribers were counted."`
@@ -20,38 +18,36 @@ type popularFeeds struct {
 }
 
 func (h *Handler) popularPage() page {
-	return page{api: "/api/popular", get: does(h.popular, "The listed feeds with the most subscribers",
-		param{"limit", "How many, from 1 to 5000; 100 by default.", optional})}
+	return page{
+		apiPath: "/api/popular",
+		get: newAction(h.popular, "The listed feeds with the most subscribers",
+			optionalParam("limit", "How many, from 1 to 5000; 100 by default.")),
+	}
 }
 
 func (h *Handler) popular(r request) (popularFeeds, error) {
-	s, err := h.mostSubscribed(r.Call, r.form)
-	p := popularFeeds{Time: s.At.UTC(), Feeds: []rankedFeed{}}
-	for _, f := range s.Ranked {
-		p.Feeds = append(p.Feeds, rankedFeed{f.URL, f.Title, f.Subscribers, f.Changed.UTC()})
-	}
-	return p, err
-}
-
-func (h *Handler) servePopularOPML(w http.ResponseWriter, call inbound.Call) error {
-	form, err := call.Form()
+	public, err := h.requestedPopular(r.context(), r.form)
 	if err != nil {
-		return err
+		return popularFeeds{}, err
 	}
-	s, err := h.mostSubscribed(call, form)
-	if err == nil {
-		replyOPML(w, "Popular feeds at "+h.config.PublicURL, s)
-	}
-	return err
+	return popularFeeds{Time: public.At.UTC(), Feeds: convertAll(public.Ranked, newRankedFeed)}, nil
 }
 
-// mostSubscribed returns a survey that ranks only feeds with subscribers, as many as the form asks for.
-func (h *Handler) mostSubscribed(call inbound.Call, form inbound.Form) (console.PublicStats, error) {
-	limit, err := strconv.Atoi(cmp.Or(form.Get("limit"), defaultPopular))
-	if err != nil || limit < 1 || limit > console.MaxRanked {
-		return console.PublicStats{}, cloud.Errorf(cloud.Invalid, "limit must be a number from 1 to %d", console.MaxRanked)
+// requestedPopular is mostSubscribed for as many feeds as the limit parameter asks for.
+func (h *Handler) requestedPopular(ctx context.Context, form inbound.Form) (console.PublicStats, error) {
+	limit, err := readLimit(form, defaultPopular, console.MaxRanked)
+	if err != nil {
+		return console.PublicStats{}, err
 	}
-	s, err := h.core.PublicStats.Stats(call.Request.Context(), limit, true)
-	s.Ranked = slices.DeleteFunc(s.Ranked, func(f cloud.FeedSummary) bool { return f.Subscribers == 0 })
-	return s, err
+	return h.mostSubscribed(ctx, limit)
+}
+
+// mostSubscribed returns the public stats with up to limit ranked feeds, leaving out those that have no subscribers.
+func (h *Handler) mostSubscribed(ctx context.Context, limit int) (console.PublicStats, error) {
+	public, err := h.core.PublicStats.Stats(ctx, limit, true)
+	if err != nil {
+		return console.PublicStats{}, err
+	}
+	public.Ranked = slices.DeleteFunc(public.Ranked, func(f cloud.FeedSummary) bool { return f.Subscribers == 0 })
+	return public, nil
 }

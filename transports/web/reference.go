@@ -1,22 +1,19 @@
 package web
 
 import (
-	"cmp"
-	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"rsscloud/cloud"
 	"rsscloud/cloud/console"
-	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/internal/xmltree"
 )
 
-// This file has the routes that keep the shapes of the reference server, rsscloud-server.
+// These are the lengths of the two lists of feeds in referenceStats.
+const (
+	referenceTop  = 10
+	referenceMore = 90
+)
 
-const referenceTop, referenceMore = 10, 90
-
+// referenceStats is the public stats in the JSON format of the reference server, rsscloud-server.
 type referenceStats struct {
 	Generated     time.Time       `json:"generatedAt"`
 	Changed       int             `json:"feedsChangedLastWindow"`
@@ -37,59 +34,40 @@ type referenceFeed struct {
 }
 
 func (h *Handler) referenceStatsPage() page {
-	return page{api: "/stats.json", get: does(h.referenceStats, "The survey, in the reference server's shape")}
+	return page{
+		apiPath: "/stats.json",
+		get:     newAction(h.referenceStats, "The survey, in the reference server's shape"),
+	}
 }
 
 func (h *Handler) referenceStats(r request) (referenceStats, error) {
-	c, err := h.core.PublicStats.Stats(r.context(), referenceTop+referenceMore, true)
-	s := referenceStats{
-		Generated: c.At.UTC(), Changed: c.Changed, WindowDays: int(console.ChangeWindow / (24 * time.Hour)), Subscribed: c.Subscribed, Hosts: c.Hosts,
-		Protocols: map[string]int{},
-	}
-	for p := range protocolNames {
-		s.Protocols[p] = 0
-	}
-	for p, n := range c.Live {
-		s.Protocols[p.String()], s.Subscriptions = n, s.Subscriptions+n
-	}
-	feeds := []referenceFeed{}
-	for _, f := range c.Ranked {
-		if f.Subscribers > 0 {
-			feeds = append(feeds, referenceFeed{f.URL, f.Subscribers, f.Changed.UTC(), f.Title})
-		}
-	}
-	top := min(referenceTop, len(feeds))
-	s.Top, s.More = feeds[:top], feeds[top:]
-	return s, err
-}
-
-// serveOPML lists the listed feeds, sorted by their text.
-func (h *Handler) serveOPML(w http.ResponseWriter, call inbound.Call) error {
-	c, err := h.core.PublicStats.Stats(call.Request.Context(), console.MaxRanked, true)
+	public, err := h.mostSubscribed(r.context(), referenceTop+referenceMore)
 	if err != nil {
-		return err
+		return referenceStats{}, err
 	}
-	order := make(map[int64]string, len(c.Ranked))
-	for _, f := range c.Ranked {
-		order[f.ID] = strings.ToLower(cmp.Or(f.Title, f.URL))
+	feeds := convertAll(public.Ranked, newReferenceFeed)
+	top := min(referenceTop, len(feeds))
+	result := referenceStats{
+		Generated:  public.At.UTC(),
+		Changed:    public.Changed,
+		WindowDays: int(console.ChangeWindow / (24 * time.Hour)),
+		Subscribed: public.Subscribed,
+		Hosts:      public.Hosts,
+		Protocols:  map[string]int{},
+		Top:        feeds[:top],
+		More:       feeds[top:],
 	}
-	slices.SortFunc(c.Ranked, func(a, b cloud.FeedSummary) int { return strings.Compare(order[a.ID], order[b.ID]) })
-	replyOPML(w, "Feeds at "+h.config.PublicURL, c)
-	return nil
+	// Every protocol is listed, even one that has no subscriptions.
+	for name := range protocolNames {
+		result.Protocols[name] = 0
+	}
+	for protocol, n := range public.Live {
+		result.Protocols[protocol.String()] = n
+		result.Subscriptions += n
+	}
+	return result, nil
 }
 
-// replyOPML sends a survey's ranked feeds as a subscription list.
-func replyOPML(w http.ResponseWriter, title string, s console.PublicStats) {
-	var out strings.Builder
-	out.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n" + `<opml version="2.0"><head><title>` + xmltree.Escape(title) +
-		"</title><dateCreated>" + s.At.UTC().Format(http.TimeFormat) + "</dateCreated></head><body>\n")
-	for _, f := range s.Ranked {
-		out.WriteString(`<outline type="rss" text="` + xmltree.Escape(cmp.Or(f.Title, f.URL)) + `" xmlUrl="` + xmltree.Escape(f.URL))
-		if f.Title != "" {
-			out.WriteString(`" title="` + xmltree.Escape(f.Title))
-		}
-		out.WriteString("\"/>\n")
-	}
-	out.WriteString("</body></opml>\n")
-	inbound.Reply(w, http.StatusOK, "text/x-opml; charset=utf-8", out.String())
+func newReferenceFeed(f cloud.FeedSummary) referenceFeed {
+	return referenceFeed{URL: f.URL, Subscribers: f.Subscribers, Changed: f.Changed.UTC(), Title: f.Title}
 }

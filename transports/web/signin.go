@@ -15,26 +15,70 @@ const (
 	signInCookie = "rsscloud_sign_in"
 )
 
-// operator returns who is calling, by a bearer token or else by the cookie of a sign-in, if its scope is enough.
-func (h *Handler) operator(r request, needed cloud.Scope) (op cloud.Operator, err error) {
-	found := false
-	if secret, ok := inbound.Bearer(r.Request); ok {
-		op.Token, found, err = h.core.Tokens.Find(r.context(), secret)
-	} else if cookie, missing := r.Request.Cookie(signInCookie); missing == nil {
-		if err = h.sameOrigin(r); err == nil {
-			op.Token, found, err = h.core.Tokens.SignedIn(r.context(), cookie.Value)
-		}
+func (h *Handler) signInPage() page {
+	return page{
+		path:      signInPath,
+		templates: []string{"admin_signin.html"},
+		private:   true,
+		isForm:    true,
+		post:      newAction(h.signIn, "", param{name: "token"}),
 	}
-	op.Addr = r.Caller.Addr
-	if err != nil {
-		return op, err
-	}
-	return op, allow(r, op.Token, found, needed)
 }
 
-func allow(r request, t cloud.Token, found bool, needed cloud.Scope) error {
+func (h *Handler) signOutPage() page {
+	return page{
+		path:      "/admin/signout",
+		templates: []string{errorTemplate},
+		private:   true,
+		post:      newAction(h.signOut, ""),
+	}
+}
+
+// authorize returns the operator who made a request, or an error unless their token has the needed scope.
+func (h *Handler) authorize(r request, needed cloud.Scope) (cloud.Operator, error) {
+	token, found, err := h.findToken(r)
+	if err != nil {
+		return cloud.Operator{}, err
+	}
+	if err := checkToken(r, token, found, needed); err != nil {
+		return cloud.Operator{}, err
+	}
+	return cloud.Operator{Token: token, Addr: r.Caller.Addr}, nil
+}
+
+// findToken looks up the request's bearer token or, if it has none, the token behind its sign-in cookie.
+func (h *Handler) findToken(r request) (token cloud.Token, found bool, err error) {
+	if secret, ok := inbound.Bearer(r.Request); ok {
+		return h.core.Tokens.Find(r.context(), secret)
+	}
+	key, ok := signInKey(r)
+	if !ok {
+		return cloud.Token{}, false, nil
+	}
+	if err := h.checkSameOrigin(r); err != nil {
+		return cloud.Token{}, false, err
+	}
+	return h.core.Tokens.SignedIn(r.context(), key)
+}
+
+// signInKey returns the value of the request's sign-in cookie, if it has one.
+func signInKey(r request) (key string, ok bool) {
+	cookie, err := r.Request.Cookie(signInCookie)
+	if err != nil {
+		return "", false
+	}
+	return cookie.Value, true
+}
+
+// askForToken sets the header that must accompany a 401 response (RFC 6750 section 3).
+func askForToken(header http.Header) {
+	header.Set("WWW-Authenticate", `Bearer realm="rsscloud"`)
+}
+
+// checkToken returns an error unless a token was found and has the needed scope.
+func checkToken(r request, t cloud.Token, found bool, needed cloud.Scope) error {
 	if !found {
-		r.header.Set("WWW-Authenticate", `Bearer realm="rsscloud"`) // RFC 6750 section 3
+		askForToken(r.replyHeader)
 		return inbound.Errorf(http.StatusUnauthorized, "the token is missing, wrong or revoked, or the sign-in has ended; `rsscloud token add` makes a token")
 	}
 	if !t.Scope.Allows(needed) {
@@ -43,12 +87,13 @@ func allow(r request, t cloud.Token, found bool, needed cloud.Scope) error {
 	return nil
 }
 
-// sameOrigin refuses a POST that another origin's page made the browser send. SameSite alone would let in a
-// neighbouring subdomain or port.
-func (h *Handler) sameOrigin(r request) error {
+// checkSameOrigin refuses a POST that another origin's page made the browser send. The cookie's SameSite attribute is
+// not enough, because it admits other subdomains and ports of the same site.
+func (h *Handler) checkSameOrigin(r request) error {
 	protection := http.NewCrossOriginProtection()
-	// A proxy may rewrite Host, which is all that Origin can be compared with over plain HTTP.
-	_ = protection.AddTrustedOrigin(cloud.Origin(h.config.PublicURL)) // if it is none, it is not trusted
+	// Over plain HTTP, Origin can only be compared with Host, and a proxy may have rewritten Host. So the public URL is
+	// trusted too. If that is not a valid origin, nothing more is trusted.
+	_ = protection.AddTrustedOrigin(cloud.Origin(h.config.PublicURL))
 	if protection.Check(r.Request) != nil {
 		return cloud.Errorf(cloud.Forbidden, "the form was sent from another site's page, or from an address that is not the cloud's --public-url")
 	}
@@ -56,41 +101,52 @@ func (h *Handler) sameOrigin(r request) error {
 }
 
 func (h *Handler) signIn(r request) (done, error) {
-	if err := h.sameOrigin(r); err != nil {
+	if err := h.checkSameOrigin(r); err != nil {
 		return done{}, err
 	}
 	secret := r.form.Get("token")
 	token, found, err := h.core.Tokens.Find(r.context(), secret)
-	if err == nil {
-		err = allow(r, token, found, cloud.ScopeRead)
-	}
 	if err != nil {
 		return done{}, err
 	}
-	key, err := h.core.Tokens.SignIn(r.context(), cloud.Operator{Token: token, Addr: r.Caller.Addr}, secret)
-	if err == nil {
-		h.setSignIn(r, key, admin.SignInLife)
+	if err := checkToken(r, token, found, cloud.ScopeRead); err != nil {
+		return done{}, err
 	}
-	return done{next: "/admin"}, err
+	key, err := h.core.Tokens.SignIn(r.context(), cloud.Operator{Token: token, Addr: r.Caller.Addr}, secret)
+	if err != nil {
+		return done{}, err
+	}
+	h.setSignInCookie(r, key, admin.SignInLife)
+	return done{nextPath: "/admin"}, nil
 }
 
 func (h *Handler) signOut(r request) (done, error) {
-	err := h.sameOrigin(r)
-	if _, refusal := h.operator(r, cloud.ScopeRead); refusal == nil { // a stranger's cookie is worth no commit
-		if cookie, missing := r.Request.Cookie(signInCookie); missing == nil {
-			err = h.core.Tokens.SignOut(r.context(), cookie.Value)
+	_, refusal := h.authorize(r, cloud.ScopeRead)
+	key, hasCookie := signInKey(r)
+	if refusal == nil && hasCookie {
+		if err := h.core.Tokens.SignOut(r.context(), key); err != nil {
+			return done{}, err
+		}
+	} else {
+		// There is no valid sign-in to end, so the cookie is only cleared. An anonymous caller must not cause a commit.
+		if err := h.checkSameOrigin(r); err != nil {
+			return done{}, err
 		}
 	}
-	if err == nil {
-		h.setSignIn(r, "", -time.Second)
-	}
-	return done{next: signInPath}, err
+	h.setSignInCookie(r, "", -time.Second)
+	return done{nextPath: signInPath}, nil
 }
 
-func (h *Handler) setSignIn(r request, key string, life time.Duration) {
+// setSignInCookie sets the cookie in the reply. A negative lifetime deletes it.
+func (h *Handler) setSignInCookie(r request, key string, lifetime time.Duration) {
 	cookie := http.Cookie{
-		Name: signInCookie, Value: key, Path: h.prefix + "/", MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: r.Request.TLS != nil || strings.HasPrefix(h.config.PublicURL, "https:"),
+		Name:     signInCookie,
+		Value:    key,
+		Path:     h.prefix + "/",
+		MaxAge:   int(lifetime.Seconds()),
+		HttpOnly: true,
+		SameSite: http.SameSiteStrictMode,
+		Secure:   r.Request.TLS != nil || strings.HasPrefix(h.config.PublicURL, "https:"),
 	}
-	r.header.Add("Set-Cookie", cookie.String())
+	r.replyHeader.Add("Set-Cookie", cookie.String())
 }

@@ -5,21 +5,25 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/console"
 	"rsscloud/cloud/stats"
 )
 
 const topFeeds = 20
 
-// spans are the stretches of time that the statistics can cover.
-var spans = map[string]struct {
-	step         time.Duration
-	steps        int
-	each, layout string
-}{
-	"hour":  {time.Minute, 60, "minute", "15:04"},
-	"day":   {time.Hour, 24, "hour", "Mon 15:04"},
-	"week":  {6 * time.Hour, 28, "six hours", "Mon 15:04"},
-	"month": {24 * time.Hour, 30, "day", "2 Jan"},
+// A span is a length of time that the statistics can cover, divided into equal periods.
+type span struct {
+	periodLength time.Duration
+	periods      int
+	periodName   string // follows "each" in a chart's note
+	timeLayout   string // formats the start of a period
+}
+
+var spans = map[string]span{
+	"hour":  {periodLength: time.Minute, periods: 60, periodName: "minute", timeLayout: "15:04"},
+	"day":   {periodLength: time.Hour, periods: 24, periodName: "hour", timeLayout: "Mon 15:04"},
+	"week":  {periodLength: 6 * time.Hour, periods: 28, periodName: "six hours", timeLayout: "Mon 15:04"},
+	"month": {periodLength: 24 * time.Hour, periods: 30, periodName: "day", timeLayout: "2 Jan"},
 }
 
 type statistics struct {
@@ -40,6 +44,7 @@ type period struct {
 	Slow      float64   `json:"p99Ms,omitzero" doc:"Likewise, for 99 in 100."`
 }
 
+// A survey is console.PublicStats as the API shows it.
 type survey struct {
 	Time          time.Time       `json:"time"`
 	Feeds         int             `json:"feeds"`
@@ -58,25 +63,44 @@ type rankedFeed struct {
 
 func (h *Handler) statsPage() page {
 	return page{
-		path: "/stats", api: "/api/stats", template: "stats.html",
-		get: does(h.statistics, "Counts over time, and the top listed feeds", param{"span", "hour (the default), day, week or month.", optional}),
+		path:      "/stats",
+		apiPath:   "/api/stats",
+		templates: []string{"stats.html"},
+		get: newAction(h.statistics, "Counts over time, and the top listed feeds",
+			optionalParam("span", "hour (the default), day, week or month.")),
 	}
 }
 
 func (h *Handler) statistics(r request) (statistics, error) {
-	s := statistics{Span: cmp.Or(r.form.Get("span"), "hour")}
-	span, ok := spans[s.Span]
+	spanName := cmp.Or(r.form.Get("span"), "hour")
+	chosen, ok := spans[spanName]
 	if !ok {
-		return s, cloud.Errorf(cloud.Invalid, "span must be hour, day, week or month")
+		return statistics{}, cloud.Errorf(cloud.Invalid, "span must be hour, day, week or month")
 	}
-	series, err := h.core.Series.Periods(r.context(), span.step, span.steps)
+	periods, err := h.core.Series.Periods(r.context(), chosen.periodLength, chosen.periods)
 	if err != nil {
-		return s, err
+		return statistics{}, err
 	}
-	total := stats.Period{Start: series[0].Start, Failures: map[cloud.Cause]int64{}}
-	for _, p := range series {
-		s.Periods = append(s.Periods, newPeriod(p))
-		total.Pings, total.Changes, total.Delivered = total.Pings+p.Pings, total.Changes+p.Changes, total.Delivered+p.Delivered
+	public, err := h.core.PublicStats.Stats(r.context(), topFeeds, false)
+	if err != nil {
+		return statistics{}, err
+	}
+	total := sumPeriods(periods)
+	return statistics{
+		Span:     spanName,
+		Total:    newPeriod(total),
+		Periods:  convertAll(periods, newPeriod),
+		Failures: rankFailures(total.Failures),
+		Survey:   newSurvey(public),
+	}, nil
+}
+
+func sumPeriods(periods []stats.Period) stats.Period {
+	total := stats.Period{Start: periods[0].Start, Failures: map[cloud.Cause]int64{}}
+	for _, p := range periods {
+		total.Pings += p.Pings
+		total.Changes += p.Changes
+		total.Delivered += p.Delivered
 		for cause, n := range p.Failures {
 			total.Failures[cause] += n
 		}
@@ -84,22 +108,37 @@ func (h *Handler) statistics(r request) (statistics, error) {
 			total.Latency.Counts[i] += n
 		}
 	}
-	s.Total, s.Failures = newPeriod(total), rankFailures(total.Failures)
-	c, err := h.core.PublicStats.Stats(r.context(), topFeeds, false)
-	if !c.At.IsZero() {
-		s.Survey = &survey{Time: c.At.UTC(), Feeds: c.Feeds, Hosts: c.Hosts, Top: []rankedFeed{}}
-		s.Survey.Protocols, s.Survey.Subscriptions = countProtocols(c.Live)
-		for _, f := range c.Ranked {
-			s.Survey.Top = append(s.Survey.Top, rankedFeed{f.URL, f.Title, f.Subscribers, f.Changed.UTC()})
-		}
+	return total
+}
+
+// newSurvey returns nil until the public stats have been counted for the first time.
+func newSurvey(public console.PublicStats) *survey {
+	if public.At.IsZero() {
+		return nil
 	}
-	return s, err
+	protocols, subscriptions := countProtocols(public.Live)
+	return &survey{
+		Time:          public.At.UTC(),
+		Feeds:         public.Feeds,
+		Subscriptions: subscriptions,
+		Hosts:         public.Hosts,
+		Protocols:     protocols,
+		Top:           convertAll(public.Ranked, newRankedFeed),
+	}
+}
+
+func newRankedFeed(f cloud.FeedSummary) rankedFeed {
+	return rankedFeed{URL: f.URL, Title: f.Title, Subscribers: f.Subscribers, Changed: f.Changed.UTC()}
 }
 
 func newPeriod(from stats.Period) period {
 	p := period{
-		Start: from.Start.UTC(), Pings: from.Pings, Changes: from.Changes, Delivered: from.Delivered,
-		Median: inMillis(from.Latency.Quantile(0.5)), Slow: inMillis(from.Latency.Quantile(0.99)),
+		Start:     from.Start.UTC(),
+		Pings:     from.Pings,
+		Changes:   from.Changes,
+		Delivered: from.Delivered,
+		Median:    toMillis(from.Latency.Quantile(0.5)),
+		Slow:      toMillis(from.Latency.Quantile(0.99)),
 	}
 	for _, n := range from.Failures {
 		p.Failed += n
@@ -107,5 +146,5 @@ func newPeriod(from stats.Period) period {
 	return p
 }
 
-// Spans are the choices of span, in order.
+// Spans returns the names of the spans, shortest first.
 func (statistics) Spans() []string { return []string{"hour", "day", "week", "month"} }

@@ -1,21 +1,16 @@
 package web
 
 import (
-	"cmp"
 	"net/http"
-	"net/url"
-	"slices"
 	"time"
 
 	"rsscloud/cloud"
 	"rsscloud/cloud/console"
-	"rsscloud/transports/internal/inbound"
-	"rsscloud/transports/rsscloud"
 )
 
-var callbackParam = param{"callback", "The whole callback URL.", required}
+var callbackParam = requiredParam("callback", "The whole callback URL.")
 
-// A subscriptionState is what a subscriber may see of itself. It repeats neither the callback nor the secret.
+// A subscriptionState is what a subscriber may see of its own subscription. It includes neither the callback nor the secret.
 type subscriptionState struct {
 	URL      string       `json:"url"`
 	State    string       `json:"state" doc:"current, owed, expired, pending, refused, gone (it answered 410) or unknown."`
@@ -42,38 +37,52 @@ type refusedTest struct {
 }
 
 // Words names the protocol for people.
-func (s subscriptionState) Words() string { return protocolCount{Protocol: s.Protocol}.Words() }
+func (s subscriptionState) Words() string { return protocolName(s.Protocol) }
 
-// The callback is posted, so that it stays out of access logs and browser history.
+// subscriptionPage takes only a POST, so that the callback's URL stays out of access logs and browser history.
 func (h *Handler) subscriptionPage() page {
 	return page{
-		path: "/subscription", api: "/api/subscription", template: "subscription.html", form: true,
-		post: does(h.subscriptionState, "A subscriber's own view of its subscription", feedParam, callbackParam),
+		path:      "/subscription",
+		apiPath:   "/api/subscription",
+		templates: []string{"subscription.html"},
+		isForm:    true,
+		post:      newAction(h.subscriptionState, "A subscriber's own view of its subscription", feedParam, callbackParam),
 	}
 }
 
 func (h *Handler) subscriptionState(r request) (subscriptionState, error) {
-	report, err := h.core.Reports.Subscription(r.context(), r.form.Get("url"), r.form.Get("callback"))
-	s := subscriptionState{URL: r.form.Get("url"), Version: report.Feed.Version, Attempts: newRecords(report.Attempts)}
-	if p := report.Pending; p != nil {
-		s.Pending = &pendingTest{p.Mode, p.Failures, p.Due.UTC()}
+	url := r.form.Get("url")
+	report, err := h.core.Reports.Subscription(r.context(), url, r.form.Get("callback"))
+	if err != nil {
+		return subscriptionState{}, err
+	}
+	s := subscriptionState{
+		URL:      url,
+		State:    stateOf(report, h.core.Now()),
+		Version:  report.Feed.Version,
+		Attempts: convertAll(report.Attempts, newRecord),
+	}
+	if pending := report.Pending; pending != nil {
+		s.Pending = &pendingTest{Mode: pending.Mode, Failures: pending.Failures, Due: pending.Due.UTC()}
 	}
 	if refusal := report.Refusal; refusal != nil {
-		s.Refusal = &refusedTest{refusal.At.UTC(), refusal.Why}
+		s.Refusal = &refusedTest{At: refusal.At.UTC(), Why: refusal.Why}
 	}
-	if standing := report.State; standing != nil {
-		s.Protocol, s.Signed, s.Expires = standing.Protocol.String(), standing.Signed, standing.Expires.UTC()
-		if !standing.Sending {
-			s.NextTry = standing.Due.UTC()
+	if stored := report.State; stored != nil {
+		s.Protocol = stored.Protocol.String()
+		s.Signed = stored.Signed
+		s.Expires = stored.Expires.UTC()
+		if !stored.Sending && s.State != "expired" {
+			s.NextTry = stored.Due.UTC()
 		}
 	}
-	switch s.State = stateOf(report, h.core.Now()); {
+	switch {
 	case s.State == "expired":
-		s.Advice, s.NextTry = causes[cloud.CauseExpired].advice, time.Time{}
+		s.Advice = causes[cloud.CauseExpired].advice
 	case s.State == "owed" && len(s.Attempts) > 0:
 		s.Advice = causes[s.Attempts[0].Cause].advice
 	}
-	return s, err
+	return s, nil
 }
 
 func stateOf(r console.SubscriptionReport, now time.Time) string {
@@ -92,39 +101,4 @@ func stateOf(r console.SubscriptionReport, now time.Time) string {
 		return "gone"
 	}
 	return "unknown"
-}
-
-func (h *Handler) registerPage() page {
-	return page{
-		path: "/pleaseNotifyForm", api: "/api/register", template: "subscription.html", form: true,
-		post: does(h.register, "Test a callback's consent, and subscribe it to a feed", feedParam, callbackParam,
-			param{"protocol", "http-post (the default), xml-rpc, soap or websub.", optional},
-			param{"procedure", "The method that xml-rpc and soap call.", optional}),
-	}
-}
-
-func (h *Handler) register(r request) (subscriptionState, error) {
-	topic, callback := r.form.Get("url"), r.form.Get("callback")
-	_, err := cloud.ParseURL(callback)
-	switch {
-	case err != nil:
-		err = cloud.Errorf(cloud.Invalid, "callback %v", err)
-	case !slices.Contains([]string{"", "http-post", "xml-rpc", "soap", "websub"}, r.form.Get("protocol")):
-		err = cloud.Errorf(cloud.Invalid, "protocol must be http-post, xml-rpc, soap or websub, and not %q", inbound.Clip(r.form.Get("protocol")))
-	case r.form.Get("protocol") == cloud.WebSub.String():
-		err = h.core.Hub.Confirm(r.context(), r.Caller, cloud.Intent{
-			Subscription: cloud.Subscription{Topic: topic, Callback: callback, Protocol: cloud.WebSub, Hub: "/websub"}, Mode: cloud.Subscribe,
-		})
-	default:
-		u, _ := url.Parse(callback) // it is valid
-		result, malformed := h.config.Service.PleaseNotify(r.Call, rsscloud.Request{
-			Domain: u.Scheme + "://" + u.Host, Path: u.RequestURI(), URLs: []string{topic},
-			Protocol: r.form.Get("protocol"), Procedure: r.form.Get("procedure"),
-		})
-		err = cmp.Or(malformed, result.Err)
-	}
-	if err != nil {
-		return subscriptionState{}, err
-	}
-	return h.subscriptionState(r)
 }

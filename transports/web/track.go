@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	shownMatches = 20
+	maxMatches   = 20
 	excerptRunes = 240
+	// maxExcerptMarkup is how many bytes of an entry are read to make its excerpt.
+	maxExcerptMarkup = 64 * excerptRunes
 )
 
 // Track serves a query's latest matches as Atom.
@@ -28,8 +30,8 @@ func (h *Handler) Track(w http.ResponseWriter, call inbound.Call) error {
 		return err
 	}
 	topic := h.core.Matcher.URL(q)
-	w.Header().Set("Link", "<"+h.config.PublicURL+`/websub>; rel="hub", <`+topic+`>; rel="self"`)
-	h.packer.serve(w, call.Request, topic, feed, h.core.Now())
+	setDiscoveryLinks(w.Header(), h.config.PublicURL+"/websub", topic)
+	h.copies.serve(w, call.Request, topic, feed, h.core.Now())
 	return nil
 }
 
@@ -51,11 +53,15 @@ type match struct {
 
 func (h *Handler) trackPage() page {
 	return page{
-		path: "/trackForm", api: "/api/track", template: "track.html", form: true,
-		get: does(h.tryQuery, "The latest entries of listed feeds that a track query matches",
-			param{"query", "Its terms. Empty, it selects every entry.", required},
-			param{"lat", "The latitude of a radius's centre.", optional}, param{"lon", "Its longitude.", optional},
-			param{"within", "The radius, in km.", optional}),
+		path:      "/trackForm",
+		apiPath:   "/api/track",
+		templates: []string{"track.html"},
+		isForm:    true,
+		get: newAction(h.tryQuery, "The latest entries of listed feeds that a track query matches",
+			requiredParam("query", "Its terms. Empty, it selects every entry."),
+			optionalParam("lat", "The latitude of a radius's centre."),
+			optionalParam("lon", "Its longitude."),
+			optionalParam("within", "The radius, in km.")),
 	}
 }
 
@@ -64,22 +70,35 @@ func (h *Handler) tryQuery(r request) (trackResult, error) {
 	if err != nil {
 		return trackResult{}, err
 	}
-	found, err := h.core.Log.Search(r.context(), r.Caller, q, shownMatches)
-	result := trackResult{
-		Query: q.String(), Topic: h.core.Matcher.URL(q), Matches: make([]match, len(found)),
-		Stream: h.config.PublicURL + "/events?track" + strings.TrimPrefix(q.Encode(), "query"),
+	found, err := h.core.Log.Search(r.context(), r.Caller, q, maxMatches)
+	if err != nil {
+		return trackResult{}, err
 	}
+	matches := make([]match, len(found))
 	for i, m := range found {
-		result.Matches[i] = match{
-			Time: m.Seen.UTC(), Title: m.Entry.Title, Link: m.Entry.Link, Excerpt: excerpt(cmp.Or(m.Entry.Summary, m.Entry.Content)),
-			Feed: m.Source.URL, FeedTitle: m.Source.Title,
+		matches[i] = match{
+			Time:      m.Seen.UTC(),
+			Title:     m.Entry.Title,
+			Link:      m.Entry.Link,
+			Excerpt:   excerpt(cmp.Or(m.Entry.Summary, m.Entry.Content)),
+			Feed:      m.Source.URL,
+			FeedTitle: m.Source.Title,
 		}
 	}
-	return result, err
+	// The stream takes the same parameters as the query's feed, except that "query" is called "track".
+	streamQuery := "track" + strings.TrimPrefix(q.Encode(), "query")
+	return trackResult{
+		Query:   q.String(),
+		Topic:   h.core.Matcher.URL(q),
+		Stream:  h.config.PublicURL + "/events?" + streamQuery,
+		Matches: matches,
+	}, nil
 }
 
+// excerpt returns the start of some HTML as plain text.
 func excerpt(markup string) string {
-	text := []rune(entry.PlainText(markup[:min(len(markup), 64*excerptRunes)]))
+	start := markup[:min(len(markup), maxExcerptMarkup)]
+	text := []rune(entry.PlainText(start))
 	if len(text) > excerptRunes {
 		return string(text[:excerptRunes]) + "…"
 	}

@@ -19,31 +19,49 @@ type watch struct {
 }
 
 func newWatch(w poll.Watch) watch {
-	ifAny := func(r cloud.Record) *record {
-		if r.At.IsZero() {
-			return nil
-		}
-		return new(newRecord(r))
+	return watch{
+		By:        w.By,
+		Hub:       w.Hub,
+		Seconds:   int64(w.Period / time.Second),
+		Next:      w.Next.UTC(),
+		LastPoll:  optionalRecord(w.LastPoll),
+		LastFetch: optionalRecord(w.LastFetch),
 	}
-	return watch{w.By, w.Hub, int64(w.Period / time.Second), w.Next.UTC(), ifAny(w.LastPoll), ifAny(w.LastFetch)}
 }
 
-// Every is the period in round words, to follow "every".
+// optionalRecord returns nil for the zero Record.
+func optionalRecord(r cloud.Record) *record {
+	if r.At.IsZero() {
+		return nil
+	}
+	return new(newRecord(r))
+}
+
+type timeUnit struct {
+	name    string
+	seconds int64
+}
+
+// timeUnits are in order of length.
+var timeUnits = []timeUnit{
+	{name: "second", seconds: 1},
+	{name: "minute", seconds: 60},
+	{name: "hour", seconds: 3600},
+	{name: "day", seconds: 86400},
+}
+
+// Every returns the rounded period in words that follow "every", such as "hour" or "15 minutes".
 func (w watch) Every() string {
-	n, unit := w.Seconds, "second"
-	for _, larger := range [...]struct {
-		seconds int64
-		name    string
-	}{{60, "minute"}, {3600, "hour"}, {86400, "day"}} {
-		if w.Seconds >= 2*larger.seconds || w.Seconds == larger.seconds {
-			n, unit = (w.Seconds+larger.seconds/2)/larger.seconds, larger.name
+	// A unit is used if the period is exactly one of it, or at least two. So 90 minutes is not rounded to 2 hours.
+	unit := timeUnits[0]
+	for _, larger := range timeUnits[1:] {
+		if w.Seconds == larger.seconds || w.Seconds >= 2*larger.seconds {
+			unit = larger
 		}
 	}
+	n := (w.Seconds + unit.seconds/2) / unit.seconds
 	if n == 1 {
-		return unit
+		return unit.name
 	}
-	return counted(strconv.FormatInt(n, 10), unit)
+	return countNoun(strconv.FormatInt(n, 10), unit.name)
 }
-
-// Words says what came of a check.
-func (r record) Words() string { return outcomes[r.Outcome].words }

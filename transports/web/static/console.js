@@ -1,4 +1,4 @@
-// The pages work without this script. It adds buttons that copy, and keeps some parts up to date.
+// The pages work without this script. It adds copy buttons, and keeps some parts of a page up to date.
 "use strict";
 
 for (const block of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
@@ -12,7 +12,7 @@ for (const block of navigator.clipboard ? document.querySelectorAll("[data-copy]
   block.prepend(button);
 }
 
-// A live region is replaced by that of a fresh copy of the page, so the server alone knows how to write it.
+// To update a live region, the script fetches the page again and takes the region from it. So only the server renders it.
 const live = document.querySelector("[data-live]");
 
 async function refresh() {
@@ -42,12 +42,12 @@ function showChange({ data }) {
   item.querySelector("small").textContent = "at " + new Date(change.time).toLocaleTimeString();
   ticker.querySelector("p")?.remove();
   const list = ticker.querySelector("ol");
-  if (list.contains(document.activeElement)) return; // it would move from under the keyboard
+  if (list.contains(document.activeElement)) return; // a new item would move the link that has the focus
   list.prepend(item);
   list.children[ticker.dataset.length]?.remove();
 }
 
-// A browser has only six connections for a host, so a hidden tab gives its own back.
+// A browser allows only six connections to a host, so a hidden tab closes its event stream.
 function follow() {
   events?.close();
   if (document.hidden) return;
