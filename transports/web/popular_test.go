@@ -12,11 +12,16 @@ import (
 
 func TestPopularFeedsAreTheListedWithMostSubscribers(t *testing.T) {
 	t.Parallel()
-	c, readers := ct.Start(t).Freeze(), ct.NewSite(t)
-	unread, second, first, unlisted := ct.NewFeed(t), ct.NewFeed(t), ct.NewFeed(t), ct.NewFeed(t)
+	c := ct.Start(t).Freeze()
+	readers := ct.NewSite(t)
+	unread := ct.NewFeed(t)
+	second := ct.NewFeed(t)
+	first := ct.NewFeed(t)
+	unlisted := ct.NewFeed(t)
+	// Each feed gets as many subscribers as its index.
 	for subscribers, feed := range []*ct.Feed{unread, second, first, unlisted} {
 		if feed != unlisted {
-			link(feed)
+			linkFromHomePage(feed)
 		}
 		c.Announce(feed.URL)
 		for i := range subscribers {
@@ -24,21 +29,27 @@ func TestPopularFeedsAreTheListedWithMostSubscribers(t *testing.T) {
 		}
 	}
 	c.Advance(time.Minute)
-	awaitSurvey(t, c, 6)
+	awaitPublicStats(t, c, 6)
 
 	type ranked struct {
 		URL         string `xml:"xmlUrl,attr"`
 		Subscribers int
 	}
-	equal(t, "the JSON", decode[struct{ Feeds []ranked }](t, c.Get("/api/popular")).Feeds, []ranked{{first.URL, 2}, {second.URL, 1}})
-	for limit, want := range map[string][]ranked{"": {{URL: first.URL}, {URL: second.URL}}, "1": {{URL: first.URL}}} {
+	ct.Equal(t, "the JSON", decode[struct{ Feeds []ranked }](t, c.Get("/api/popular")).Feeds, []ranked{
+		{URL: first.URL, Subscribers: 2},
+		{URL: second.URL, Subscribers: 1},
+	})
+	wantByLimit := map[string][]ranked{
+		"":  {{URL: first.URL}, {URL: second.URL}},
+		"1": {{URL: first.URL}},
+	}
+	for limit, want := range wantByLimit {
 		var opml struct {
 			Outlines []ranked `xml:"body>outline"`
 		}
-		if err := xml.Unmarshal([]byte(c.Get("/popular.opml", "limit", limit).WantOK().Body), &opml); err != nil {
-			t.Fatal(err)
-		}
-		equal(t, "the OPML", opml.Outlines, want)
+		body := c.Get("/popular.opml", "limit", limit).WantOK().Body
+		ct.Must(t, xml.Unmarshal([]byte(body), &opml))
+		ct.Equal(t, "the OPML", opml.Outlines, want)
 	}
 	ct.Contains(t, c.Get("/popular.opml", "limit", "0").WantStatus(http.StatusBadRequest).Body, "from 1 to 5000")
 }

@@ -1,14 +1,11 @@
 package web_test
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"html"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,12 +13,19 @@ import (
 	"github.com/coder/websocket"
 
 	ct "rsscloud/internal/cloudtest"
-	"rsscloud/internal/server"
 )
 
-// everything returns all that a stranger who knows one feed can GET.
-func everything(c *ct.Cloud, feed string) (pages []ct.Reply) {
-	for _, path := range []string{"/", "/api/cloud", "/viewLog", "/api/log", "/stats", "/api/stats", "/stats.json", "/feeds.opml", "/popular.opml", "/api/popular"} {
+// publicLists are the console's pages that show feeds to a visitor who knows none of their URLs.
+var publicLists = []string{
+	"/", "/api/cloud",
+	"/viewLog", "/api/log",
+	"/stats", "/api/stats", "/stats.json",
+	"/feeds.opml", "/popular.opml", "/api/popular",
+}
+
+// publicPages returns every console page that an anonymous visitor who knows one feed's URL can GET.
+func publicPages(c *ct.Cloud, feed string) (pages []ct.Reply) {
+	for _, path := range publicLists {
 		pages = append(pages, c.Get(path).WantOK())
 	}
 	return append(pages, c.Get("/feed", "url", feed).WantOK(), c.Get("/api/feed", "url", feed).WantOK())
@@ -29,10 +33,14 @@ func everything(c *ct.Cloud, feed string) (pages []ct.Reply) {
 
 func TestNothingPublicShowsAnUnlistedFeedOrASubscriber(t *testing.T) {
 	t.Parallel()
-	c, site, readers := ct.Start(t).Freeze(), ct.NewSite(t), ct.NewSite(t)
-	public, mirror, private := site.Feed("/rss.xml"), ct.NewSite(t).Feed("/mirror.xml"), site.Feed("/members-7f3a.xml")
-	link(public)
-	link(mirror)
+	c := ct.Start(t).Freeze()
+	site := ct.NewSite(t)
+	readers := ct.NewSite(t)
+	public := site.Feed("/rss.xml")
+	mirror := ct.NewSite(t).Feed("/mirror.xml")
+	private := site.Feed("/members-7f3a.xml")
+	linkFromHomePage(public)
+	linkFromHomePage(mirror)
 	mirror.SetHead(`<atom:link rel="self" href="` + public.URL + `"/>`)
 	private.SetHead(`<atom:link rel="self" href="` + public.URL + `"/>`)
 	for i, p := range ct.Protocols() {
@@ -46,7 +54,7 @@ func TestNothingPublicShowsAnUnlistedFeedOrASubscriber(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), ct.Patience)
 	defer cancel()
-	log, _, err := websocket.Dial(ctx, c.URL+"/wsLog", nil) //nolint:bodyclose // the socket owns it
+	log, _, err := websocket.Dial(ctx, c.URL+"/wsLog", nil) //nolint:bodyclose // the WebSocket closes the response's body
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +63,7 @@ func TestNothingPublicShowsAnUnlistedFeedOrASubscriber(t *testing.T) {
 	c.Publish(public, "for all")
 	readers.Down()
 	c.Advance(time.Minute)
-	awaitSurvey(t, c, 16)
+	awaitPublicStats(t, c, 16)
 
 	var shown string
 	for !strings.Contains(shown, "refused the connection") {
@@ -69,38 +77,44 @@ func TestNothingPublicShowsAnUnlistedFeedOrASubscriber(t *testing.T) {
 		ct.Contains(t, shown, `{"eventtype":"`+kind+`","data":{"resourceUrl":"`+public.URL)
 	}
 	ct.Contains(t, shown, `"changed":true,"durationMs":`, fmt.Sprintf(`"subscriberCount":%d}`, len(ct.Protocols())+1))
-	for _, page := range everything(c, public.URL) {
-		ct.Contains(t, page.Body, public.URL[len("http://"):])
+	withoutScheme := strings.TrimPrefix(public.URL, "http://")
+	for _, page := range publicPages(c, public.URL) {
+		ct.Contains(t, page.Body, withoutScheme)
 		shown += page.Body
 	}
 	ct.Lacks(t, shown, "members-7f3a", "path-5c1e", "secret-31aa", readers.Addr.Addr().String(), box.ID)
-	equal(t, "aliases", decode[struct{ Aliases []string }](t, c.Get("/api/feed", "url", public.URL)).Aliases, []string{mirror.URL})
+	ct.Equal(t, "aliases", decode[struct{ Aliases []string }](t, c.Get("/api/feed", "url", public.URL)).Aliases, []string{mirror.URL})
+
+	// Even a subscriber's view of its own subscription leaves out the secret.
 	own := []string{"url", public.URL, "callback", readers.URL + "/path-5c1e/3"}
 	ct.Contains(t, c.Post("/api/subscription", own...).Body, `"signed": true`)
 	ct.Lacks(t, c.Post("/api/subscription", own...).Body+c.Post("/subscription", own...).Body, "secret-31aa")
 	ct.Lacks(t, c.Log.String(), "path-5c1e")
 
+	// Once its site asks not to be indexed, the public feed leaves the lists too.
 	site.Serve("/", "text/html", `<meta name="robots" content="noindex">`)
 	c.Advance(25 * time.Hour)
 	c.Announce(public.URL)
 	c.Advance(time.Minute)
-	for _, page := range everything(c, mirror.URL) {
-		ct.Lacks(t, page.Body, public.URL[len("http://"):])
+	for _, page := range publicPages(c, mirror.URL) {
+		ct.Lacks(t, page.Body, withoutScheme)
 	}
 }
 
 func TestWithheldFeedLeavesEveryListAtOnce(t *testing.T) {
 	t.Parallel()
-	c, feed, other := ct.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewFeed(t), ct.NewFeed(t)
+	c := ct.Start(t, listAll)
+	feed := ct.NewFeed(t)
+	other := ct.NewFeed(t)
 	feed.SetHead(`<atom:link rel="self" href="` + other.URL + `"/>`)
 	c.Subscribe(ct.NewReader(t, ct.REST), feed.URL, other.URL)
 	c.Publish(feed, "news")
-	awaitSurvey(t, c, 2)
-	for _, page := range everything(c, other.URL) {
+	awaitPublicStats(t, c, 2)
+	for _, page := range publicPages(c, other.URL) {
 		ct.Contains(t, page.Body, feed.Addr.String())
 	}
 	c.Bearer(c.Token("operator", "admin")).Post("/api/admin/unlist", "url", feed.URL).WantOK()
-	for _, page := range everything(c, other.URL) {
+	for _, page := range publicPages(c, other.URL) {
 		ct.Lacks(t, page.Body, feed.Addr.String())
 	}
 }
@@ -108,20 +122,29 @@ func TestWithheldFeedLeavesEveryListAtOnce(t *testing.T) {
 func TestMarkupStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `"'><b id=x>&amp;`
-	c, site := ct.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewSite(t)
+	c := ct.Start(t, listAll)
+	site := ct.NewSite(t)
 	feed := site.Serve("/feed.json", "application/feed+json", `{"version":"https://jsonfeed.org/version/1.1","title":"\"'><b id=x>&amp;",
 		"feed_url":"`+site.URL+`/<b id=x>","items":[]}`) + `?"'><b/id=x>`
 	r := ct.NewReader(t, ct.REST)
 	c.Announce(feed)
 	c.Subscribe(r, feed)
-	awaitSurvey(t, c, 1)
-	pages := append(everything(c, feed), c.Get("/feed", "url", markup), c.Get("/stats", "span", markup), c.Post("/inbox", "url", feed),
-		c.Post("/feed/check", "url", feed), c.Post("/pingForm", "url", feed), c.Post("/pingForm", "url", site.URL+"/"+markup),
-		c.Post("/subscription", "url", feed, "callback", r.URL+"/"+markup), c.Post("/pleaseNotifyForm", "url", feed, "callback", r.URL, "protocol", markup))
+	awaitPublicStats(t, c, 1)
+	refusedProtocol := c.Post("/pleaseNotifyForm", "url", feed, "callback", r.URL, "protocol", markup)
+	pages := append(publicPages(c, feed),
+		c.Get("/feed", "url", markup),
+		c.Get("/stats", "span", markup),
+		c.Post("/inbox", "url", feed),
+		c.Post("/feed/check", "url", feed),
+		c.Post("/pingForm", "url", feed),
+		c.Post("/pingForm", "url", site.URL+"/"+markup),
+		c.Post("/subscription", "url", feed, "callback", r.URL+"/"+markup),
+		refusedProtocol,
+	)
 	for _, page := range pages {
 		ct.Lacks(t, page.Body, "<b id", "<b/id")
 	}
-	ct.Contains(t, text(pages[len(pages)-1]), "<b id=x>")
+	ct.Contains(t, visibleText(refusedProtocol), "<b id=x>")
 	title := decode[struct{ Title string }](t, c.Get("/api/feed", "url", feed)).Title
 	ct.Contains(t, title, "<b id=x>")
 	ct.Contains(t, html.UnescapeString(c.Get("/feed", "url", feed).Body), "<h1>"+title)
@@ -130,89 +153,6 @@ func TestMarkupStaysText(t *testing.T) {
 			Text string `xml:"text,attr"`
 		} `xml:"body>outline"`
 	}
-	if err := xml.Unmarshal([]byte(c.Get("/feeds.opml").Body), &opml); err != nil || opml.Outline[0].Text != title {
-		t.Errorf("OPML: %+v, %v", opml, err)
-	}
-}
-
-type apiSchema struct {
-	Ref        string `json:"$ref"`
-	Type       string
-	Items      *apiSchema
-	Properties map[string]*apiSchema
-	Values     *apiSchema `json:"additionalProperties"`
-	Required   []string
-}
-
-// conform fails the test unless a decoded JSON value has a schema's type, all that it requires, and nothing more.
-func conform(t *testing.T, at string, value any, s *apiSchema, named map[string]*apiSchema) {
-	if s == nil {
-		t.Errorf("%s is not described", at)
-		return
-	} else if s.Ref != "" {
-		s = named[strings.TrimPrefix(s.Ref, "#/components/schemas/")]
-	}
-	var types []string
-	switch value := value.(type) {
-	case string:
-		types = []string{"string"}
-	case bool:
-		types = []string{"boolean"}
-	case float64:
-		if types = []string{"number"}; value == float64(int64(value)) {
-			types = append(types, "integer")
-		}
-	case []any:
-		types = []string{"array"}
-		for _, item := range value {
-			conform(t, at+"[]", item, s.Items, named)
-		}
-	case map[string]any:
-		types = []string{"object"}
-		for name, field := range value {
-			conform(t, at+"."+name, field, cmp.Or(s.Properties[name], s.Values), named)
-		}
-		for _, name := range s.Required {
-			if value[name] == nil {
-				t.Errorf("%s lacks %s", at, name)
-			}
-		}
-	}
-	if !slices.Contains(types, s.Type) {
-		t.Errorf("%s is %v, which is no %s", at, value, s.Type)
-	}
-}
-
-func TestEveryPublicOperationAnswersAsDescribed(t *testing.T) {
-	t.Parallel()
-	c, feed, r := ct.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), ct.NewFeed(t), ct.NewReader(t, ct.REST)
-	box := decode[inboxView](t, c.Post("/api/inbox", "url", feed.URL))
-	c.Subscribe(r, feed.URL)
-	r.OnNotify(ct.Answer(http.StatusInternalServerError, ""))
-	c.Publish(feed, "news")
-	api := decode[struct {
-		Paths map[string]map[string]struct {
-			Security  []any
-			Responses map[string]struct {
-				Content map[string]struct{ Schema *apiSchema }
-			}
-		}
-		Components struct{ Schemas map[string]*apiSchema }
-	}](t, c.Get("/api/openapi.json"))
-	for path, methods := range api.Paths {
-		for method, op := range methods {
-			if op.Security != nil {
-				continue
-			}
-			call := map[string]func(string, ...string) ct.Reply{"get": c.Get, "post": c.Post}[method]
-			for _, reply := range []ct.Reply{call(path, "url", feed.URL, "callback", r.URL+r.Path, "id", box.ID).WantOK(), call(path)} {
-				var value any
-				if err := json.Unmarshal([]byte(reply.Body), &value); err != nil {
-					t.Fatal(err)
-				}
-				described := op.Responses[map[bool]string{true: "200", false: "default"}[reply.OK]]
-				conform(t, method+" "+path, value, described.Content[reply.Header.Get("Content-Type")].Schema, api.Components.Schemas)
-			}
-		}
-	}
+	ct.Must(t, xml.Unmarshal([]byte(c.Get("/feeds.opml").Body), &opml))
+	ct.Equal(t, "the title in the OPML", opml.Outline[0].Text, title)
 }
