@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	ct "rsscloud/internal/cloudtest"
+	"rsscloud/internal/server"
 )
 
 // publicLists are the console's pages that show feeds to a visitor who knows none of their URLs.
@@ -98,6 +100,56 @@ func TestNothingPublicShowsAnUnlistedFeedOrASubscriber(t *testing.T) {
 	c.Advance(time.Minute)
 	for _, page := range publicPages(c, mirror.URL) {
 		ct.Lacks(t, page.Body, withoutScheme)
+	}
+}
+
+func TestFeedWithALoginShowsInNoPublicList(t *testing.T) {
+	t.Parallel()
+	cases := map[string]struct{ listAll, linked bool }{
+		"with --list-all":                     {listAll: true},
+		"linked from a page":                  {linked: true},
+		"linked from a page, with --list-all": {listAll: true, linked: true},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = tc.listAll })
+			// Both feeds are treated alike. The open one proves that each list would show the other, but for its login.
+			open := ct.NewFeed(t)
+			private := ct.NewSite(t).Feed("/members-7f3a.xml")
+			private.URL = strings.Replace(private.URL, "://", "://user-9b2d:password-4e8c@", 1)
+			for _, feed := range []*ct.Feed{open, private} {
+				if tc.linked {
+					linkFromHomePage(feed)
+				} else {
+					feed.Serve("/", "text/html", ct.Page(""))
+				}
+				reader := ct.NewReader(t, ct.REST)
+				c.Subscribe(reader, feed.URL)
+				// Only a weblog ping puts a feed in /changes.xml.
+				feed.Post("announced by a weblog ping")
+				ct.Weblog{Name: "A blog", Site: feed.Site.URL + "/", Feed: feed.URL}.Ping(c)
+				c.Advance(time.Minute)
+				c.Publish(feed, "announced by an ordinary ping")
+				c.Advance(time.Minute)
+				reader.Want(2)
+			}
+			awaitPublicStats(t, c, 2)
+
+			firehose := "/poll?timeout=0&since=" + c.EventID(0)
+			otherLists := []string{firehose, "/changes.rss", "/changes.xml", "/shortChanges.xml"}
+			for _, path := range slices.Concat(publicLists, otherLists) {
+				body := c.Get(path).WantOK().Body
+				if !strings.Contains(body, open.Addr.String()) {
+					t.Errorf("%s does not show the open feed", path)
+				}
+				for _, secret := range []string{"user-9b2d", "password-4e8c", "members-7f3a"} {
+					if strings.Contains(body, secret) {
+						t.Errorf("%s shows %s", path, secret)
+					}
+				}
+			}
+		})
 	}
 }
 
