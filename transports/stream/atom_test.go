@@ -21,8 +21,8 @@ func TestAtomBacklogDropsAndCountsOnlyForAClientThatDoesNotRead(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			server, client := net.Pipe()
-			a := &atomStream{stream: &stream{}, patience: backlogPatience}
-			a.link.adopt(server)
+			a := &atomStream{stream: &stream{}, graceLeft: backlogGrace}
+			a.conn.useSocket(server)
 			received := make(chan []byte)
 			read := func() {
 				all, _ := io.ReadAll(client)
@@ -41,14 +41,15 @@ func TestAtomBacklogDropsAndCountsOnlyForAClientThatDoesNotRead(t *testing.T) {
 			}
 			if !c.reads {
 				go read()
-				check(a.flush(stallLimit))
+				check(a.flush(stallTimeout))
 				check(a.add([]byte("last")))
 			}
 			for a.writing != nil {
-				check(a.flush(stallLimit))
+				check(a.flush(stallTimeout))
 			}
 			server.Close()
-			if all := <-received; bytes.Count(all, []byte("x")) != c.sent*1024 || !bytes.HasSuffix(all, []byte(c.end)) {
+			all := <-received
+			if bytes.Count(all, []byte("x")) != c.sent*1024 || !bytes.HasSuffix(all, []byte(c.end)) {
 				t.Errorf("%s: got %d entries, ending in %q", name, bytes.Count(all, []byte("x"))/1024, all[len(all)-60:])
 			}
 		})

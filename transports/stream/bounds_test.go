@@ -15,11 +15,14 @@ import (
 
 // withRoomFor limits the feeds that the test's own address may follow.
 func withRoomFor(feeds int) func(*server.Config) {
-	return func(cfg *server.Config) { cfg.Unlimited, cfg.Cloud.MaxFeedsPerCaller = nil, feeds }
+	return func(cfg *server.Config) {
+		cfg.Unlimited = nil
+		cfg.Cloud.MaxFeedsPerCaller = feeds
+	}
 }
 
 // Each entry repeats its feed's authors and base, so a small feed can stand for gigabytes.
-func TestEntriesThatSwellAreLeftOut(t *testing.T) {
+func TestEntriesThatExpandTooFarAreLeftOut(t *testing.T) {
 	long := strings.Repeat("a", 3900)
 	for name, body := range map[string]string{
 		"authors":    cloudtest.RSS("<author>"+long+"</author>", strings.Repeat("<item/>", 3000)),
@@ -28,7 +31,8 @@ func TestEntriesThatSwellAreLeftOut(t *testing.T) {
 		"bare items": cloudtest.RSS(strings.Repeat("<item/>", 30_000)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+			c := cloudtest.Start(t)
+			feed := cloudtest.NewFeed(t)
 			cursor := poll(t, c, "url", feed.URL, "entries", "true").Next
 			feed.OnFetch(cloudtest.Answer(http.StatusOK, body))
 			c.Announce(feed.URL)
@@ -41,18 +45,21 @@ func TestEntriesThatSwellAreLeftOut(t *testing.T) {
 }
 
 func TestLongSpellingCountsAsManyFeeds(t *testing.T) {
-	c, feed := cloudtest.Start(t, withRoomFor(20)), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t, withRoomFor(20))
+	feed := cloudtest.NewFeed(t)
 	long := feed.URL + "#" + strings.Repeat("a", 4000)
-	first, second := dial(t, c, "url", long), dial(t, c, "firehose", "false")
-	cloudtest.Contains(t, second.say(fmt.Sprintf(`{"add":[%q]}`, long)).Error, "more than 20 feeds")
-	first.say(fmt.Sprintf(`{"drop":[%q]}`, feed.URL))
-	if answer := second.say(fmt.Sprintf(`{"add":[%q]}`, long)); answer.Error != "" {
+	first := dial(t, c, "url", long)
+	second := dial(t, c, "firehose", "false")
+	cloudtest.Contains(t, second.exchange(fmt.Sprintf(`{"add":[%q]}`, long)).Error, "more than 20 feeds")
+	first.exchange(fmt.Sprintf(`{"drop":[%q]}`, feed.URL))
+	if answer := second.exchange(fmt.Sprintf(`{"add":[%q]}`, long)); answer.Error != "" {
 		t.Errorf("a drop made no room: %s", answer.Error)
 	}
 }
 
 func TestListIsLimitedInBytes(t *testing.T) {
-	c, site := cloudtest.Start(t), cloudtest.NewSite(t)
+	c := cloudtest.Start(t)
+	site := cloudtest.NewSite(t)
 	urls := func(folder string, n int) (all []string) {
 		for i := range n {
 			all = append(all, fmt.Sprint(site.URL, folder, i, strings.Repeat("é", 420), "#", strings.Repeat("a", 1680))) // 5 kB in its two spellings
@@ -65,32 +72,38 @@ func TestListIsLimitedInBytes(t *testing.T) {
 }
 
 func TestRefusedEditDropsNothing(t *testing.T) {
-	c, listed, own := cloudtest.Start(t, withRoomFor(3)), cloudtest.NewFeed(t), listedFeed(t)
+	c := cloudtest.Start(t, withRoomFor(3))
+	listed := cloudtest.NewFeed(t)
+	own := listedFeed(t)
 	spare := cloudtest.NewFeed(t)
 	list := newList(t, c, listed.URL)
 	poll(t, c, "url", spare.URL)
-	s, firehose := dial(t, c, "list", list, "url", own.URL), dial(t, c)
+	s := dial(t, c, "list", list, "url", own.URL)
+	firehose := dial(t, c)
 	dial(t, c, "url", own.URL) // takes the last place
 	edit := func(drop string, add ...string) string {
 		return fmt.Sprintf(`{"drop":[%q],"add":["%s"]}`, drop, strings.Join(add, `","`))
 	}
 	c.Do(http.MethodPatch, "/lists/"+list, "", edit(listed.URL, own.URL, spare.URL)).WantStatus(http.StatusTooManyRequests)
 	for _, s := range []socket{s, firehose} {
-		cloudtest.Contains(t, s.say(edit(own.URL, listed.URL, spare.URL)).Error, "more than 3 feeds")
+		cloudtest.Contains(t, s.exchange(edit(own.URL, listed.URL, spare.URL)).Error, "more than 3 feeds")
 	}
 	for _, feed := range []*cloudtest.Feed{listed, own} {
 		c.Publish(feed, "news")
 	}
 	c.Advance(time.Minute) // for the listing
-	for i, got := range []message{s.event(), s.event(), firehose.event()} {
-		if want := []string{listed.URL, own.URL, own.URL}[i]; got.URL != want {
-			t.Errorf("event %d is %+v, want one of %s", i, got, want)
+	events := []message{s.event(), s.event(), firehose.event()}
+	want := []string{listed.URL, own.URL, own.URL}
+	for i, got := range events {
+		if got.URL != want[i] {
+			t.Errorf("event %d is %+v, want one of %s", i, got, want[i])
 		}
 	}
 }
 
 func TestRefusedURLsSecretsStayOutOfTheLog(t *testing.T) {
-	c, host := cloudtest.Start(t), cloudtest.NewSite(t).Addr.String()
+	c := cloudtest.Start(t)
+	host := cloudtest.NewSite(t).Addr.String()
 	for _, url := range []string{"ftp://ann:hush@" + host, "ftp://hush@" + host, "ann:hush@" + host, "ftp://" + host + "/rss?key=hush-hush-hush"} {
 		c.Do(http.MethodPost, "/lists", "", url).WantStatus(http.StatusBadRequest)
 		c.Get("/poll", "url", url).WantStatus(http.StatusBadRequest)
@@ -100,8 +113,10 @@ func TestRefusedURLsSecretsStayOutOfTheLog(t *testing.T) {
 }
 
 func TestStalledClientsShareALargeEvent(t *testing.T) {
-	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
-	cursor, since := poll(t, c, "url", feed.URL, "entries", "true").Next, fmt.Sprint(c.Now().Unix()-1)
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
+	cursor := poll(t, c, "url", feed.URL, "entries", "true").Next
+	since := fmt.Sprint(c.Now().Unix() - 1)
 	feed.OnFetch(cloudtest.Answer(http.StatusOK, cloudtest.RSS("<item><title>big</title><description>"+strings.Repeat(`"`, 4e6)+"</description></item>")))
 	c.Announce(feed.URL)
 	heap := func() int64 {
@@ -113,17 +128,17 @@ func TestStalledClientsShareALargeEvent(t *testing.T) {
 	for _, path := range []string{"/events", "/poll", "/ws", "/atom-stream.xml"} {
 		// stall reads until the event has begun, and no further.
 		stall := func(spelling int) {
-			query := []string{"url", fmt.Sprint(feed.URL, "#", spelling), "entries", "true", "since", cursor}
+			start := cursor
+			if path == "/atom-stream.xml" {
+				start = since
+			}
+			query := []string{"url", fmt.Sprint(feed.URL, "#", spelling), "entries", "true", "since", start}
 			var from io.Reader
-			switch path {
-			case "/ws":
-				_, message, err := dial(t, c, query...).Reader(patient(t))
+			if path == "/ws" {
+				_, message, err := dial(t, c, query...).Reader(deadlineCtx(t))
 				must(t, err)
 				from = message
-			case "/atom-stream.xml":
-				query[len(query)-1] = since
-				fallthrough
-			default:
+			} else {
 				from = open(t, c, path, query...).lines
 			}
 			_, err := io.CopyN(io.Discard, from, 1000)
@@ -141,7 +156,8 @@ func TestStalledClientsShareALargeEvent(t *testing.T) {
 }
 
 func TestLargeEventArrivesWholeBetweenSmallOnes(t *testing.T) {
-	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
 	routes := follow(t, c, "url", feed.URL, "entries", "true")
 	atom := open(t, c, "/atom-stream.xml", "url", feed.URL).atom()
 	titles := []string{"before", strings.Repeat("large", 20_000), "after"}
@@ -154,7 +170,7 @@ func TestLargeEventArrivesWholeBetweenSmallOnes(t *testing.T) {
 				t.Errorf("%s: got %.80v, want %.20s", route, got, title)
 			}
 		}
-		if got := untimed(atom).Titles; len(got) != 1 || got[0] != title {
+		if got := skipTicks(atom).Titles; len(got) != 1 || got[0] != title {
 			t.Errorf("Atom: got %.80v, want %.20s", got, title)
 		}
 	}

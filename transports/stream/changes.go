@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
+	"rsscloud/cloud"
 	"rsscloud/cloud/eventlog"
 	"rsscloud/transports/internal/inbound"
 	"rsscloud/transports/internal/xmltree"
@@ -30,45 +29,55 @@ func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	defer s.close() // only now, so that a reader who is slow to take the reply counts against the limits
+	defer s.close() // after the reply is sent, so that a slow reader counts against the limits
 	var b eventlog.Batch
 	if q.Since == nil {
-		b, err = s.follower.Latest(h.life, latestChanges)
+		b, err = s.follower.Latest(h.runCtx, latestChanges)
 	} else {
-		b, err = s.gather()
+		b, err = s.readBatches()
 	}
 	if err != nil {
 		return err
 	}
-	items := h.items(b)
+	items := rssItems(b)
 	header := w.Header()
 	header.Set("Content-Type", "application/rss+xml; charset=utf-8")
 	header.Set("X-Content-Type-Options", "nosniff")
-	// The tag is weak because it leaves out the cursor, which other feeds' changes move.
-	header.Set("ETag", fmt.Sprintf(`W/"%x"`, xxh3.HashString(items)))
-	switch {
-	case q.Since != nil:
+	if q.Since != nil {
 		header.Set("Cache-Control", "no-store")
-		header.Del("ETag")
-	case q.Firehose:
-		header.Set("Cache-Control", "public, max-age=10")
-	default:
-		header.Set("Cache-Control", "private, max-age=10")
+	} else {
+		allowCaching(header, items, q.Firehose)
 	}
-	s.link.attach(w, call.Request) // which lets a stop cut the reply short
-	http.ServeContent(w, call.Request, "", time.Time{}, strings.NewReader(h.channel(q, b.Cursor)+items+"</channel>\n</rss>\n"))
+	s.conn.useResponseWriter(w, call.Request) // so that closing the handler can cut the reply short
+	document := h.rssHead(q, b.Cursor) + items + "</channel>\n</rss>\n"
+	http.ServeContent(w, call.Request, "", time.Time{}, strings.NewReader(document))
 	return nil
 }
 
-func (h *Handler) channel(q eventlog.Query, cursor int64) string {
+// allowCaching sets the headers that let a feed with these items be cached. Shared caches may keep only a public one.
+func allowCaching(header http.Header, items string, public bool) {
+	// The tag is weak because it leaves out the cursor, which other feeds' changes move.
+	header.Set("ETag", `W/"`+cloud.ETag(strings.NewReader(items))+`"`)
+	if public {
+		header.Set("Cache-Control", "public, max-age=10")
+	} else {
+		header.Set("Cache-Control", "private, max-age=10")
+	}
+}
+
+// rssHead returns the feed up to its first item. It links to the changes after cursor that match the same query.
+func (h *Handler) rssHead(q eventlog.Query, cursor int64) string {
 	next := url.Values{"url": q.URLs, "since": {strconv.FormatInt(cursor, 10)}}
 	if q.List != "" {
 		next.Set("list", q.List)
 	}
 	if q.Track != nil {
 		p := q.Track.Parameters()
-		if next.Set("track", p.Terms); p.Within != "" {
-			next["lat"], next["lon"], next["within"] = []string{p.Lat}, []string{p.Lon}, []string{p.Within}
+		next.Set("track", p.Terms)
+		if p.Within != "" {
+			next.Set("lat", p.Lat)
+			next.Set("lon", p.Lon)
+			next.Set("within", p.Within)
 		}
 	}
 	base := h.publicURL
@@ -85,8 +94,9 @@ func (h *Handler) channel(q eventlog.Query, cursor int64) string {
 `, xmltree.Escape(base), xmltree.Escape(next.Encode()))
 }
 
-// items tells of a loss in an item too, since that is all that a feed reader shows.
-func (h *Handler) items(b eventlog.Batch) string {
+// rssItems returns an item for each event, newest first. It reports a loss in an item too, because items are all
+// that a feed reader shows.
+func rssItems(b eventlog.Batch) string {
 	var out strings.Builder
 	for _, e := range slices.Backward(b.Events) {
 		link := cmp.Or(e.Spelled, e.URL)

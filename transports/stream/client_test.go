@@ -39,13 +39,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func patient(t *testing.T) context.Context {
+// deadlineCtx returns a context that ends if the test waits too long.
+func deadlineCtx(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), cloudtest.Patience)
 	t.Cleanup(cancel)
 	return ctx
 }
 
-// poll asks without waiting.
+// poll calls /poll with a timeout of zero, so that it does not wait.
 func poll(t *testing.T, c *cloudtest.Cloud, query ...string) message {
 	t.Helper()
 	return decode(t, c.Get("/poll", append(query, "timeout", "0")...).WantOK().Body)
@@ -61,7 +62,7 @@ type body struct {
 
 func open(t *testing.T, c *cloudtest.Cloud, path string, query ...string) *body {
 	t.Helper()
-	req, err := http.NewRequestWithContext(patient(t), http.MethodGet, c.URL+path+"?"+cloudtest.Form(query...), nil)
+	req, err := http.NewRequestWithContext(deadlineCtx(t), http.MethodGet, c.URL+path+"?"+cloudtest.Form(query...), nil)
 	must(t, err)
 	return openRequest(t, req)
 }
@@ -88,7 +89,8 @@ func (b *body) line() string {
 func (b *body) event() message {
 	b.t.Helper()
 	for {
-		switch name, value, _ := strings.Cut(b.line(), ": "); name {
+		name, value, _ := strings.Cut(b.line(), ": ")
+		switch name {
 		case "id":
 			b.lastID = value
 		case "data":
@@ -121,7 +123,8 @@ func (b *body) atom() func() atomPart {
 	}
 }
 
-func untimed(next func() atomPart) atomPart {
+// skipTicks returns the Atom stream's next part that is not a <time>.
+func skipTicks(next func() atomPart) atomPart {
 	for {
 		if part := next(); part.XMLName.Local != "time" {
 			return part
@@ -136,7 +139,7 @@ type socket struct {
 
 func dial(t *testing.T, c *cloudtest.Cloud, query ...string) socket {
 	t.Helper()
-	conn, _, err := websocket.Dial(patient(t), c.URL+"/ws?"+cloudtest.Form(query...), nil) //nolint:bodyclose // the library does
+	conn, _, err := websocket.Dial(deadlineCtx(t), c.URL+"/ws?"+cloudtest.Form(query...), nil) //nolint:bodyclose // the library does
 	must(t, err)
 	conn.SetReadLimit(-1)
 	t.Cleanup(func() { _ = conn.CloseNow() })
@@ -145,20 +148,21 @@ func dial(t *testing.T, c *cloudtest.Cloud, query ...string) socket {
 
 func (s socket) event() message {
 	s.t.Helper()
-	_, text, err := s.Read(patient(s.t))
+	_, text, err := s.Read(deadlineCtx(s.t))
 	must(s.t, err)
 	return decode(s.t, string(text))
 }
 
-func (s socket) say(text string) message {
+// exchange sends a message and returns the answer to it.
+func (s socket) exchange(text string) message {
 	s.t.Helper()
-	must(s.t, s.Write(patient(s.t), websocket.MessageText, []byte(text)))
+	must(s.t, s.Write(deadlineCtx(s.t), websocket.MessageText, []byte(text)))
 	return s.event()
 }
 
 func (s socket) wantClosed(status websocket.StatusCode) {
 	s.t.Helper()
-	if _, text, err := s.Read(patient(s.t)); websocket.CloseStatus(err) != status {
+	if _, text, err := s.Read(deadlineCtx(s.t)); websocket.CloseStatus(err) != status {
 		s.t.Errorf("read %q, %v; want a close with %v", text, err, status)
 	}
 }
@@ -191,11 +195,14 @@ func follow(t *testing.T, c *cloudtest.Cloud, query ...string) map[string]func()
 		"/poll": func() (m message) {
 			for len(queue) == 0 {
 				reply := decode(t, c.With("Last-Event-ID", cursor).Get("/poll", query...).WantOK().Body)
-				if cursor, queue = reply.Next, reply.Events; reply.Missed {
+				cursor = reply.Next
+				queue = reply.Events
+				if reply.Missed {
 					return message{Missed: true}
 				}
 			}
-			m, queue = queue[0], queue[1:]
+			m = queue[0]
+			queue = queue[1:]
 			return m
 		},
 	}
@@ -213,5 +220,5 @@ func listedFeed(t *testing.T) *cloudtest.Feed {
 	return f
 }
 
-// wanted reports whether the cloud would serve its copy of a feed, as it does of wanted ones alone.
+// wanted reports whether the cloud would serve its copy of a feed, which it does only if someone wants the feed.
 func wanted(c *cloudtest.Cloud, url string) bool { return c.Get("/copy", "url", url).OK }

@@ -4,7 +4,6 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/netip"
 	"sync"
@@ -19,8 +18,11 @@ import (
 )
 
 const (
-	maxForEachNetwork = 200
-	encodedBytes      = 8 << 20 // of memory for events that are ready to send
+	maxForEachNetwork  = 200
+	encodingCacheBytes = 8 << 20 // bounds the memory for events that are ready to send
+
+	// Proxies and NATs commonly drop a connection after 30 or 60 silent seconds.
+	defaultKeepAliveInterval = 25 * time.Second
 )
 
 // Core holds the services of the cloud that this package calls.
@@ -33,17 +35,17 @@ type Core struct {
 
 // A Handler serves the streams. It must be closed before its cloud is.
 type Handler struct {
-	core      Core
-	publicURL string
-	limit     int
-	keepAlive time.Duration
-	encodings *memo.Memo[encodingKey, encoding]
+	core              Core
+	publicURL         string
+	limit             int
+	keepAliveInterval time.Duration
+	encodings         *memo.Memo[encodingKey, encoding]
 
-	life      context.Context
-	stop      context.CancelFunc
+	runCtx    context.Context // ends when the handler is closed
+	cancelRun context.CancelFunc
 	running   sync.WaitGroup
-	count     atomic.Int64 // of open
-	longLists atomic.Int64 // that are being downloaded
+	count     atomic.Int64 // is len(open), and can be read without the lock
+	longLists atomic.Int64 // counts the long lists that are being downloaded
 
 	mu        sync.Mutex
 	open      map[*stream]struct{}
@@ -53,11 +55,15 @@ type Handler struct {
 // NewHandler returns the streams of a cloud, which is at publicURL. It holds up to limit of them open.
 func NewHandler(core Core, publicURL string, limit int) *Handler {
 	h := &Handler{
-		core: core, publicURL: publicURL, limit: limit, encodings: memo.New[encodingKey, encoding](encodedBytes),
-		open: map[*stream]struct{}{}, byNetwork: map[netip.Prefix]int{},
-		keepAlive: 25 * time.Second, // proxies and NATs commonly drop a connection after 30 or 60 silent seconds
+		core:              core,
+		publicURL:         publicURL,
+		limit:             limit,
+		keepAliveInterval: defaultKeepAliveInterval,
+		encodings:         memo.New[encodingKey, encoding](encodingCacheBytes),
+		open:              map[*stream]struct{}{},
+		byNetwork:         map[netip.Prefix]int{},
 	}
-	h.life, h.stop = context.WithCancel(context.Background())
+	h.runCtx, h.cancelRun = context.WithCancel(context.Background())
 	return h
 }
 
@@ -67,28 +73,19 @@ func (h *Handler) Open() int { return int(h.count.Load()) }
 // Close ends every stream, and waits for that. Long polls are answered with their cursors.
 func (h *Handler) Close() {
 	h.mu.Lock()
-	h.stop()
+	h.cancelRun()
 	for s := range h.open {
-		s.link.hangUp()
+		s.conn.shutDown()
 	}
 	h.mu.Unlock()
 	h.running.Wait()
 }
 
-// A stream is one client's place in the log, and its connection.
-type stream struct {
-	*Handler
-	network  netip.Prefix
-	entries  bool
-	follower *eventlog.Follower
-	link     link
-}
-
 var errStopping = &cloud.Error{Code: cloud.Busy, Message: "the cloud is stopping", RetryAfter: 5 * time.Second}
 
-// stopping lets a long batch be cut short.
-func (h *Handler) stopping() error {
-	if h.life.Err() != nil {
+// checkRunning returns errStopping once the handler is closed. Streams call it to cut a long batch short.
+func (h *Handler) checkRunning() error {
+	if h.runCtx.Err() != nil {
 		return errStopping
 	}
 	return nil
@@ -102,139 +99,60 @@ func (h *Handler) follow(r *http.Request, q eventlog.Query) (*stream, error) {
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(h.life, cancel)()
-	q.Wake = s.link.wake
-	var err error
-	if s.follower, err = h.core.Log.Follow(ctx, q); err != nil {
+	unregister := context.AfterFunc(h.runCtx, cancel)
+	defer unregister()
+	q.Wake = s.conn.wake
+	follower, err := h.core.Log.Follow(ctx, q)
+	if err != nil {
 		h.leave(s)
 		return nil, err
 	}
+	s.follower = follower
 	return s, nil
 }
 
+// enter counts a stream as open, unless that would pass a limit.
 func (h *Handler) enter(s *stream, caller cloud.Caller) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var refusal *cloud.Error
-	switch {
-	case h.life.Err() != nil:
-		return errStopping
-	case !caller.Unlimited && h.byNetwork[s.network] >= maxForEachNetwork:
-		refusal = cloud.Errorf(cloud.Limited, "%s is at the limit of %d open streams; one stream can follow many feeds, "+
-			"and the operator can lift the limit with --unlimited", s.network, maxForEachNetwork)
+	if err := h.checkRunning(); err != nil {
+		return err
+	}
+	if refusal := h.checkLimits(s.network, caller); refusal != nil {
+		refusal.RetryAfter = 30 * time.Second
+		return refusal
+	}
+	h.open[s] = struct{}{}
+	h.byNetwork[s.network]++
+	h.count.Add(1)
+	h.running.Add(1)
+	return nil
+}
+
+// checkLimits returns a refusal if a caller may not open another stream. It is called with mu held.
+func (h *Handler) checkLimits(network netip.Prefix, caller cloud.Caller) *cloud.Error {
+	if !caller.Unlimited && h.byNetwork[network] >= maxForEachNetwork {
+		refusal := cloud.Errorf(cloud.Limited, "%s is at the limit of %d open streams; one stream can follow many feeds, "+
+			"and the operator can lift the limit with --unlimited", network, maxForEachNetwork)
 		if caller.Proxied {
 			refusal.Message += ", or, if that is a proxy, name it with --trusted-proxy"
 		}
-	case len(h.open) >= h.limit:
-		refusal = cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d open streams, which rises with its limit of open files (ulimit -n)", h.limit)
-	default:
-		h.open[s] = struct{}{}
-		h.byNetwork[s.network]++
-		h.count.Add(1)
-		h.running.Add(1)
-		return nil
+		return refusal
 	}
-	refusal.RetryAfter = 30 * time.Second
-	return refusal
+	if len(h.open) >= h.limit {
+		return cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d open streams, which rises with its limit of open files (ulimit -n)", h.limit)
+	}
+	return nil
 }
 
 func (h *Handler) leave(s *stream) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.open, s)
-	if h.byNetwork[s.network]--; h.byNetwork[s.network] == 0 {
+	h.byNetwork[s.network]--
+	if h.byNetwork[s.network] == 0 {
 		delete(h.byNetwork, s.network)
 	}
 	h.count.Add(-1)
 	h.running.Done()
-}
-
-func (s *stream) close() {
-	s.follower.Close()
-	s.link.close()
-	s.leave(s)
-}
-
-// A format is how one endless route writes the log.
-type format interface {
-	// send is given every batch, the empty ones too.
-	send(eventlog.Batch) error
-	// keepAlive is called at intervals, after send.
-	keepAlive(eventlog.Batch) error
-	// hear is given the first byte of whatever the client says.
-	hear(first byte) error
-	// end says goodbye, if the format can.
-	end(cause error)
-}
-
-// unanswered is the part of a format whose clients have nothing to say.
-type unanswered struct{}
-
-func (unanswered) hear(byte) error { return errors.New("the client spoke out of turn") }
-func (unanswered) end(error)       {}
-
-// serve answers a call with a stream that never ends.
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request, q eventlog.Query, contentType string, run func(*stream)) error {
-	s, err := h.follow(r, q)
-	if err != nil {
-		return err
-	}
-	setHeader(w.Header(), contentType)
-	if r.Method == http.MethodHead {
-		s.close()
-		return nil
-	}
-	detached := s.link.detach(w, r)
-	s.run(detached, func() {
-		if s.link.begin() == nil {
-			run(s)
-		}
-	})
-	return nil
-}
-
-// run does a stream's work and closes it. One that has been detached gets a new goroutine, with a small stack.
-func (s *stream) run(detached bool, work func()) {
-	whole := func() {
-		defer s.close()
-		work()
-	}
-	if detached {
-		go whole()
-	} else {
-		whole()
-	}
-}
-
-func setHeader(h http.Header, contentType string) {
-	h.Set("Content-Type", contentType)
-	h.Set("X-Content-Type-Options", "nosniff")
-	// Proxies must pass each event on at once: neither compressed, nor gathered in nginx's buffers.
-	h.Set("Cache-Control", "no-store, no-transform")
-	h.Set("X-Accel-Buffering", "no")
-}
-
-// pump sends the log in a format until either side ends. While a write blocks, the follower merely falls behind.
-func (s *stream) pump(f format, keepAlive time.Duration) {
-	var err error
-	for due := time.Now().Add(keepAlive); err == nil; {
-		var b eventlog.Batch
-		if b, err = s.follower.Read(s.life); err == nil {
-			err = f.send(b)
-		}
-		if now := time.Now(); err == nil && !now.Before(due) {
-			due, err = now.Add(keepAlive), f.keepAlive(b)
-		}
-		if err != nil {
-			break
-		}
-		if b.More {
-			s.link.wake()
-		}
-		var said []byte
-		if said, err = s.link.wait(due); len(said) > 0 {
-			err = f.hear(said[0])
-		}
-	}
-	f.end(err)
 }

@@ -17,10 +17,12 @@ import (
 )
 
 const (
-	// maxRefusals bounds a reply. The count of feeds still shows that more were refused.
+	// maxRefusals is how many refused URLs a reply names. Its count of feeds still shows whether more were refused.
 	maxRefusals = 1000
-	// A list is in memory until its reader has taken it all, so few long ones are sent at once.
-	longList, maxLongLists = 256 << 10, 8
+	// A list stays in memory until its reader has taken all of it, so only maxLongLists lists of more than
+	// longListBytes are sent at once.
+	longListBytes = 256 << 10
+	maxLongLists  = 8
 )
 
 // An edit is the body of a PATCH, and a client's message on a WebSocket.
@@ -53,12 +55,23 @@ func refusals(all []eventlog.Refusal) (out []refusal) {
 	return out
 }
 
+// An editReply answers the creation or the editing of a list.
+type editReply struct {
+	ID      string    `json:"id"`
+	Feeds   int       `json:"feeds"`
+	Refused []refusal `json:"refused,omitempty"`
+}
+
+// A listReply answers a GET of a list.
+type listReply struct {
+	ID    string   `json:"id"`
+	Feeds int      `json:"feeds"`
+	URLs  []string `json:"urls"`
+}
+
 func replyEdit(w http.ResponseWriter, status int, e eventlog.ListEdit, unusable []eventlog.Refusal) {
-	replyJSON(w, status, struct {
-		ID      string    `json:"id"`
-		Feeds   int       `json:"feeds"`
-		Refused []refusal `json:"refused,omitempty"`
-	}{e.ID, e.Feeds, refusals(append(unusable, e.Refused...))})
+	refused := refusals(append(unusable, e.Refused...))
+	replyJSON(w, status, editReply{ID: e.ID, Feeds: e.Feeds, Refused: refused})
 }
 
 func replyJSON(w http.ResponseWriter, status int, v any) {
@@ -95,17 +108,17 @@ func (h *Handler) List(w http.ResponseWriter, call inbound.Call) error {
 	for _, url := range urls {
 		size += len(url)
 	}
-	if size > longList {
+	if size > longListBytes {
+		sending := h.longLists.Add(1)
 		defer h.longLists.Add(-1)
-		if h.longLists.Add(1) > maxLongLists {
+		if sending > maxLongLists {
 			return cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d long lists being sent at once; try again in a moment", maxLongLists)
 		}
 	}
-	replyJSON(w, http.StatusOK, struct {
-		ID    string   `json:"id"`
-		Feeds int      `json:"feeds"`
-		URLs  []string `json:"urls"`
-	}{listID(call), len(urls), append([]string{}, urls...)})
+	if urls == nil {
+		urls = []string{} // nil would be encoded as null
+	}
+	replyJSON(w, http.StatusOK, listReply{ID: listID(call), Feeds: len(urls), URLs: urls})
 	return nil
 }
 
@@ -132,8 +145,9 @@ func (h *Handler) DeleteList(w http.ResponseWriter, call inbound.Call) error {
 	return nil
 }
 
-// readList reads OPML or one URL a line as feeds to add, or else an edit. An export holds what its reader made up,
-// such as smart folders, so a bad URL in OPML is only left out and reported.
+// readList reads a body that is an edit in JSON, or else the feeds to add, as OPML or one URL a line. A feed reader's
+// export may hold entries that are not feeds, such as smart folders, so a bad URL in OPML does not fail the call: it
+// is left out, and returned in unusable.
 func readList(call inbound.Call) (e edit, unusable []eventlog.Refusal, err error) {
 	contentType := call.Request.Header.Get("Content-Type")
 	text := feed.Text(call.Body, contentType)
@@ -152,11 +166,7 @@ func readList(call inbound.Call) (e edit, unusable []eventlog.Refusal, err error
 		return e, nil, cloud.Errorf(cloud.Invalid, "the list must be OPML or one URL a line, with 1 to %d feeds, and this has %d", eventlog.MaxList, len(list.Feeds))
 	}
 	for _, f := range list.Feeds {
-		_, err := cloud.ParseURL(f.URL)
-		if !utf8.ValidString(f.URL) {
-			err = errors.New("is not in UTF-8; name the list's charset in Content-Type")
-		}
-		if err != nil {
+		if err := checkListURL(f.URL); err != nil {
 			err = cloud.Errorf(cloud.Invalid, "line %d of the list: %q %v", f.Line, cloud.Mention(f.URL), err)
 			unusable = append(unusable, eventlog.Refusal{URL: inbound.Clip(f.URL), Err: err})
 		} else {
@@ -167,4 +177,12 @@ func readList(call inbound.Call) (e edit, unusable []eventlog.Refusal, err error
 		return e, nil, unusable[0].Err
 	}
 	return e, unusable, nil
+}
+
+func checkListURL(url string) error {
+	if !utf8.ValidString(url) {
+		return errors.New("is not in UTF-8; name the list's charset in Content-Type")
+	}
+	_, err := cloud.ParseURL(url)
+	return err
 }

@@ -16,16 +16,22 @@ import (
 
 func TestListIsEditedAndDeletedUnderItsOpenStreams(t *testing.T) {
 	t.Parallel()
-	c, a, b := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	a := cloudtest.NewFeed(t)
+	b := cloudtest.NewFeed(t)
 	id := newList(t, c, a.URL, a.URL+"#twice")
-	events, socket := open(t, c, "/events", "list", id), dial(t, c, "list", id)
+	events := open(t, c, "/events", "list", id)
+	socket := dial(t, c, "list", id)
 	edited := c.Do(http.MethodPatch, "/lists/"+id, "", fmt.Sprintf(`{"add":[%q],"drop":[%q]}`, b.URL, a.URL)).WantOK()
-	if got := decode(t, c.Get("/lists/"+id).WantOK().Body).URLs; decode(t, edited.Body).Feeds != 1 || !slices.Equal(got, []string{b.URL}) {
+	got := decode(t, c.Get("/lists/"+id).WantOK().Body).URLs
+	if decode(t, edited.Body).Feeds != 1 || !slices.Equal(got, []string{b.URL}) {
 		t.Errorf("after %s the list has %q", edited.Body, got)
 	}
 	c.Publish(a, "dropped")
 	c.Publish(b, "added")
-	if one, other := events.event(), socket.event(); one.URL != b.URL || other.URL != b.URL {
+	one := events.event()
+	other := socket.event()
+	if one.URL != b.URL || other.URL != b.URL {
 		t.Errorf("got %+v and %+v", one, other)
 	}
 
@@ -42,12 +48,14 @@ func TestListIsEditedAndDeletedUnderItsOpenStreams(t *testing.T) {
 
 func TestListLastsThirtyDaysFromItsLastUse(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t).Freeze(), cloudtest.NewFeed(t)
-	used, unused := newList(t, c, feed.URL), newList(t, c, feed.URL)
+	c := cloudtest.Start(t).Freeze()
+	feed := cloudtest.NewFeed(t)
+	used := newList(t, c, feed.URL)
+	unused := newList(t, c, feed.URL)
 	c.Advance(29 * day)
 	c.Sweep()
 	c.Get("/api/feed", "url", feed.URL).WantStatus(http.StatusNotFound)
-	cursor := poll(t, c, "list", used).Next // which brings the feed back, with a baseline
+	cursor := poll(t, c, "list", used).Next // using the list brings its feed back, with a baseline
 	c.Announce(feed.URL)
 	c.Publish(feed, "news")
 	c.Advance(2 * day)
@@ -67,7 +75,8 @@ func TestLongListGetsItsBaselinesInTheBackground(t *testing.T) {
 		site := cloudtest.NewSite(t)
 		for i := range 30 {
 			feed := site.Feed(fmt.Sprint("/", i))
-			feeds, urls = append(feeds, feed), append(urls, feed.URL)
+			feeds = append(feeds, feed)
+			urls = append(urls, feed.URL)
 		}
 	}
 	newList(t, c, urls...)
@@ -79,16 +88,21 @@ func TestLongListGetsItsBaselinesInTheBackground(t *testing.T) {
 
 func TestListsRefusals(t *testing.T) {
 	t.Parallel()
-	site, outside := cloudtest.NewSite(t), cloudtest.NewFeed(t)
-	c := cloudtest.Start(t, limited, func(cfg *server.Config) { cfg.Cloud.Topics, cfg.Cloud.MaxFeedsPerCaller = []string{site.URL + "/"}, 1 })
-	first, second := site.Feed("/1").URL, site.Feed("/2").URL
+	site := cloudtest.NewSite(t)
+	outside := cloudtest.NewFeed(t)
+	c := cloudtest.Start(t, limited, func(cfg *server.Config) {
+		cfg.Cloud.Topics = []string{site.URL + "/"}
+		cfg.Cloud.MaxFeedsPerCaller = 1
+	})
+	first := site.Feed("/1").URL
+	second := site.Feed("/2").URL
 	post := func(body string) cloudtest.Reply { return c.Do(http.MethodPost, "/lists", "", body) }
 	post("").WantStatus(http.StatusBadRequest).WantRefusal("OPML")
 	post(first+"\n\nblog.example/rss").WantStatus(http.StatusBadRequest).WantRefusal("line 3", "blog.example/rss")
 	post(`<opml><body><outline xmlUrl="` + first + `"/>`).WantStatus(http.StatusBadRequest).WantRefusal("cut short")
 	post(first+"caf\xe9").WantStatus(http.StatusBadRequest).WantRefusal("line 1", "charset")
 	post(outside.URL).WantStatus(http.StatusForbidden).WantRefusal("--topics")
-	post(strings.Repeat(" ", 2<<20)).WantStatus(http.StatusBadRequest) // but not for its size
+	post(strings.Repeat(" ", 2<<20)).WantStatus(http.StatusBadRequest) // it is refused for having no feeds, not for its size
 
 	var opml strings.Builder
 	for _, url := range []string{"query:unread", first, second, outside.URL} {
@@ -110,7 +124,9 @@ func TestListsRefusals(t *testing.T) {
 
 func TestFullDatabaseTakesNoNewFeedOrList(t *testing.T) {
 	t.Parallel()
-	c, known, unknown := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 1 }), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.MaxData = 1 })
+	known := cloudtest.NewFeed(t)
+	unknown := cloudtest.NewFeed(t)
 	id := newList(t, c, known.URL)
 	c.Sweep()
 	poll(t, c, "url", known.URL, "list", id)

@@ -12,7 +12,8 @@ import (
 	"rsscloud/transports/internal/inbound"
 )
 
-// The log is for people to watch, so it is read from history at intervals, and a busy cloud's is only sampled.
+// The live log is for people to watch, so it is read from the activity history at intervals. On a busy cloud, it
+// shows only a sample of logBatch records for each interval.
 const (
 	logInterval = 500 * time.Millisecond
 	logBatch    = 100
@@ -25,12 +26,14 @@ func (h *Handler) Log(w http.ResponseWriter, call inbound.Call) error {
 		return err
 	}
 	return h.upgrade(w, call.Request, eventlog.Query{Caller: call.Caller}, func(s *stream) {
-		s.pump(&logSocket{socket: socket{stream: s}, cursor: cursor, pinged: time.Now()}, logInterval)
+		format := &logSocket{webSocket: webSocket{stream: s}, cursor: cursor, pinged: time.Now()}
+		s.sendLog(format, logInterval)
 	})
 }
 
+// A logSocket is the format of /wsLog. It ignores the event log, and sends recent activity in place of keep-alives.
 type logSocket struct {
-	socket
+	webSocket
 	cursor int64
 	pinged time.Time
 }
@@ -54,9 +57,9 @@ type logData struct {
 
 func (*logSocket) send(eventlog.Batch) error { return nil }
 
-func (s *logSocket) keepAlive(b eventlog.Batch) (err error) {
-	var records []cloud.Activity
-	records, s.cursor, err = s.core.Reports.Activity(s.life, s.cursor, logBatch)
+func (s *logSocket) keepAlive(b eventlog.Batch) error {
+	records, cursor, err := s.core.Reports.Activity(s.runCtx, s.cursor, logBatch)
+	s.cursor = cursor
 	var frames []byte
 	for _, a := range slices.Backward(records) {
 		for _, entry := range logEntries(a) {
@@ -64,25 +67,38 @@ func (s *logSocket) keepAlive(b eventlog.Batch) (err error) {
 		}
 	}
 	if len(frames) > 0 {
-		return s.link.write(frames)
+		return s.conn.write(frames)
 	}
-	if err != nil || time.Since(s.pinged) < s.Handler.keepAlive {
+	if err != nil {
 		return err
 	}
+	if time.Since(s.pinged) < s.keepAliveInterval {
+		return nil
+	}
 	s.pinged = time.Now()
-	return s.socket.keepAlive(b)
+	return s.webSocket.keepAlive(b)
 }
 
+// logEntries returns the entries that the reference server would log for an activity.
 func logEntries(a cloud.Activity) (entries []logEntry) {
-	add := func(when bool, kind string, data logData) {
-		if data.URL = a.URL; when {
-			entries = append(entries, logEntry{kind, data, a.Took.Seconds(), a.At.UTC()})
-		}
+	add := func(kind string, data logData) {
+		data.URL = a.URL
+		entries = append(entries, logEntry{Type: kind, Data: data, Secs: a.Took.Seconds(), Time: a.At.UTC()})
 	}
-	add(a.Kind == cloud.RecordPing || a.Kind == cloud.RecordFatPing, "ping", logData{Changed: new(a.Outcome == cloud.Changed), Millis: new(a.Took.Milliseconds())})
-	add(a.Outcome == cloud.Changed, "resourceChanged", logData{Subscribers: &a.Subscribers})
-	add(a.Outcome == cloud.NotRead, "error", logData{Scope: string(a.Kind), Error: a.Detail})
-	add(a.Told > 0, "notify", logData{Count: a.Told})
-	add(a.Kind == cloud.RecordNotification && a.Failed > 0, "notifyFailed", logData{Count: a.Failed, Error: a.Detail})
+	if a.Kind == cloud.RecordPing || a.Kind == cloud.RecordFatPing {
+		add("ping", logData{Changed: new(a.Outcome == cloud.Changed), Millis: new(a.Took.Milliseconds())})
+	}
+	if a.Outcome == cloud.Changed {
+		add("resourceChanged", logData{Subscribers: &a.Subscribers})
+	}
+	if a.Outcome == cloud.NotRead {
+		add("error", logData{Scope: string(a.Kind), Error: a.Detail})
+	}
+	if a.Told > 0 {
+		add("notify", logData{Count: a.Told})
+	}
+	if a.Kind == cloud.RecordNotification && a.Failed > 0 {
+		add("notifyFailed", logData{Count: a.Failed, Error: a.Detail})
+	}
 	return entries
 }

@@ -13,13 +13,16 @@ import (
 )
 
 const (
-	defaultTimeout, maxTimeout = "30", 300 // seconds
+	defaultTimeout = "30" // seconds
+	maxTimeout     = 300  // seconds
 	// A reply takes no more events once it has this many bytes, or has searched the log for this long.
 	maxReply  = 1 << 20
 	maxSearch = 5 * time.Second
-	// fewPolls may wait inside net/http, which costs more memory and lets their connections be used again.
-	fewPolls = 256
-	linger   = 500 * time.Millisecond
+	// While no more than fewStreams are open, a poll waits inside net/http. That costs more memory than taking its
+	// socket, but lets the client use the connection again.
+	fewStreams = 256
+	// linger is how long a poll whose socket was taken waits, after its reply, for the client to close it.
+	linger = 500 * time.Millisecond
 )
 
 // Poll serves a long poll: the events after a cursor, at once or as soon as there is one.
@@ -45,90 +48,114 @@ func (h *Handler) Poll(w http.ResponseWriter, call inbound.Call) error {
 	setHeader(w.Header(), inbound.JSON)
 	if news || seconds == 0 || call.Request.Method == http.MethodHead {
 		defer s.close()
-		s.link.attach(w, call.Request)
+		s.conn.useResponseWriter(w, call.Request)
 		s.answer(reply)
 		return nil
 	}
-	few := h.Open() <= fewPolls
-	if few {
-		s.link.attach(w, call.Request)
+	hijacked := false
+	if h.Open() <= fewStreams {
+		s.conn.useResponseWriter(w, call.Request)
+	} else {
+		hijacked = s.conn.hijack(w, call.Request)
 	}
-	s.run(!few && s.link.detach(w, call.Request), func() { s.awaitNews(reply, deadline) })
+	s.run(hijacked, func() { s.awaitNews(reply, deadline) })
 	return nil
 }
 
-// awaitNews answers a poll that had none. After a fault, the reply before it is still true, and the next poll is told.
-func (s *stream) awaitNews(reply *parcel, deadline time.Time) {
+// awaitNews answers a poll when there is news, at its deadline, or when the handler is closed. If the log can't be
+// read, it sends the empty reply that it already has, which is still true, and the next poll gets the error.
+func (s *stream) awaitNews(reply *writeBuffer, deadline time.Time) {
 	for {
-		_, err := s.link.wait(deadline)
-		if err != nil && !errors.Is(err, errStopping) {
-			return
+		_, err := s.conn.wait(deadline)
+		stopping := errors.Is(err, errStopping)
+		if err != nil && !stopping {
+			return // the client has left
 		}
 		next, news, readErr := s.pollReply()
 		if readErr == nil {
 			reply = next
 		}
-		if news || err != nil || readErr != nil || !time.Now().Before(deadline) {
+		if news || stopping || readErr != nil || !time.Now().Before(deadline) {
 			s.answer(reply)
 			return
 		}
 	}
 }
 
-// answer sends a poll's reply. A client that has left still has its cursor, so a failure needs no care.
-func (s *stream) answer(reply *parcel) {
-	if s.link.conn == nil {
-		s.link.writer.Header().Set("Content-Length", strconv.Itoa(reply.size))
-		_ = reply.send(&s.link)
+// answer sends a poll's reply. It ignores errors, because a client that gets no reply still has its cursor.
+func (s *stream) answer(reply *writeBuffer) {
+	if s.conn.socket == nil {
+		s.conn.writer.Header().Set("Content-Length", strconv.Itoa(reply.size))
+		_ = reply.send(&s.conn)
 		return
 	}
-	err := reply.after(fmt.Appendf(s.link.head, "Content-Length: %d\r\n\r\n", reply.size)).send(&s.link)
-	// Closing costs as much as writing, and others are still waiting for their replies. The client usually closes first.
-	for deadline := time.Now().Add(linger); err == nil && time.Now().Before(deadline); {
-		_, err = s.link.wait(deadline)
+	head := fmt.Appendf(s.conn.head, "Content-Length: %d\r\n\r\n", reply.size)
+	if err := reply.withHead(head).send(&s.conn); err != nil {
+		return
+	}
+	// Closing a socket costs as much as writing to it, and other polls are still waiting for their replies. So the
+	// stream waits a little, and the client usually closes first.
+	deadline := time.Now().Add(linger)
+	for time.Now().Before(deadline) {
+		if _, err := s.conn.wait(deadline); err != nil {
+			return
+		}
 	}
 }
 
-// pollReply reads on, and reports whether the client has anything to learn.
-func (s *stream) pollReply() (reply *parcel, news bool, err error) {
-	b, err := s.gather()
+// pollReply reads the next events and encodes a reply. It reports whether that reply has any news for the client.
+func (s *stream) pollReply() (reply *writeBuffer, news bool, err error) {
+	b, err := s.readBatches()
 	if err != nil {
 		return nil, false, err
 	}
-	reply = &parcel{last: make([]byte, 0, 192)}
-	reply.text(`{"events":[`)
+	reply = &writeBuffer{last: make([]byte, 0, 192)}
+	reply.addString(`{"events":[`)
 	for i, e := range b.Events {
 		if reply.size > maxReply {
-			b.Cursor, b.More = b.Events[i-1].ID, true
+			b.Cursor = b.Events[i-1].ID
+			b.More = true
 			break
 		}
-		start, end, err := s.json(e)
+		start, end, err := s.eventJSON(e)
 		if err != nil {
 			return nil, false, err
 		}
 		if i > 0 {
-			reply.text(",")
+			reply.addString(",")
 		}
 		reply.add(start, end)
 	}
 	fmt.Fprintf(reply, `],"next":"%d","missed":%t`, b.Cursor, b.Missed)
 	if b.More {
-		reply.text(`,"more":true`)
+		reply.addString(`,"more":true`)
 	}
-	reply.text("}\n")
-	return reply, len(b.Events) > 0 || b.Missed || b.More, nil
+	reply.addString("}\n")
+	news = len(b.Events) > 0 || b.Missed || b.More
+	return reply, news, nil
 }
 
-// gather joins batches into one reply's worth.
-func (s *stream) gather() (eventlog.Batch, error) {
-	all, err := s.follower.Read(s.life)
-	for start := time.Now(); err == nil && all.More && len(all.Events) < eventlog.MaxBatch && time.Since(start) < maxSearch; {
-		var b eventlog.Batch
-		b, err = s.follower.Read(s.life)
-		all = eventlog.Batch{Events: append(all.Events, b.Events...), Cursor: b.Cursor, Missed: all.Missed || b.Missed, More: b.More}
+// readBatches reads from the log until it has enough events for one reply, and returns them as one batch.
+func (s *stream) readBatches() (eventlog.Batch, error) {
+	all, err := s.follower.Read(s.runCtx)
+	if err != nil {
+		return eventlog.Batch{}, err
+	}
+	start := time.Now()
+	for all.More && len(all.Events) < eventlog.MaxBatch && time.Since(start) < maxSearch {
+		next, err := s.follower.Read(s.runCtx)
+		if err != nil {
+			return eventlog.Batch{}, err
+		}
+		all.Events = append(all.Events, next.Events...)
+		all.Cursor = next.Cursor
+		all.Missed = all.Missed || next.Missed
+		all.More = next.More
 	}
 	if len(all.Events) > eventlog.MaxBatch {
-		all.Events, all.Cursor, all.More = all.Events[:eventlog.MaxBatch], all.Events[eventlog.MaxBatch-1].ID, true
+		all.Events = all.Events[:eventlog.MaxBatch]
+		all.Cursor = all.Events[eventlog.MaxBatch-1].ID
+		all.More = true
 	}
-	return all, err
+	return all, nil
 }

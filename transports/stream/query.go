@@ -9,16 +9,23 @@ import (
 	"rsscloud/transports/internal/inbound"
 )
 
-// parameters are those of all the routes. A misspelled one is refused, since it would open the firehose.
+// parameters lists the parameters of all the routes. A misspelled one is refused, because ignoring it could leave a
+// query with no filter, which opens the firehose.
 const parameters = "url, list, track, lat, lon, within, since, entries, firehose and timeout"
 
-// readQuery reads what the routes share but for the cursor.
+// readQuery reads the parameters that all the routes share. It leaves out since, whose meaning depends on the route.
 func readQuery(call inbound.Call) (q eventlog.Query, form inbound.Form, err error) {
-	if form, err = call.Form(); err != nil {
+	form, err = call.Form()
+	if err != nil {
 		return q, nil, err
 	}
-	q.Caller, q.Hub = call.Caller, call.Hub
-	unknown, tracks, radius := "", 0, false
+	q.Caller = call.Caller
+	q.Hub = call.Hub
+	var (
+		unknown string // the name of a parameter that no route has
+		tracks  int
+		radius  bool
+	)
 	for _, field := range form {
 		switch strings.ToLower(field.Name) {
 		case "url":
@@ -32,48 +39,61 @@ func readQuery(call inbound.Call) (q eventlog.Query, form inbound.Form, err erro
 			tracks++
 		case "lat", "lon", "within":
 			radius = true
-		case "since", "entries", "firehose", "timeout", "_": // the last defeats caches, as jQuery has it
+		case "since", "entries", "firehose", "timeout", "_": // jQuery adds "_" to defeat caches
 		default:
 			unknown = field.Name
 		}
 	}
 	if tracks > 1 {
 		return q, nil, cloud.Errorf(cloud.Invalid, "track takes one query; join several with |")
-	} else if tracks == 1 || radius {
-		if q.Track, err = inbound.Track(form, "track"); err != nil {
+	}
+	if tracks == 1 || radius {
+		q.Track, err = inbound.Track(form, "track")
+		if err != nil {
 			return q, nil, err
 		}
 	}
-	named := len(q.URLs) > 0 || q.List != "" || q.Track != nil
-	if unknown != "" && (!named || q.Track != nil) {
+	filtered := len(q.URLs) > 0 || q.List != "" || q.Track != nil
+	if unknown != "" && (!filtered || q.Track != nil) {
 		return q, nil, cloud.Errorf(cloud.Invalid, "%q is not a parameter; they are %s", inbound.Clip(unknown), parameters)
 	}
-	if q.Entries, err = readBool(form, "entries", false); err == nil {
-		q.Firehose, err = readBool(form, "firehose", !named)
+	q.Entries, err = readBool(form, "entries", false)
+	if err != nil {
+		return q, nil, err
 	}
-	if err == nil && q.Firehose && named {
-		err = cloud.Errorf(cloud.Invalid, "firehose can't be combined with url, list or track")
+	q.Firehose, err = readBool(form, "firehose", !filtered)
+	if err != nil {
+		return q, nil, err
 	}
-	return q, form, err
+	if q.Firehose && filtered {
+		return q, nil, cloud.Errorf(cloud.Invalid, "firehose can't be combined with url, list or track")
+	}
+	return q, form, nil
 }
 
-// readCursorQuery also reads a cursor that is an event's id.
+// readCursorQuery is readQuery for the routes whose cursor is an event's ID. It reads that cursor too.
 func readCursorQuery(call inbound.Call) (eventlog.Query, inbound.Form, error) {
 	q, form, err := readQuery(call)
 	if err != nil {
 		return q, nil, err
 	}
-	// The header wins: a browser that reconnects repeats its first URL, and adds how far it has come.
-	name, value := "Last-Event-ID", call.Request.Header.Get("Last-Event-ID")
+	// The header overrides the parameter, because a browser that reconnects repeats its first URL and sends its
+	// newer cursor in the header.
+	name := "Last-Event-ID"
+	value := call.Request.Header.Get(name)
 	if value == "" {
-		name, value = "since", form.Get("since")
+		name = "since"
+		value = form.Get(name)
 	}
-	if value != "" {
-		var cursor int64
-		cursor, err = readNumber(name, value, "an event's id, or the next of an earlier reply")
-		q.Since = &cursor
+	if value == "" {
+		return q, form, nil
 	}
-	return q, form, err
+	cursor, err := readNumber(name, value, "an event's id, or the next of an earlier reply")
+	if err != nil {
+		return q, nil, err
+	}
+	q.Since = &cursor
+	return q, form, nil
 }
 
 func readNumber(name, value, what string) (int64, error) {

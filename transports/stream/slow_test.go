@@ -10,14 +10,19 @@ import (
 
 func TestStalledClientsSlowNobodyAndLearnWhatTheyMissed(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
 	query := []string{"url", feed.URL, "entries", "true"}
-	prompt, stalledEvents, stalledAtom := open(t, c, "/events", query...), open(t, c, "/events", query...), open(t, c, "/atom-stream.xml", query...)
+	prompt := open(t, c, "/events", query...)
+	stalledEvents := open(t, c, "/events", query...)
+	stalledAtom := open(t, c, "/atom-stream.xml", query...)
 	open(t, c, "/events", query...) // these never read, and must not hold up the stop
 	open(t, c, "/atom-stream.xml", query...)
 	dial(t, c, query...)
 
-	const changes, each = 24, 4 // of 128 kB, to overflow the sockets' own buffers
+	// Each entry has 128 kB, so that together they overflow the sockets' own buffers.
+	const changes = 24
+	const each = 4 // entries in a change
 	for i := range changes {
 		var titles []string
 		for j := range each {
@@ -35,7 +40,8 @@ func TestStalledClientsSlowNobodyAndLearnWhatTheyMissed(t *testing.T) {
 		}
 	}
 	// Each entry is either sent or counted. Whether any is dropped depends on how long the client was stalled.
-	next, accounted := stalledAtom.atom(), 0
+	next := stalledAtom.atom()
+	accounted := 0
 	for accounted < changes*each {
 		part := next()
 		accounted += part.Missed + len(part.Titles)

@@ -27,18 +27,23 @@ func limited(cfg *server.Config) { cfg.Unlimited = nil }
 
 func TestAChangeReachesEveryRoute(t *testing.T) {
 	t.Parallel()
-	c, feed, other := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
+	other := cloudtest.NewFeed(t)
 	spelled := strings.Replace(feed.URL, "http", "HTTP", 1)
 	readers := follow(t, c, "url", spelled, "entries", "true")
-	thin, text, atom := open(t, c, "/events", "url", feed.URL), open(t, c, "/stream.txt", "url", spelled), open(t, c, "/atom-stream.xml", "url", feed.URL)
-	c.Announce(feed.URL) // no change: naming took a baseline
+	thin := open(t, c, "/events", "url", feed.URL)
+	text := open(t, c, "/stream.txt", "url", spelled)
+	atom := open(t, c, "/atom-stream.xml", "url", feed.URL)
+	c.Announce(feed.URL) // this is not a change, because following the feed took a baseline
 	c.Publish(other, "not asked for")
 	feed.Post("one <&>")
 	c.Publish(feed, "two")
 
 	for route, next := range readers {
 		e := next()
-		if _, err := time.Parse(time.RFC3339, e.Time); err != nil || e.ID != c.EventID(2) || e.URL != spelled || fmt.Sprint(e.Entries) != "[{two} {one <&>}]" {
+		_, err := time.Parse(time.RFC3339, e.Time)
+		if err != nil || e.ID != c.EventID(2) || e.URL != spelled || fmt.Sprint(e.Entries) != "[{two} {one <&>}]" {
 			t.Errorf("%s sent %+v", route, e)
 		}
 	}
@@ -49,7 +54,10 @@ func TestAChangeReachesEveryRoute(t *testing.T) {
 		t.Errorf("/stream.txt sent %q", line)
 	}
 	next := atom.atom()
-	if first, one, two := next(), untimed(next), untimed(next); first.XMLName.Local != "time" || fmt.Sprint(one.Titles, two.Titles) != "[one <&>] [two]" {
+	first := next()
+	one := skipTicks(next)
+	two := skipTicks(next)
+	if first.XMLName.Local != "time" || fmt.Sprint(one.Titles, two.Titles) != "[one <&>] [two]" {
 		t.Errorf("the Atom stream sent %+v, %+v, %+v", first, one, two)
 	}
 	if tick := next(); tick.XMLName.Local != "time" {
@@ -77,7 +85,8 @@ func TestClosedLaptopMissesNothing(t *testing.T) {
 	cursor := before.event().ID
 	before.Body.Close()
 	c.Advance(time.Hour)
-	closed, stranger := c.Now().Unix(), cloudtest.NewFeed(t)
+	closed := c.Now().Unix()
+	stranger := cloudtest.NewFeed(t)
 	const missed = 100
 	for i := range missed {
 		feeds[i%3].SetPosts(strconv.Itoa(i))
@@ -88,7 +97,7 @@ func TestClosedLaptopMissesNothing(t *testing.T) {
 	}
 	c.Restart()
 
-	// One more change after the backlog shows that nothing came twice.
+	// The readers are opened first and checked later, after one more change, which shows that nothing came twice.
 	var checks []func()
 	inOrder := func(what string, next func(i int) (ok bool, got any)) {
 		checks = append(checks, func() {
@@ -109,10 +118,13 @@ func TestClosedLaptopMissesNothing(t *testing.T) {
 			})
 		}
 		text := open(t, c, "/stream.txt", query...)
-		inOrder(name+"/stream.txt", func(i int) (bool, any) { line := text.line(); return line == feeds[i%3].URL, line })
+		inOrder(name+"/stream.txt", func(i int) (bool, any) {
+			line := text.line()
+			return line == feeds[i%3].URL, line
+		})
 		atom := open(t, c, "/atom-stream.xml", slices.Concat(filter, []string{"since", fmt.Sprint(closed)})...).atom()
 		inOrder(name+"/atom-stream.xml", func(i int) (bool, any) {
-			part := untimed(atom)
+			part := skipTicks(atom)
 			return slices.Equal(part.Titles, []string{strconv.Itoa(i)}), part
 		})
 		var rss changesFeed
@@ -131,13 +143,14 @@ func TestClosedLaptopMissesNothing(t *testing.T) {
 
 func TestBrowserGetsACursorBeforeAnyEventAndItsHeaderWins(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
 	c.Publish(feed, "one")
 	if b := open(t, c, "/events", "url", feed.URL); b.line() != ":" || b.line() != "id: "+c.EventID(1) {
 		t.Error("the stream did not open with its cursor")
 	}
 	c.Publish(feed, "two")
-	req, err := http.NewRequestWithContext(patient(t), http.MethodGet, c.URL+"/events?"+cloudtest.Form("url", feed.URL, "since", "0"), nil)
+	req, err := http.NewRequestWithContext(deadlineCtx(t), http.MethodGet, c.URL+"/events?"+cloudtest.Form("url", feed.URL, "since", "0"), nil)
 	must(t, err)
 	req.Header.Set("Last-Event-ID", c.EventID(1))
 	if e := openRequest(t, req).event(); e.ID != c.EventID(2) {
@@ -147,9 +160,10 @@ func TestBrowserGetsACursorBeforeAnyEventAndItsHeaderWins(t *testing.T) {
 
 func TestLostCursorIsReported(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t).Freeze(), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t).Freeze()
+	feed := cloudtest.NewFeed(t)
 	poll(t, c, "url", feed.URL, "entries", "true")
-	long := fmt.Sprint(c.Now().Unix())
+	longAgo := fmt.Sprint(c.Now().Unix())
 	c.Publish(feed, "trimmed")
 	c.Publish(feed, "trimmed too")
 	c.Advance(5 * day)
@@ -162,7 +176,9 @@ func TestLostCursorIsReported(t *testing.T) {
 		t.Errorf("the last cursor that lost nothing got %+v", reply)
 	}
 	for route, next := range follow(t, c, "url", feed.URL, "since", c.EventID(1)) {
-		if first, second := next(), next(); !first.Missed || second.ID != c.EventID(3) {
+		first := next()
+		second := next()
+		if !first.Missed || second.ID != c.EventID(3) {
 			t.Errorf("%s sent %+v, then %+v", route, first, second)
 		}
 	}
@@ -172,12 +188,15 @@ func TestLostCursorIsReported(t *testing.T) {
 	if items := changes(t, c, "url", feed.URL, "since", c.EventID(1)).Items; len(items) != 2 || items[1].Category != "missed" {
 		t.Errorf("/changes.rss has %+v", items)
 	}
-	atom := open(t, c, "/atom-stream.xml", "url", feed.URL, "since", long).atom()
-	if first, second := untimed(atom), untimed(atom); first.Missed == 0 || fmt.Sprint(second.Titles) != "[kept]" {
+	atom := open(t, c, "/atom-stream.xml", "url", feed.URL, "since", longAgo).atom()
+	first := skipTicks(atom)
+	second := skipTicks(atom)
+	if first.Missed == 0 || fmt.Sprint(second.Titles) != "[kept]" {
 		t.Errorf("the Atom stream sent %+v, then %+v", first, second)
 	}
 	atom = open(t, c, "/atom-stream.xml", "url", feed.URL, "since", fmt.Sprint(c.Now().Add(-4*day).Unix())).atom()
-	if first := untimed(atom); fmt.Sprint(first.Titles) != "[kept]" {
+	first = skipTicks(atom)
+	if fmt.Sprint(first.Titles) != "[kept]" {
 		t.Errorf("within retention, the Atom stream sent %+v", first)
 	}
 
@@ -197,12 +216,14 @@ func TestLostCursorIsReported(t *testing.T) {
 
 func TestFirehoseHasListedFeedsOnlyAndTheirFirstChanges(t *testing.T) {
 	t.Parallel()
-	c, public, private := cloudtest.Start(t).Freeze(), listedFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t).Freeze()
+	public := listedFeed(t)
+	private := cloudtest.NewFeed(t)
 	readers := follow(t, c, "entries", "true")
 	c.Publish(private, "secret")
 	c.Publish(public, "before it was listed")
 	c.Publish(public, "that too")
-	named := open(t, c, "/events", "url", public.URL, "url", private.URL)
+	byURL := open(t, c, "/events", "url", public.URL, "url", private.URL)
 	if reply := poll(t, c, "since", "0"); len(reply.Events) > 0 {
 		t.Fatalf("before any feed is listed, the firehose has %+v", reply)
 	}
@@ -218,8 +239,10 @@ func TestFirehoseHasListedFeedsOnlyAndTheirFirstChanges(t *testing.T) {
 			t.Errorf("%s sent %s", route, got)
 		}
 	}
-	if first, second := named.event(), named.event(); first.URL != private.URL || second.URL != public.URL {
-		t.Errorf("a stream that names the feeds got %+v and %+v, want no repeat", first, second)
+	first := byURL.event()
+	second := byURL.event()
+	if first.URL != private.URL || second.URL != public.URL {
+		t.Errorf("a stream that follows the feeds by URL got %+v and %+v, want no repeat", first, second)
 	}
 	if rss := c.Get("/changes.rss").Body; strings.Count(rss, public.URL) != 3 || strings.Contains(rss, private.URL) {
 		t.Errorf("/changes.rss is %s", rss)
@@ -229,14 +252,17 @@ func TestFirehoseHasListedFeedsOnlyAndTheirFirstChanges(t *testing.T) {
 	c.Advance(2 * day)
 	c.Publish(public, "has the page searched again")
 	c.Advance(time.Minute)
-	if reply, rss := poll(t, c, "since", "0"), changes(t, c); len(reply.Events)+len(rss.Items) > 0 {
+	reply := poll(t, c, "since", "0")
+	rss := changes(t, c)
+	if len(reply.Events)+len(rss.Items) > 0 {
 		t.Errorf("once unlisted, the feed is still in %+v and %+v", reply, rss)
 	}
 }
 
 func TestFirehoseEntriesOutlastTheirFollowerAndARestart(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }).Freeze(), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }).Freeze()
+	feed := cloudtest.NewFeed(t)
 	c.Publish(feed, "nobody wanted it")
 	poll(t, c, "entries", "true")
 	c.Restart()
@@ -251,36 +277,43 @@ func TestFirehoseEntriesOutlastTheirFollowerAndARestart(t *testing.T) {
 	}
 }
 
-func TestNamingLastsSevenDaysAndAnOpenStreamRenewsIt(t *testing.T) {
+func TestFollowingLastsSevenDaysAndAnOpenStreamRenewsIt(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t, limited, func(cfg *server.Config) { cfg.Cloud.MaxFeedsPerCaller = 3 }).Freeze()
-	once, followed, listed, fourth := cloudtest.NewFeed(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	once := cloudtest.NewFeed(t)
+	followed := cloudtest.NewFeed(t)
+	listed := cloudtest.NewFeed(t)
+	fourth := cloudtest.NewFeed(t)
 	poll(t, c, "url", once.URL)
 	stream := open(t, c, "/events", "url", followed.URL, "list", newList(t, c, listed.URL), "entries", "true")
 	c.Get("/poll", "url", fourth.URL).WantStatus(http.StatusTooManyRequests).WantRefusal(fourth.URL, "--unlimited")
 
 	c.Advance(7*day - time.Minute)
-	if c.Sweep(); !wanted(c, once.URL) {
+	c.Sweep()
+	if !wanted(c, once.URL) {
 		t.Error("a feed was dropped within seven days")
 	}
 	c.Advance(day)
-	if c.Sweep(); wanted(c, once.URL) {
+	c.Sweep()
+	if wanted(c, once.URL) {
 		t.Error("a feed is still wanted after eight days")
 	}
-	poll(t, c, "url", fourth.URL) // in its place
+	poll(t, c, "url", fourth.URL) // it takes the place of the dropped feed
 	c.Advance(40 * day)
 	c.Sweep()
 	for _, feed := range []*cloudtest.Feed{followed, listed} {
 		c.Publish(feed, "news")
-		if e := stream.event(); !wanted(c, feed.URL) || fmt.Sprint(e.Entries) != "[{news}]" {
+		e := stream.event()
+		if !wanted(c, feed.URL) || fmt.Sprint(e.Entries) != "[{news}]" {
 			t.Errorf("an open stream did not keep its feed and entries wanted: %+v", e)
 		}
 	}
 }
 
-func TestPingOfATwinReachesANamedFeed(t *testing.T) {
+func TestPingOfATwinReachesAFollowedFeed(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
 	stream := open(t, c, "/events", "url", feed.URL)
 	feed.Post("news")
 	c.Announce(feed.URL + "/")
@@ -291,26 +324,30 @@ func TestPingOfATwinReachesANamedFeed(t *testing.T) {
 
 func TestFeedsAreAddedAndDroppedOnAnOpenSocket(t *testing.T) {
 	t.Parallel()
-	c, a, b := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	a := cloudtest.NewFeed(t)
+	b := cloudtest.NewFeed(t)
 	s := dial(t, c, "firehose", "false")
-	if answer := s.say(`{"add":["` + a.URL + `"]}`); answer.Next != c.EventID(0) || answer.Error != "" {
+	if answer := s.exchange(`{"add":["` + a.URL + `"]}`); answer.Next != c.EventID(0) || answer.Error != "" {
 		t.Errorf("adding got %+v", answer)
 	}
 	c.Publish(a, "news")
 	if e := s.event(); e.URL != a.URL {
 		t.Errorf("got %+v", e)
 	}
-	s.say(`{"drop":["` + a.URL + `"],"add":["` + b.URL + `"]}`)
+	s.exchange(`{"drop":["` + a.URL + `"],"add":["` + b.URL + `"]}`)
 	c.Publish(a, "dropped")
 	c.Publish(b, "added")
-	if e, answer := s.event(), s.say(`{}`); e.URL != b.URL || answer.Next != c.EventID(3) {
+	e := s.event()
+	answer := s.exchange(`{}`)
+	if e.URL != b.URL || answer.Next != c.EventID(3) {
 		t.Errorf("got %+v, then %+v", e, answer)
 	}
-	cloudtest.Contains(t, s.say(`{"add":["ftp://a.example/"]}`).Error, "ftp://a.example/", "http://")
-	cloudtest.Contains(t, s.say(`{"subscribe":[]}`).Error, "subscribe", `"add"`)
+	cloudtest.Contains(t, s.exchange(`{"add":["ftp://a.example/"]}`).Error, "ftp://a.example/", "http://")
+	cloudtest.Contains(t, s.exchange(`{"subscribe":[]}`).Error, "subscribe", `"add"`)
 
 	// A message in fragments, then a ping, then a clean close.
-	w, err := s.Writer(patient(t), websocket.MessageText)
+	w, err := s.Writer(deadlineCtx(t), websocket.MessageText)
 	must(t, err)
 	for _, part := range []string{`{"add":`, strings.Repeat(" ", 10_000), `[]}`} {
 		_, err = io.WriteString(w, part)
@@ -320,28 +357,29 @@ func TestFeedsAreAddedAndDroppedOnAnOpenSocket(t *testing.T) {
 	if answer := s.event(); answer.Next != c.EventID(3) || answer.Error != "" {
 		t.Errorf("a fragmented message got %+v", answer)
 	}
-	must(t, s.Ping(s.CloseRead(patient(t))))
+	must(t, s.Ping(s.CloseRead(deadlineCtx(t))))
 	must(t, dial(t, c).Close(websocket.StatusNormalClosure, ""))
 
 	s = dial(t, c)
-	must(t, s.Write(patient(t), websocket.MessageText, []byte("\xff")))
+	must(t, s.Write(deadlineCtx(t), websocket.MessageText, []byte("\xff")))
 	s.wantClosed(websocket.StatusInvalidFramePayloadData)
 }
 
 func TestBadCallsAreRefusedByName(t *testing.T) {
 	t.Parallel()
-	served, other := cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	served := cloudtest.NewFeed(t)
+	other := cloudtest.NewFeed(t)
 	c := cloudtest.Start(t, func(cfg *server.Config) {
 		cfg.Cloud.Topics = []string{served.Site.URL + "/", other.Site.URL + "/guarded"}
 		cfg.Outbound.Allow = []netip.Prefix{netip.PrefixFrom(served.Addr.Addr(), 32)}
 	})
 	ws := c.With("Upgrade", "websocket")
 	for _, path := range []string{"/poll", "/events", "/ws", "/stream.txt", "/atom-stream.xml", "/changes.rss"} {
-		for _, bad := range [][2]string{
+		for _, bad := range []struct{ name, value string }{
 			{"since", "yesterday"}, {"since", "-1"}, {"url", "blog.example/rss"}, {"url", ""}, {"list", "unknown"}, {"list", ""},
 			{"track", "go ("}, {"entries", "perhaps"}, {"feed", served.URL},
 		} {
-			ws.Get(path, bad[0], bad[1]).WantStatus(http.StatusBadRequest).WantRefusal(bad[0])
+			ws.Get(path, bad.name, bad.value).WantStatus(http.StatusBadRequest).WantRefusal(bad.name)
 		}
 		ws.Get(path, "url", other.URL).WantStatus(http.StatusForbidden).WantRefusal(other.URL, "--topics")
 		if served.Addr.Addr() != other.Addr.Addr() {
@@ -358,7 +396,8 @@ func TestBadCallsAreRefusedByName(t *testing.T) {
 
 func TestOpenStreamsAreLimitedAndPingsStillPass(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t, limited, func(cfg *server.Config) { cfg.MaxStreams = 200 }), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t, limited, func(cfg *server.Config) { cfg.MaxStreams = 200 })
+	feed := cloudtest.NewFeed(t)
 	var streams []*body
 	for range 200 {
 		streams = append(streams, open(t, c, "/events", "url", feed.URL))
@@ -375,10 +414,12 @@ func TestOpenStreamsAreLimitedAndPingsStillPass(t *testing.T) {
 	cloudtest.Eventually(t, "a place to come free", func() bool { return c.Get("/poll", "timeout", "0").OK })
 }
 
-// More polls wait here than net/http is left to hold, so both ways of waiting are used.
+// So many polls wait here that the later ones take their sockets from net/http, so both ways of waiting are tested.
 func TestWaitingPollsAreAnsweredByAChangeATimeoutOrAStop(t *testing.T) {
 	t.Parallel()
-	c, changing, quiet := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	changing := cloudtest.NewFeed(t)
+	quiet := cloudtest.NewFeed(t)
 	const each = 150
 	replies := map[string]chan cloudtest.Reply{changing.URL: make(chan cloudtest.Reply), quiet.URL: make(chan cloudtest.Reply)}
 	for range each {
@@ -396,7 +437,8 @@ func TestWaitingPollsAreAnsweredByAChangeATimeoutOrAStop(t *testing.T) {
 			t.Fatalf("a change got %+v", reply)
 		}
 	}
-	events, socket := open(t, c, "/events"), dial(t, c)
+	events := open(t, c, "/events")
+	socket := dial(t, c)
 	c.Stop()
 	for range each {
 		if reply := decode(t, (<-replies[quiet.URL]).WantOK().Body); len(reply.Events) != 0 || reply.Next != c.EventID(1) {
@@ -410,7 +452,8 @@ func TestWaitingPollsAreAnsweredByAChangeATimeoutOrAStop(t *testing.T) {
 
 func TestChangesFeedIsCacheable(t *testing.T) {
 	t.Parallel()
-	c, feed := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true }), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true })
+	feed := cloudtest.NewFeed(t)
 	c.Publish(feed, "one")
 	first := c.Get("/changes.rss").WantOK()
 	cloudtest.Contains(t, first.Header.Get("Cache-Control"), "public", "max-age")
@@ -422,10 +465,12 @@ func TestChangesFeedIsCacheable(t *testing.T) {
 	cloudtest.Contains(t, c.Get("/changes.rss", "url", feed.URL).Header.Get("Cache-Control"), "private")
 }
 
-// HTTP/2 has no socket to take over.
+// With HTTP/2 there is no socket to take over, so the stream writes through net/http.
 func TestKeepAlivesOverHTTP2CarryTheCursor(t *testing.T) {
 	t.Parallel()
-	c, feed, other := cloudtest.Start(t), cloudtest.NewFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	feed := cloudtest.NewFeed(t)
+	other := cloudtest.NewFeed(t)
 	e := c.Server.Cloud
 	streams := stream.NewHandler(stream.Core{Log: e.Log, Contents: e.Contents, Reports: e.Reports, Now: e.Now}, "", 10)
 	streams.SetKeepAlive(10 * time.Millisecond)
@@ -445,7 +490,8 @@ func TestKeepAlivesOverHTTP2CarryTheCursor(t *testing.T) {
 		continue
 	}
 	c.Publish(feed, "news")
-	if e := b.event(); res.ProtoMajor != 2 || e.ID != c.EventID(2) {
-		t.Errorf("over %s, got %+v", res.Proto, e)
+	got := b.event()
+	if res.ProtoMajor != 2 || got.ID != c.EventID(2) {
+		t.Errorf("over %s, got %+v", res.Proto, got)
 	}
 }

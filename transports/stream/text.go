@@ -16,20 +16,21 @@ func (h *Handler) Text(w http.ResponseWriter, call inbound.Call) error {
 		return err
 	}
 	q.Entries = false
-	return h.serve(w, call.Request, q, inbound.Text, func(s *stream) { s.pump(lines{stream: s}, h.keepAlive) })
+	return h.serve(w, call.Request, q, inbound.Text, func(s *stream) { s.sendLog(textStream{stream: s}, h.keepAliveInterval) })
 }
 
-type lines struct {
+// A textStream is the format of /stream.txt.
+type textStream struct {
 	*stream
-	unanswered
+	sendOnly
 }
 
-func (l lines) send(b eventlog.Batch) error {
-	return l.writeBatch(b, "# missed\n", func(out *parcel, e cloud.Event) error {
-		out.text(cmp.Or(e.Spelled, e.URL))
-		out.text("\n")
+func (t textStream) send(b eventlog.Batch) error {
+	return t.writeBatch(b, "# missed\n", func(out *writeBuffer, e cloud.Event) error {
+		out.addString(cmp.Or(e.Spelled, e.URL))
+		out.addString("\n")
 		return nil
 	})
 }
 
-func (l lines) keepAlive(eventlog.Batch) error { return l.link.write([]byte("\n")) }
+func (t textStream) keepAlive(eventlog.Batch) error { return t.conn.write([]byte("\n")) }

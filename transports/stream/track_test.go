@@ -10,12 +10,17 @@ import (
 
 func TestEveryRouteIsWokenByAMatchAndSendsOnlyThat(t *testing.T) {
 	t.Parallel()
-	c, feed, other, private := cloudtest.Start(t), listedFeed(t), listedFeed(t), cloudtest.NewFeed(t)
+	c := cloudtest.Start(t)
+	feed := listedFeed(t)
+	other := listedFeed(t)
+	private := cloudtest.NewFeed(t)
 	c.Announce(feed.URL)
 	c.Announce(other.URL)
 	c.Advance(time.Minute)
-	routes, barges := follow(t, c, "track", "tide -barge", "entries", "true"), follow(t, c, "track", "barge", "entries", "true")
-	text, atom := open(t, c, "/stream.txt", "track", "tide -barge"), open(t, c, "/atom-stream.xml", "track", "tide -barge").atom()
+	routes := follow(t, c, "track", "tide -barge", "entries", "true")
+	barges := follow(t, c, "track", "barge", "entries", "true")
+	text := open(t, c, "/stream.txt", "track", "tide -barge")
+	atom := open(t, c, "/atom-stream.xml", "track", "tide -barge").atom()
 
 	c.Publish(private, "private tide")
 	c.Publish(other, "ferry")
@@ -31,7 +36,7 @@ func TestEveryRouteIsWokenByAMatchAndSendsOnlyThat(t *testing.T) {
 	if got := text.line(); got != feed.URL {
 		t.Errorf("/stream.txt sent %q", got)
 	}
-	cloudtest.Contains(t, fmt.Sprint(untimed(atom)), "Spring tide")
+	cloudtest.Contains(t, fmt.Sprint(skipTicks(atom)), "Spring tide")
 	rss := c.Get("/changes.rss", "track", "tide -barge").WantOK().Body
 	cloudtest.Contains(t, rss, feed.URL, "track=tide+-barge")
 	cloudtest.Lacks(t, rss, other.URL, private.URL)

@@ -21,7 +21,8 @@ const (
 	maxMessage     = 256 << 10
 	messageTimeout = 10 * time.Second
 	// Messages do not pass the router, so each socket has a rate of its own.
-	messagesPerSecond, messageBurst = 10, 2 * cloud.MaxURLs
+	messagesPerSecond = 10
+	messageBurst      = 2 * cloud.MaxURLs
 )
 
 // WebSocket serves the events as messages, and takes messages that add and drop feeds.
@@ -30,7 +31,7 @@ func (h *Handler) WebSocket(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	return h.upgrade(w, call.Request, q, func(s *stream) { s.pump(&socket{stream: s}, h.keepAlive) })
+	return h.upgrade(w, call.Request, q, func(s *stream) { s.sendLog(&webSocket{stream: s}, h.keepAliveInterval) })
 }
 
 // upgrade answers a call with a WebSocket.
@@ -42,10 +43,10 @@ func (h *Handler) upgrade(w http.ResponseWriter, r *http.Request, q eventlog.Que
 	if err != nil {
 		return err
 	}
-	// Any origin is welcome: no cookie or password gives a page more than it could ask for itself.
+	// Pages on any origin may connect, because no cookie or password gives a socket more than anyone could ask for.
 	conn, _, _, err := ws.HTTPUpgrader{Timeout: messageTimeout}.Upgrade(r, w)
 	if conn != nil {
-		s.link.adopt(conn)
+		s.conn.useSocket(conn)
 	}
 	if err != nil {
 		s.close()
@@ -55,7 +56,8 @@ func (h *Handler) upgrade(w http.ResponseWriter, r *http.Request, q eventlog.Que
 	return nil
 }
 
-type socket struct {
+// A webSocket is the format of /ws.
+type webSocket struct {
 	*stream
 	messages *rate.Limiter
 	answer   *socketAnswer // waits for the next batch's cursor
@@ -71,60 +73,78 @@ type socketAnswer struct {
 // missedFrame is a whole text frame: its two bytes of header, and its payload.
 const missedFrame = "\x81\x0f" + `{"missed":true}`
 
-func (s *socket) send(b eventlog.Batch) error {
-	err := s.writeBatch(b, missedFrame, func(out *parcel, e cloud.Event) error {
-		start, end, err := s.json(e)
-		if err == nil {
-			err = ws.WriteHeader(out, ws.Header{Fin: true, OpCode: ws.OpText, Length: int64(len(start) + len(end))})
+func (s *webSocket) send(b eventlog.Batch) error {
+	err := s.writeBatch(b, missedFrame, func(out *writeBuffer, e cloud.Event) error {
+		start, end, err := s.eventJSON(e)
+		if err != nil {
+			return err
+		}
+		header := ws.Header{Fin: true, OpCode: ws.OpText, Length: int64(len(start) + len(end))}
+		if err := ws.WriteHeader(out, header); err != nil {
+			return err
 		}
 		out.add(start, end)
-		return err
+		return nil
 	})
-	if answer := s.answer; answer != nil && err == nil {
-		s.answer, answer.Next = nil, b.Cursor
-		return s.writeFrame(ws.NewTextFrame(marshal(answer)))
+	if err != nil {
+		return err
 	}
-	return err
+	answer := s.answer
+	if answer == nil {
+		return nil
+	}
+	s.answer = nil
+	answer.Next = b.Cursor
+	return s.writeFrame(ws.NewTextFrame(marshal(answer)))
 }
 
-func (s *socket) writeFrame(f ws.Frame) error { return s.link.write(ws.MustCompileFrame(f)) }
+func (s *webSocket) writeFrame(f ws.Frame) error { return s.conn.write(ws.MustCompileFrame(f)) }
 
-func (s *socket) keepAlive(eventlog.Batch) error { return s.link.write(ws.CompiledPing) }
+func (s *webSocket) keepAlive(eventlog.Batch) error { return s.conn.write(ws.CompiledPing) }
 
-// hear reads one message or control frame.
-func (s *socket) hear(first byte) error {
-	s.link.limitRead(messageTimeout)
+// receive reads one message or control frame.
+func (s *webSocket) receive(first byte) error {
+	s.conn.setReadTimeout(messageTimeout)
 	reader := wsutil.Reader{
-		Source: io.MultiReader(bytes.NewReader([]byte{first}), s.link.conn), State: ws.StateServerSide,
-		CheckUTF8: true, MaxMessageSize: maxMessage, OnIntermediate: s.control,
+		Source:         io.MultiReader(bytes.NewReader([]byte{first}), s.conn.socket),
+		State:          ws.StateServerSide,
+		CheckUTF8:      true,
+		MaxMessageSize: maxMessage,
+		OnIntermediate: s.answerControl,
 	}
 	header, err := reader.NextFrame()
 	if err != nil {
 		return err
 	}
 	if header.OpCode.IsControl() {
-		return s.control(header, &reader)
+		return s.answerControl(header, &reader)
 	}
 	message, err := io.ReadAll(&reader)
-	if err == nil {
-		err = s.charge()
-	}
 	if err != nil {
 		return err
 	}
-	s.answer = new(socketAnswer)
-	var refused []eventlog.Refusal
-	edit, err := readEdit(message)
-	if err == nil {
-		refused, err = s.follower.Edit(s.life, edit.Add, edit.Drop)
+	if err := s.countMessage(); err != nil {
+		return err
 	}
-	if s.answer.Refused = refusals(refused); err != nil {
+	// A bad edit is reported in the answer, and the socket stays open.
+	refused, err := s.applyEdit(message)
+	s.answer = &socketAnswer{Refused: refusals(refused)}
+	if err != nil {
 		s.answer.Error = cloud.AsError(err).Message
 	}
 	return nil
 }
 
-func (s *socket) charge() error {
+func (s *webSocket) applyEdit(message []byte) ([]eventlog.Refusal, error) {
+	edit, err := readEdit(message)
+	if err != nil {
+		return nil, err
+	}
+	return s.follower.Edit(s.runCtx, edit.Add, edit.Drop)
+}
+
+// countMessage counts a message or control frame against the socket's rate, and fails if it is past that rate.
+func (s *webSocket) countMessage() error {
 	if s.messages == nil {
 		s.messages = rate.NewLimiter(messagesPerSecond, messageBurst)
 	}
@@ -134,23 +154,27 @@ func (s *socket) charge() error {
 	return nil
 }
 
-func (s *socket) control(header ws.Header, payload io.Reader) error {
-	var reply bytes.Buffer
-	err := s.charge()
-	if err == nil {
-		err = wsutil.ControlHandler{Src: payload, Dst: &reply, State: ws.StateServerSide, DisableSrcCiphering: true}.Handle(header)
-	}
-	if reply.Len() == 0 {
+func (s *webSocket) answerControl(header ws.Header, payload io.Reader) error {
+	if err := s.countMessage(); err != nil {
 		return err
 	}
-	if writeErr := s.link.write(reply.Bytes()); writeErr != nil || err == nil {
-		return writeErr
+	var reply bytes.Buffer
+	handler := wsutil.ControlHandler{Src: payload, Dst: &reply, State: ws.StateServerSide, DisableSrcCiphering: true}
+	handleErr := handler.Handle(header)
+	if reply.Len() == 0 {
+		return handleErr
 	}
-	return io.EOF // the reply was a close frame
+	if err := s.conn.write(reply.Bytes()); err != nil {
+		return err
+	}
+	if handleErr != nil {
+		return io.EOF // the reply was a close frame, so end must not send another
+	}
+	return nil
 }
 
 // end sends the close frame that fits, unless the connection itself has failed (RFC 6455, section 7.4.1).
-func (s *socket) end(cause error) {
+func (s *webSocket) end(cause error) {
 	refusal, refused := errors.AsType[*cloud.Error](cause)
 	_, malformed := errors.AsType[ws.ProtocolError](cause)
 	var code ws.StatusCode
@@ -168,6 +192,6 @@ func (s *socket) end(cause error) {
 	default:
 		return
 	}
-	s.link.hangUp()
+	s.conn.shutDown()
 	_ = s.writeFrame(ws.NewCloseFrame(ws.NewCloseFrameBody(code, cause.Error()))) // the connection closes either way
 }
