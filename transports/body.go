@@ -17,11 +17,12 @@ const (
 	maxBody     = 1 << 20
 	bodyTimeout = 10 * time.Second
 
-	// Few bodies may be large and unfinished at once, or callers who stop just short of the end could fill memory.
+	// Only maxLargeBodies bodies larger than smallBody may be arriving at once. Otherwise, callers who stop just
+	// short of the end could fill memory.
 	smallBody      = 32 << 10
 	maxLargeBodies = 64
 
-	// The same for documents, such as lists of feeds.
+	// Documents, such as lists of feeds, have limits of their own.
 	maxDocument       = 16 << 20
 	documentTimeout   = 45 * time.Second
 	maxLargeDocuments = 8
@@ -32,7 +33,7 @@ type bodyReader struct {
 	timeout  time.Duration
 	maxBytes int64
 	maxLarge int32
-	large    atomic.Int32
+	large    atomic.Int32 // how many large bodies are arriving
 }
 
 func (b *bodyReader) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -42,31 +43,41 @@ func (b *bodyReader) read(w http.ResponseWriter, r *http.Request) ([]byte, error
 	if r.ContentLength > b.maxBytes {
 		return nil, b.refusal(&http.MaxBytesError{})
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, smallBody))
-	if err == nil && len(body) == smallBody {
-		defer b.large.Add(-1)
-		if b.large.Add(1) > b.maxLarge {
-			return nil, cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d large calls arriving at once; try again in a moment", b.maxLarge)
-		}
-		body, err = readRest(body, http.MaxBytesReader(w, r.Body, b.maxBytes-smallBody), r.ContentLength)
+	start, err := io.ReadAll(io.LimitReader(r.Body, smallBody))
+	if err != nil {
+		return nil, b.refusal(err)
 	}
+	if len(start) < smallBody {
+		return start, nil
+	}
+
+	arriving := b.large.Add(1)
+	defer b.large.Add(-1)
+	if arriving > b.maxLarge {
+		return nil, cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d large calls arriving at once; try again in a moment", b.maxLarge)
+	}
+	rest := http.MaxBytesReader(w, r.Body, b.maxBytes-smallBody)
+	body, err := readRest(start, rest, r.ContentLength)
 	if err != nil {
 		return nil, b.refusal(err)
 	}
 	return body, nil
 }
 
-// readRest reads a body of known length straight into its place: a copy of many megabytes can't be preempted, and
-// holds up every goroutine if the collector is waiting for it.
+// readRest returns start followed by the rest of a body. If the length is known, it reads into a buffer of that size
+// and never grows it, because a copy of many megabytes can't be preempted, and holds up every goroutine while the
+// garbage collector waits for it.
 func readRest(start []byte, rest io.Reader, length int64) ([]byte, error) {
 	if length < 0 {
 		return io.ReadAll(io.MultiReader(bytes.NewReader(start), rest))
 	}
 	body := make([]byte, length)
-	_, err := io.ReadFull(rest, body[copy(body, start):])
+	copied := copy(body, start)
+	_, err := io.ReadFull(rest, body[copied:])
 	return body, err
 }
 
+// refusal turns an error in reading a body into the error that the caller sees.
 func (b *bodyReader) refusal(err error) error {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return inbound.Errorf(http.StatusRequestEntityTooLarge, "the call's body is past the limit of %d MiB", b.maxBytes>>20)

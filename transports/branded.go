@@ -20,7 +20,8 @@ func hubOf(r *http.Request) *cloud.Hub {
 	return hub
 }
 
-// byHost gives the requests for a branded hub's host to routes of their own, so no route of the cloud's is there by oversight.
+// byHost sends requests for a branded hub's host to branded, and all others to own. The two have separate routes, so
+// that a new route of the cloud's can't appear on branded hubs by oversight.
 func byHost(hubs *hosting.Hubs, own, branded http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if hub := hubs.At(r.Host); hub != nil {
@@ -33,14 +34,15 @@ func byHost(hubs *hosting.Hubs, own, branded http.Handler) http.Handler {
 
 func brandedRoutes(config Config) []route {
 	hub := websub.NewHandler(websubCore(config.Engine), config.PublicURL)
-	streams := config.Streams
 	pages := web.NewHandler(web.Config{Core: webCore(config.Engine), PublicURL: config.PublicURL, Log: config.Log})
 	page := pages.HubPage()
 	get := func(w http.ResponseWriter, call inbound.Call) error {
 		form, err := call.Form()
-		switch mode := form.Get("hub.mode"); {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		mode := form.Get("hub.mode")
+		switch {
 		case mode == "":
 			return page(w, call)
 		case strings.EqualFold(mode, "retrieve"):
@@ -48,10 +50,9 @@ func brandedRoutes(config Config) []route {
 		}
 		return inbound.Errorf(http.StatusMethodNotAllowed, "the hub takes a POST, but for hub.mode=retrieve")
 	}
-	return []route{
+	all := []route{
 		{paths: []string{"/", "/websub", "/hub"}, get: get, post: hub.ServeBranded, refuse: inbound.RefuseText, usage: "a form with hub.mode"},
-		streamRoute("/poll", streams.Poll), streamRoute("/events", streams.Events), streamRoute("/ws", streams.WebSocket),
-		streamRoute("/stream.txt", streams.Text), streamRoute("/atom-stream.xml", streams.Atom), streamRoute("/changes.rss", streams.Changes),
-		{paths: []string{"/static/*"}, get: pages.Asset, refuse: inbound.RefuseText, public: true},
 	}
+	all = append(all, eventRoutes(config.Streams)...)
+	return append(all, route{paths: []string{"/static/*"}, get: pages.Asset, refuse: inbound.RefuseText, public: true})
 }

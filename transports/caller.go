@@ -9,20 +9,12 @@ import (
 	"rsscloud/cloud"
 )
 
-// identify says where a request came from. Each proxy appends its own peer to X-Forwarded-For, so the header is
-// believed from the right for as long as its entries were written by trusted proxies.
+// identify says where a request came from.
 func identify(r *http.Request, trusted, unlimited []netip.Prefix) cloud.Caller {
 	caller := cloud.Caller{Addr: parseAddr(r.RemoteAddr)}
 	forwarded := r.Header["X-Forwarded-For"]
 	if within(trusted, caller.Addr) {
-		for hops := strings.Join(forwarded, ","); hops != "" && within(trusted, caller.Addr); {
-			comma := strings.LastIndexByte(hops, ',')
-			if hop := strings.TrimSpace(hops[comma+1:]); hop != "" {
-				// An entry such as "unknown" leaves the caller without an address. It must not pass for the proxy.
-				caller.Addr = parseAddr(hop)
-			}
-			hops = hops[:max(comma, 0)]
-		}
+		caller.Addr = forwardedAddr(caller.Addr, strings.Join(forwarded, ","), trusted)
 	} else {
 		caller.Proxied = forwarded != nil || r.Header["Forwarded"] != nil || r.Header["X-Real-Ip"] != nil
 	}
@@ -30,7 +22,22 @@ func identify(r *http.Request, trusted, unlimited []netip.Prefix) cloud.Caller {
 	return caller
 }
 
-// parseAddr reads an address with or without a port, which some proxies add. It returns the zero Addr for the rest.
+// forwardedAddr finds the caller's address in hops, the X-Forwarded-For that a trusted peer sent. Each proxy appends
+// its own peer to that header, so it is believed from the right for as long as trusted proxies wrote its entries.
+func forwardedAddr(peer netip.Addr, hops string, trusted []netip.Prefix) netip.Addr {
+	addr := peer
+	for hops != "" && within(trusted, addr) {
+		comma := strings.LastIndexByte(hops, ',')
+		if hop := strings.TrimSpace(hops[comma+1:]); hop != "" {
+			// An entry such as "unknown" leaves the caller without an address, so that it can't pass for the proxy.
+			addr = parseAddr(hop)
+		}
+		hops = hops[:max(comma, 0)]
+	}
+	return addr
+}
+
+// parseAddr reads an address with or without a port, which some proxies add. It returns the zero Addr for any other text.
 func parseAddr(s string) netip.Addr {
 	withPort, err := netip.ParseAddrPort(s)
 	addr := withPort.Addr()

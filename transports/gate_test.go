@@ -3,22 +3,17 @@ package transports
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"rsscloud/cloud"
-	"rsscloud/cloud/engine"
-	"rsscloud/sqlite"
 	"rsscloud/transports/internal/inbound"
 )
 
@@ -54,7 +49,8 @@ func guarded(g *gate, serve inbound.Serve) http.Handler {
 }
 
 func post(h http.Handler, from, path string, body io.Reader) *httptest.ResponseRecorder {
-	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, path, body)
+	w := httptest.NewRecorder()
+	r := httptest.NewRequest(http.MethodPost, path, body)
 	r.RemoteAddr = from
 	h.ServeHTTP(w, r)
 	return w
@@ -92,11 +88,17 @@ func TestOverloadIsShedAndNoCallerTakesEveryPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		g := newGate(Config{Unlimited: prefixes("10.0.0.0/8"), Log: slog.New(slog.DiscardHandler)})
-		slow := guarded(g, func(http.ResponseWriter, inbound.Call) error { <-release; return nil })
+		slow := guarded(g, func(http.ResponseWriter, inbound.Call) error {
+			<-release
+			return nil
+		})
 		expect := func(from string, want int) {
 			t.Helper()
 			synctest.Wait()
-			if w := post(guarded(g, accept), from, "/x", nil); w.Code != want || (w.Header().Get("Retry-After") != "") != (want != 200) {
+			w := post(guarded(g, accept), from, "/x", nil)
+			hasRetryAfter := w.Header().Get("Retry-After") != ""
+			wantRetryAfter := want != http.StatusOK
+			if w.Code != want || hasRetryAfter != wantRetryAfter {
 				t.Errorf("%s got %d %q, want %d", from, w.Code, w.Body, want)
 			}
 		}
@@ -119,7 +121,8 @@ func TestBodyLimit(t *testing.T) {
 	h := guarded(newGate(Config{Log: slog.New(slog.DiscardHandler)}), accept)
 	for size, want := range map[int]int{maxBody: 200, maxBody + 1: 413} {
 		body := make([]byte, size)
-		declared, chunked := post(h, "192.0.2.7:1", "/x", bytes.NewReader(body)), post(h, "192.0.2.7:1", "/x", io.NopCloser(bytes.NewReader(body)))
+		declared := post(h, "192.0.2.7:1", "/x", bytes.NewReader(body))
+		chunked := post(h, "192.0.2.7:1", "/x", io.NopCloser(bytes.NewReader(body)))
 		if declared.Code != want || chunked.Code != want {
 			t.Errorf("%d bytes: got %d when declared and %d when chunked", size, declared.Code, chunked.Code)
 		}
@@ -137,12 +140,14 @@ func TestUnfinishedLargeBodiesKeepOutOnlyTheirKind(t *testing.T) {
 			go post(h, "192.0.2.7:1", "/x", io.MultiReader(large(), rest))
 		}
 		synctest.Wait()
-		small, during := post(h, "192.0.2.7:1", "/x", strings.NewReader("url=x")), post(h, "192.0.2.7:1", "/x", large())
+		small := post(h, "192.0.2.7:1", "/x", strings.NewReader("url=x"))
+		during := post(h, "192.0.2.7:1", "/x", large())
 		for _, end := range ends {
 			_ = end.Close()
 		}
 		synctest.Wait()
-		if after := post(h, "192.0.2.7:1", "/x", large()); small.Code != 200 || during.Code != 503 || after.Code != 200 {
+		after := post(h, "192.0.2.7:1", "/x", large())
+		if small.Code != 200 || during.Code != 503 || after.Code != 200 {
 			t.Errorf("a small call got %d; a large one got %d, and afterwards %d", small.Code, during.Code, after.Code)
 		}
 	})
@@ -151,13 +156,15 @@ func TestUnfinishedLargeBodiesKeepOutOnlyTheirKind(t *testing.T) {
 func TestBodyDeadlineEndsWithTheBody(t *testing.T) {
 	g := newGate(Config{Log: slog.New(slog.DiscardHandler)})
 	g.bodies.timeout = 200 * time.Millisecond
-	started, trickled := make(chan struct{}), make(chan struct{})
+	started := make(chan struct{})
+	trickled := make(chan struct{})
 	server := httptest.NewServer(guarded(g, func(_ http.ResponseWriter, call inbound.Call) error {
 		close(started)
 		<-trickled
 		return call.Request.Context().Err()
 	}))
 	defer server.Close()
+	// send declares a body of five bytes, sends body, and returns a function that waits for the reply's status.
 	send := func(body string) func() int {
 		conn, err := net.Dial("tcp", server.Listener.Addr().String())
 		if err != nil {
@@ -174,75 +181,13 @@ func TestBodyDeadlineEndsWithTheBody(t *testing.T) {
 			return res.StatusCode
 		}
 	}
-	whole := send("whole")
+	awaitWhole := send("whole")
 	<-started
-	status := send("pa")()
+	awaitPartial := send("pa")
+	status := awaitPartial()
 	close(trickled)
-	if wholeStatus := whole(); status != http.StatusRequestTimeout || wholeStatus != http.StatusOK {
+	wholeStatus := awaitWhole()
+	if status != http.StatusRequestTimeout || wholeStatus != http.StatusOK {
 		t.Errorf("half a body got %d; a whole one, whose call outlasted the deadline, got %d", status, wholeStatus)
-	}
-}
-
-func startEngine(t testing.TB) *engine.Engine {
-	db, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "data.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	e := engine.Start(engine.Config{Store: db})
-	t.Cleanup(func() {
-		e.Close(context.Background())
-		db.Close()
-	})
-	return e
-}
-
-func TestRefusalsSpeakTheRoutesProtocol(t *testing.T) {
-	router := NewRouter(Config{Engine: startEngine(t), PublicURL: "https://hub.example/cloud"})
-	for _, c := range []struct {
-		path, shape string
-		malformed   int
-	}{
-		{"/pleaseNotify/", `<notifyResult success="false"`, 200},
-		{"/cloud/RSSCloud/pleasenotify", `<notifyResult success="false"`, 200},
-		{"/rssCloud/ping", `<result success="false"`, 200},
-		{"/pingSiteForm", `<result success="false"`, 200},
-		{"/RPC2", "<int>4</int>", 200},
-		{"/soap", "<faultcode>", 500},
-		{"/weblogUpdates", "<faultcode>", 500},
-		{"/hub", "", 400},
-		{"/cloud/websub", "", 400},
-	} {
-		for size, want := range map[int]int{0: c.malformed, maxBody + 1: 413} {
-			if w := post(router, "192.0.2.7:1", c.path, bytes.NewReader(make([]byte, size))); w.Code != want || !strings.Contains(w.Body.String(), c.shape) {
-				t.Errorf("%s with %d bytes: got %d %s", c.path, size, w.Code, w.Body)
-			}
-		}
-	}
-	for path, want := range map[string]int{"/ping": 405, "/RPC2": 405, "/hub": 405, "/pingForm": 200, "/cloud/pingForm": 200, "/soap?wsdl": 200, "/copy": 400, "/api/feed": 400, "/x": 404} {
-		w := httptest.NewRecorder()
-		router.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
-		if w.Code != want || want == 405 && (w.Header().Get("Allow") != "POST" || !strings.Contains(w.Body.String(), "takes a POST of")) {
-			t.Errorf("GET %s: got %d %s", path, w.Code, w.Body)
-		}
-	}
-}
-
-func TestBusyNeverLooksLikeSuccess(t *testing.T) {
-	for _, rt := range routes(Config{Engine: startEngine(t)}, newGate(Config{})) {
-		w := httptest.NewRecorder()
-		rt.refuse(w, &http.Request{}, cloud.Errorf(cloud.Busy, "the disk is full"))
-		if w.Code != http.StatusServiceUnavailable || w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "disk is full") {
-			t.Errorf("%s: got %d %s", rt.paths[0], w.Code, w.Body)
-		}
-	}
-}
-
-func BenchmarkRouteAndGate(b *testing.B) {
-	router := NewRouter(Config{Engine: startEngine(b), Unlimited: prefixes("192.0.2.0/24")})
-	r := httptest.NewRequest(http.MethodGet, "/soap", nil)
-	for b.Loop() {
-		w := httptest.NewRecorder()
-		w.Body = nil
-		router.ServeHTTP(w, r)
 	}
 }

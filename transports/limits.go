@@ -14,8 +14,8 @@ import (
 const (
 	callsPerSecond = 100
 	callBurst      = 2000
-	// knownNetworks bounds the memory for rates. The cache keeps the most frequent callers, which are those that matter.
-	knownNetworks = 20_000
+	// maxNetworks bounds the usage table. Its cache keeps the most frequent callers, which are those that need limiting.
+	maxNetworks = 20_000
 
 	maxInProgress = 512
 	// fairShare is how many calls one network may have in progress once half of all places are taken. Without it,
@@ -23,34 +23,35 @@ const (
 	fairShare = 32
 )
 
-// An allowance is what one network has used.
-type allowance struct {
+// A networkUsage is what one network has used.
+type networkUsage struct {
 	rate       *rate.Limiter
 	inProgress atomic.Int32
-	calls      tally
+	calls      callCounter
 }
 
-// allowances holds each network's allowance.
-type allowances struct {
-	cache *otter.Cache[netip.Prefix, *allowance]
+// A usageTable holds each network's usage.
+type usageTable struct {
+	cache *otter.Cache[netip.Prefix, *networkUsage]
 }
 
-func newAllowances() allowances {
-	return allowances{otter.Must(&otter.Options[netip.Prefix, *allowance]{MaximumSize: knownNetworks})}
+func newUsageTable() usageTable {
+	return usageTable{otter.Must(&otter.Options[netip.Prefix, *networkUsage]{MaximumSize: maxNetworks})}
 }
 
-// charge counts one call against the caller's rate. It returns the caller's allowance, or nil if it is unlimited.
-func (a allowances) charge(caller cloud.Caller, now time.Time) (*allowance, error) {
+// charge counts one call against the caller's rate. It returns the usage of the caller's network, or nil if the
+// caller is unlimited.
+func (u usageTable) charge(caller cloud.Caller, now time.Time) (*networkUsage, error) {
 	if caller.Unlimited {
 		return nil, nil
 	}
-	own, known := a.cache.GetIfPresent(caller.Network())
+	usage, known := u.cache.GetIfPresent(caller.Network())
 	if !known {
-		own, _ = a.cache.SetIfAbsent(caller.Network(), &allowance{rate: rate.NewLimiter(callsPerSecond, callBurst)})
+		usage, _ = u.cache.SetIfAbsent(caller.Network(), &networkUsage{rate: rate.NewLimiter(callsPerSecond, callBurst)})
 	}
-	own.calls.add(now)
-	if own.rate.AllowN(now, 1) {
-		return own, nil
+	usage.calls.add(now)
+	if usage.rate.AllowN(now, 1) {
+		return usage, nil
 	}
 	err := cloud.Errorf(cloud.Limited, "%s is past the limit of %d calls a second, in bursts of %d; the operator can lift it with --unlimited",
 		caller.Network(), callsPerSecond, callBurst)
@@ -61,19 +62,24 @@ func (a allowances) charge(caller cloud.Caller, now time.Time) (*allowance, erro
 	return nil, err
 }
 
-// A room holds a bounded number of calls in progress. Past that, refusing at once is kinder than queueing.
-type room struct{ inProgress atomic.Int32 }
+// A concurrencyLimit bounds the number of calls in progress. Further calls are refused at once, which serves their
+// callers better than a wait in a queue.
+type concurrencyLimit struct{ inProgress atomic.Int32 }
 
-// enter takes a place for a caller with this allowance, who must leave unless it is refused.
-func (r *room) enter(own *allowance) error {
-	all := r.inProgress.Add(1)
-	greedy := own != nil && own.inProgress.Add(1) > fairShare && all > maxInProgress/2
-	if all <= maxInProgress && !greedy {
+// enter takes a place for a call, whose usage is nil if its caller is unlimited. If enter succeeds, leave must follow.
+func (l *concurrencyLimit) enter(usage *networkUsage) error {
+	all := l.inProgress.Add(1)
+	overShare := false
+	if usage != nil {
+		fromNetwork := usage.inProgress.Add(1)
+		overShare = fromNetwork > fairShare && all > maxInProgress/2
+	}
+	if all <= maxInProgress && !overShare {
 		return nil
 	}
-	r.leave(own)
+	l.leave(usage)
 	err := cloud.Errorf(cloud.Busy, "the cloud is at its limit of %d calls in progress; try again in a moment", maxInProgress)
-	if greedy {
+	if overShare {
 		err = cloud.Errorf(cloud.Busy, "the cloud is busy, and this address is past its share of %d calls in progress; "+
 			"the operator can lift that with --unlimited", fairShare)
 	}
@@ -81,9 +87,9 @@ func (r *room) enter(own *allowance) error {
 	return err
 }
 
-func (r *room) leave(own *allowance) {
-	r.inProgress.Add(-1)
-	if own != nil {
-		own.inProgress.Add(-1)
+func (l *concurrencyLimit) leave(usage *networkUsage) {
+	l.inProgress.Add(-1)
+	if usage != nil {
+		usage.inProgress.Add(-1)
 	}
 }
