@@ -1,4 +1,4 @@
-// Package websub is the hub: WebSub, and PubSubHubbub 0.3 and 0.4.
+// Package websub is the hub, which speaks WebSub and PubSubHubbub 0.3 and 0.4.
 package websub
 
 import (
@@ -13,6 +13,18 @@ import (
 	"rsscloud/cloud/superfeedr"
 	"rsscloud/transports/internal/inbound"
 )
+
+// These are the values of hub.mode besides cloud.Subscribe and cloud.Unsubscribe. All but the first are Superfeedr's,
+// and may be sent by GET as well as by POST.
+const (
+	modePublish  = "publish"
+	modeRetrieve = "retrieve"
+	modeReplay   = "replay"
+	modeList     = "list"
+)
+
+// Usage tells a caller who used the wrong method what to post.
+const Usage = "a form with hub.mode=subscribe, hub.topic and hub.callback, or with hub.mode=publish and hub.url"
 
 // Core holds the services of the cloud that this package calls.
 type Core struct {
@@ -43,7 +55,7 @@ func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
 	switch mode := cloud.Mode(strings.ToLower(form.Get("hub.mode"))); mode {
 	case cloud.Subscribe, cloud.Unsubscribe:
 		return h.subscribe(w, call, form, mode)
-	case "publish":
+	case modePublish:
 		return h.publish(w, call, form)
 	case modeRetrieve:
 		return h.retrieve(w, call, form)
@@ -58,22 +70,45 @@ func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
 	}
 }
 
+// Get answers a GET or HEAD, which only Superfeedr's modes allow. A replay sends notifications, so HEAD can't start one.
+func (h *Handler) Get(w http.ResponseWriter, call inbound.Call) error {
+	form, err := call.Form()
+	if err != nil {
+		return err
+	}
+	switch strings.ToLower(form.Get("hub.mode")) {
+	case modeRetrieve, modeList:
+		return h.Serve(w, call)
+	case modeReplay:
+		if call.Request.Method != http.MethodHead {
+			return h.Serve(w, call)
+		}
+	}
+	w.Header().Set("Allow", "POST")
+	return inbound.Errorf(http.StatusMethodNotAllowed, "the hub takes a POST of %s; GET is for hub.mode=retrieve, replay and list", Usage)
+}
+
 func (h *Handler) subscribe(w http.ResponseWriter, call inbound.Call, form inbound.Form, mode cloud.Mode) error {
 	intent, sync, err := readIntent(form, mode)
 	if err != nil {
 		return err
 	}
-	intent.Hub = hubOf(call)
-	if retrieve, err := readFlag(form, "retrieve"); err != nil {
+	intent.Hub = calledHub(call)
+	retrieve, err := readFlag(form, "retrieve")
+	if err != nil {
 		return err
-	} else if retrieve && mode == cloud.Subscribe {
+	}
+	if retrieve && mode == cloud.Subscribe {
 		return h.subscribeAndRetrieve(w, call, form, intent, sync)
 	}
-	ask, status := h.core.Hub.Request, http.StatusAccepted
+	status := http.StatusAccepted
 	if sync {
-		ask, status = h.core.Hub.Confirm, http.StatusNoContent
+		status = http.StatusNoContent
+		err = h.core.Hub.Confirm(call.Request.Context(), call.Caller, intent)
+	} else {
+		err = h.core.Hub.Request(call.Request.Context(), call.Caller, intent)
 	}
-	if err := ask(call.Request.Context(), call.Caller, intent); err != nil {
+	if err != nil {
 		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.topic"))
 		return nil
 	}
@@ -86,7 +121,8 @@ func (h *Handler) publish(w http.ResponseWriter, call inbound.Call, form inbound
 	if err != nil {
 		return err
 	}
-	// The ping of an unreadable feed is kept, and PHP's publisher library takes nothing but 204 for success.
+	// A feed that can't be read still gets 204, because the core keeps the ping and PHP's publisher library treats
+	// any other status as a failure.
 	err = h.core.Checker.Ping(call.Request.Context(), call.Caller, urls...)
 	if err != nil && cloud.AsError(err).Code != cloud.Unreadable {
 		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.url"))
@@ -95,34 +131,3 @@ func (h *Handler) publish(w http.ResponseWriter, call inbound.Call, form inbound
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
-
-// nameParameter makes one of the core's refusals name the parameter at fault; feed is the one that held the feed's URL.
-func nameParameter(err error, feed string) error {
-	e := *cloud.AsError(err)
-	switch {
-	case hasSubject(err):
-		return nameSubject(err)
-	case e.Code == cloud.NoConsent:
-		e.Message = "hub.callback did not confirm: " + e.Message
-	case e.Code == cloud.Invalid, e.Code == cloud.Forbidden:
-		e.Message = feed + " is refused: " + e.Message
-	}
-	return &e
-}
-
-// nameSubject is nameParameter for the refusals that start with the name of what is wrong. It leaves the others alone.
-func nameSubject(err error) error {
-	if !hasSubject(err) {
-		return err
-	}
-	e := *cloud.AsError(err)
-	e.Message = "hub." + e.Message
-	return &e
-}
-
-func hasSubject(err error) bool {
-	subject, _, _ := strings.Cut(cloud.AsError(err).Message, " ")
-	return subject == "topic" || subject == "callback" || subject == "url"
-}
-
-func invalid(format string, args ...any) error { return cloud.Errorf(cloud.Invalid, format, args...) }

@@ -1,8 +1,7 @@
 package websub
 
 import (
-	"cmp"
-	"encoding/base64"
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -22,105 +21,133 @@ const (
 	maxPage       = 1 << 20
 )
 
-// A listed is an element of Superfeedr's list, without the secret that it has there.
-type listed struct {
-	Subscription struct {
-		Format   string `json:"format"`
-		Endpoint string `json:"endpoint"`
-		Expires  int64  `json:"expires"`
-		Feed     struct {
-			Title  string          `json:"title"`
-			URL    string          `json:"url"`
-			Status json.RawMessage `json:"status,omitempty"`
-		} `json:"feed"`
-	} `json:"subscription"`
+// A listElement is one element of the list, in Superfeedr's JSON. Unlike Superfeedr's, it leaves out the secret.
+type listElement struct {
+	Subscription listedSubscription `json:"subscription"`
 }
 
-// formatName is atom or json; or, for a subscription with no format, its protocol's name.
+type listedSubscription struct {
+	Format   string     `json:"format"`
+	Endpoint string     `json:"endpoint"`
+	Expires  int64      `json:"expires"`
+	Feed     listedFeed `json:"feed"`
+}
+
+type listedFeed struct {
+	Title  string          `json:"title"`
+	URL    string          `json:"url"`
+	Status json.RawMessage `json:"status,omitempty"`
+}
+
+// formatName returns "atom" or "json" for Superfeedr's formats, and the protocol's name for any other subscription.
 func formatName(p cloud.Protocol) string { return strings.TrimPrefix(p.String(), "superfeedr-") }
 
-// A listing is a request for a page of subscriptions.
-type listing struct {
+// A listRequest asks for a page of subscriptions.
+type listRequest struct {
 	filter     superfeedr.Filter
 	from       cloud.SubscriptionID
 	page, size int
 	detailed   bool
 }
 
-func readListing(form inbound.Form) (l listing, err error) {
-	var errs [4]error
-	l.filter, errs[0] = readSearch(form, "search")
-	l.page, errs[1] = readNumber(form, "page", 1, maxPage)
-	l.size, errs[2] = readNumber(form, "by_page", defaultListed, maxListed)
-	l.detailed, errs[3] = readFlag(form, "detailed")
+func readListRequest(form inbound.Form) (req listRequest, err error) {
 	if from := form.Get("from"); from != "" {
-		if l.from, err = cloud.ParseSubscriptionID(from); err != nil {
-			return l, invalid("from %v", err)
+		req.from, err = cloud.ParseSubscriptionID(from)
+		if err != nil {
+			return req, invalid("from %v", err)
 		}
 	}
-	return l, cmp.Or(errs[:]...)
+	req.filter, err = readSearch(form, "search")
+	if err != nil {
+		return req, err
+	}
+	req.page, err = readNumber(form, "page", 1, maxPage)
+	if err != nil {
+		return req, err
+	}
+	req.size, err = readNumber(form, "by_page", defaultListed, maxListed)
+	if err != nil {
+		return req, err
+	}
+	req.detailed, err = readFlag(form, "detailed")
+	return req, err
 }
 
 func (h *Handler) list(w http.ResponseWriter, call inbound.Call, form inbound.Form) error {
 	if err := h.authorise(w, call, form); err != nil {
 		return err
 	}
-	l, err := readListing(form)
+	req, err := readListRequest(form)
 	if err != nil {
 		return err
 	}
-	ctx := call.Request.Context()
-	found, next, err := h.core.Superfeedr.List(ctx, l.filter, l.from, (l.page-1)*l.size, l.size)
+	page, next, err := h.listPage(call.Request.Context(), req)
 	if err != nil {
 		return err
-	}
-	page := make([]listed, len(found))
-	for i, s := range found {
-		shown := &page[i].Subscription
-		shown.Format, shown.Endpoint, shown.Expires = formatName(s.Protocol), s.Callback, s.Expires.Unix()
-		if shown.Feed.Title, shown.Feed.URL = s.FeedTitle, s.FeedURL; l.detailed {
-			status, err := h.core.Superfeedr.Status(ctx, s.FeedURL)
-			if err != nil {
-				return err
-			}
-			shown.Feed.Status = entry.AppendStatusJSON(nil, status, s.FeedTitle)
-		}
 	}
 	body, err := json.Marshal(page)
 	if err != nil {
 		return err
 	}
 	if next != (cloud.SubscriptionID{}) {
-		w.Header().Set("Link", "<"+h.urlOf(call)+"?"+nextQuery(form, l, next)+`>; rel="next"`)
+		w.Header().Set("Link", "<"+h.calledURL(call)+"?"+nextQuery(form, req.size, next)+`>; rel="next"`)
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	inbound.Reply(w, http.StatusOK, inbound.JSON, string(body))
 	return nil
 }
 
-// nextQuery goes on from a place, which costs no more on the last page than on the first. It carries no token.
-func nextQuery(form inbound.Form, l listing, next cloud.SubscriptionID) string {
-	query := url.Values{"hub.mode": {modeList}, "by_page": {strconv.Itoa(l.size)}, "from": {next.String()}}
+// listPage returns the page that req asks for, and where the next page starts, which is zero after the last page.
+func (h *Handler) listPage(ctx context.Context, req listRequest) ([]listElement, cloud.SubscriptionID, error) {
+	skip := (req.page - 1) * req.size
+	subs, next, err := h.core.Superfeedr.List(ctx, req.filter, req.from, skip, req.size)
+	if err != nil {
+		return nil, next, err
+	}
+	page := make([]listElement, len(subs))
+	for i, sub := range subs {
+		feed := listedFeed{Title: sub.FeedTitle, URL: sub.FeedURL}
+		if req.detailed {
+			status, err := h.core.Superfeedr.Status(ctx, sub.FeedURL)
+			if err != nil {
+				return nil, next, err
+			}
+			feed.Status = entry.AppendStatusJSON(nil, status, sub.FeedTitle)
+		}
+		page[i].Subscription = listedSubscription{
+			Format:   formatName(sub.Protocol),
+			Endpoint: sub.Callback,
+			Expires:  sub.Expires.Unix(),
+			Feed:     feed,
+		}
+	}
+	return page, next, nil
+}
+
+// nextQuery returns the query for the next page. It names a subscription to go on from and not a page number, so that
+// the last page costs no more than the first. It leaves out the caller's token.
+func nextQuery(form inbound.Form, size int, next cloud.SubscriptionID) string {
+	query := url.Values{"hub.mode": {modeList}, "by_page": {strconv.Itoa(size)}, "from": {next.String()}}
 	for _, field := range form {
-		if named(field, "search") || named(field, "detailed") {
+		if hasName(field, "search") || hasName(field, "detailed") {
 			query.Add(field.Name, field.Value)
 		}
 	}
 	return query.Encode()
 }
 
-// readSearch reads the keys of a parameter, written as name[feed][url] or name[feed.url]. With no key it is a callback.
-// A key that is not known is refused: to ignore it would show subscriptions that were not asked for.
+// readSearch reads a filter from the keys of the parameter called name. It refuses an unknown key, because ignoring one
+// would show subscriptions that were not asked for.
 func readSearch(form inbound.Form, name string) (f superfeedr.Filter, err error) {
 	for _, field := range form {
 		value := strings.TrimSpace(field.Value)
-		if !named(field, name) || value == "" {
+		if !hasName(field, name) || value == "" {
 			continue
 		}
-		_, key, _ := strings.Cut(strings.ToLower(field.Name), "[")
-		switch cmp.Or(strings.ReplaceAll(strings.TrimSuffix(key, "]"), "][", "."), "endpoint.url") {
+		switch searchKey(field.Name) {
 		case "format":
-			if f.Protocol = formatNamed(value); f.Protocol == 0 {
+			f.Protocol = parseFormatName(value)
+			if f.Protocol == 0 {
 				return f, invalid("%s must be atom, json, websub or push-0.3", field.Name)
 			}
 		case "feed.url":
@@ -145,40 +172,22 @@ func readSearch(form inbound.Form, name string) (f superfeedr.Filter, err error)
 	return f, nil
 }
 
-func formatNamed(name string) cloud.Protocol {
+// searchKey returns "feed.url" for both name[feed][url] and name[feed.url]. A name with no key searches by callback.
+func searchKey(fieldName string) string {
+	_, key, _ := strings.Cut(strings.ToLower(fieldName), "[")
+	key = strings.TrimSuffix(key, "]")
+	if key == "" {
+		return "endpoint.url"
+	}
+	return strings.ReplaceAll(key, "][", ".")
+}
+
+// parseFormatName undoes formatName. It returns 0 for an unknown name.
+func parseFormatName(name string) cloud.Protocol {
 	for p := cloud.WebSub; p.AtHub(); p++ {
 		if strings.EqualFold(name, formatName(p)) {
 			return p
 		}
 	}
 	return 0
-}
-
-// authorise admits a token that may see the operator's pages, which show the same.
-func (h *Handler) authorise(w http.ResponseWriter, call inbound.Call, form inbound.Form) error {
-	token, found, err := h.core.Tokens.Find(call.Request.Context(), readToken(call.Request, form))
-	switch {
-	case err != nil:
-		return err
-	case !found:
-		// Some HTTP clients send a password only once they are challenged for it.
-		w.Header()["Www-Authenticate"] = []string{`Bearer realm="rsscloud"`, `Basic realm="rsscloud"`}
-		return inbound.Errorf(http.StatusUnauthorized, "the token is missing, wrong or revoked; `rsscloud token add` makes one")
-	case !token.Scope.Allows(cloud.ScopeRead):
-		return cloud.Errorf(cloud.Forbidden, "the token %s has the scope %s, and this needs %s", token.Name, token.Scope, cloud.ScopeRead)
-	}
-	return nil
-}
-
-// readToken takes a bearer token, or the password of Superfeedr's login:token, whatever the login.
-func readToken(r *http.Request, form inbound.Form) string {
-	if secret, ok := inbound.Bearer(r); ok {
-		return secret
-	}
-	if _, secret, ok := r.BasicAuth(); ok {
-		return secret
-	}
-	pair, _ := base64.StdEncoding.DecodeString(form.Get("authorization"))
-	_, secret, _ := strings.Cut(string(pair), ":")
-	return secret
 }

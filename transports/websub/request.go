@@ -1,6 +1,7 @@
 package websub
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -20,29 +21,35 @@ const (
 	maxLease = 100 * 365 * 24 * time.Hour
 )
 
-var nextURL = regexp.MustCompile(`(?i),\s*https?://`)
+var commaBeforeURL = regexp.MustCompile(`(?i),\s*https?://`)
 
 // readIntent reads a request to subscribe or unsubscribe, and whether it must be verified before the reply.
 func readIntent(form inbound.Form, mode cloud.Mode) (in cloud.Intent, sync bool, err error) {
 	in.Mode = mode
-	if in.Topic, in.Callback, err = readSubscription(form); err != nil {
+	in.Topic, in.Callback, err = readSubscription(form)
+	if err != nil {
 		return in, false, err
 	}
-	if in.Protocol, sync, err = readDialect(form); err != nil {
+	in.Protocol, sync, err = readDialect(form)
+	if err != nil {
 		return in, false, err
 	}
-	if in.Token, _ = form.Lookup("hub.verify_token"); len(in.Token) > maxToken {
+	in.Token, _ = form.Lookup("hub.verify_token")
+	if len(in.Token) > maxToken {
 		return in, false, invalid("hub.verify_token must be %d bytes at most", maxToken)
 	}
 	if mode == cloud.Unsubscribe {
 		return in, sync, nil
 	}
-	if format, err := readFormat(form); err != nil {
+	format, err := readFormat(form)
+	if err != nil {
 		return in, false, err
-	} else if format != 0 {
+	}
+	if format != 0 {
 		in.Subscription = in.WithFormat(format)
 	}
-	if in.Secret, _ = form.Lookup("hub.secret"); len(in.Secret) > maxSecret {
+	in.Secret, _ = form.Lookup("hub.secret")
+	if len(in.Secret) > maxSecret {
 		return in, false, invalid("hub.secret must be under %d bytes", maxSecret+1)
 	}
 	in.Lease, err = readLease(form.Get("hub.lease_seconds"))
@@ -50,9 +57,10 @@ func readIntent(form inbound.Form, mode cloud.Mode) (in cloud.Intent, sync bool,
 }
 
 func readSubscription(form inbound.Form) (topic, callback string, err error) {
-	// WebSub, section 5.1.1, has both URLs decoded. For the topic the core does that when it finds the feed, because
-	// NewsBlur and Feedbin refuse a verification that does not spell it as they did.
-	topic, callback = form.Get("hub.topic"), uri.DecodeUnreserved(form.Get("hub.callback"))
+	// WebSub, section 5.1.1, says to decode both URLs. The topic is left for the core to decode when it finds the feed,
+	// because NewsBlur and Feedbin refuse a verification that does not spell the topic as they did.
+	topic = form.Get("hub.topic")
+	callback = uri.DecodeUnreserved(form.Get("hub.callback"))
 	if topic == "" {
 		return "", "", invalid("hub.topic is missing")
 	}
@@ -62,10 +70,11 @@ func readSubscription(form inbound.Form) (topic, callback string, err error) {
 	return topic, callback, nil
 }
 
-// readDialect takes the first known value of hub.verify, which only PuSH 0.3 has (section 6.1).
+// readDialect tells PuSH 0.3 from WebSub by hub.verify, which only PuSH 0.3 has (section 6.1). The first known value
+// counts, and an unknown value is an error only if no known one follows.
 func readDialect(form inbound.Form) (protocol cloud.Protocol, sync bool, err error) {
 	for _, field := range form {
-		if !named(field, "hub.verify") {
+		if !hasName(field, "hub.verify") {
 			continue
 		}
 		for value := range strings.SplitSeq(field.Value, ",") {
@@ -83,7 +92,7 @@ func readDialect(form inbound.Form) (protocol cloud.Protocol, sync bool, err err
 	return cloud.WebSub, false, err
 }
 
-// readFormat returns the one of Superfeedr's formats that is asked for, or 0.
+// readFormat returns the Superfeedr format that the form asks for, or 0 if it asks for none.
 func readFormat(form inbound.Form) (cloud.Protocol, error) {
 	switch format := form.Get("format"); strings.ToLower(format) {
 	case "":
@@ -97,7 +106,7 @@ func readFormat(form inbound.Form) (cloud.Protocol, error) {
 	}
 }
 
-// readLease returns 0, for the default, if the lease is empty or not positive; NewsBlur sends negative ones.
+// readLease returns 0, which means the default, if the lease is empty or not positive. NewsBlur sends negative leases.
 func readLease(text string) (time.Duration, error) {
 	if text == "" {
 		return 0, nil
@@ -106,21 +115,24 @@ func readLease(text string) (time.Duration, error) {
 	if err != nil || math.IsNaN(seconds) || math.IsInf(seconds, 0) {
 		return 0, invalid("hub.lease_seconds must be a number of seconds, not %q", inbound.Clip(text))
 	}
-	return time.Duration(min(max(math.Ceil(seconds), 0), maxLease.Seconds())) * time.Second, nil
+	seconds = max(math.Ceil(seconds), 0)
+	seconds = min(seconds, maxLease.Seconds())
+	return time.Duration(seconds) * time.Second, nil
 }
 
 // readPublished returns the feeds that a ping names, once each.
 func readPublished(form inbound.Form) ([]string, error) {
 	var urls []string
 	for _, field := range form {
-		if !named(field, "hub.url") && !named(field, "hub.topic") {
+		if !hasName(field, "hub.url") && !hasName(field, "hub.topic") {
 			continue
 		}
 		for _, url := range splitURLs(strings.TrimSpace(field.Value)) {
 			if url == "" || slices.Contains(urls, url) {
 				continue
 			}
-			if urls = append(urls, url); len(urls) > cloud.MaxURLs {
+			urls = append(urls, url)
+			if len(urls) > cloud.MaxURLs {
 				return nil, invalid("hub.url may name %d feeds at most", cloud.MaxURLs)
 			}
 		}
@@ -131,20 +143,20 @@ func readPublished(form inbound.Form) ([]string, error) {
 	return urls, nil
 }
 
-// splitURLs reads Superfeedr's list, A,B. A comma separates only where another URL starts.
+// splitURLs splits Superfeedr's comma-separated list of URLs. A comma is a separator only if another URL follows it.
 func splitURLs(value string) []string {
 	if !strings.Contains(value, ",") {
 		return []string{value}
 	}
 	var urls []string
 	start := 0
-	for _, comma := range nextURL.FindAllStringIndex(value, cloud.MaxURLs) {
+	for _, comma := range commaBeforeURL.FindAllStringIndex(value, cloud.MaxURLs) {
 		urls = append(urls, strings.TrimSpace(value[start:comma[0]]))
 		start = comma[0] + 1
 	}
 	urls = append(urls, strings.TrimSpace(value[start:]))
-	// A URL that holds one URL may hold a list of them, as those of feed mixers do. Pinging the whole as well as its
-	// parts costs one fetch, while a wrong guess would lose the change.
+	// If the first URL has another URL inside it, the commas may be part of it too, as in the URLs of feed mixers.
+	// Pinging the whole value as well as its parts costs one fetch, while a wrong guess would lose the change.
 	if len(urls) > 1 && strings.Count(urls[0], "://") > 1 {
 		if _, err := cloud.ParseURL(value); err == nil {
 			urls = append(urls, value)
@@ -153,8 +165,30 @@ func splitURLs(value string) []string {
 	return urls
 }
 
-// named also matches the name[] and name[0] with which PHP sends a list.
-func named(field inbound.Field, name string) bool {
+// hasName reports whether a field has the name. It also matches name[] and name[0], with which PHP sends a list.
+func hasName(field inbound.Field, name string) bool {
 	base, _, _ := strings.Cut(field.Name, "[")
 	return strings.EqualFold(base, name)
+}
+
+// readNumber reads a whole number from 1 up. It returns fallback if the number is missing, and limit if it is larger.
+func readNumber(form inbound.Form, name string, fallback, limit int) (int, error) {
+	text := form.Get(name)
+	if text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(text)
+	overflowed := n == math.MaxInt
+	if n < 1 || (err != nil && !overflowed) {
+		return 0, invalid("%s must be a whole number from 1 up, not %q", name, inbound.Clip(text))
+	}
+	return min(n, limit), nil
+}
+
+func readFlag(form inbound.Form, name string) (bool, error) {
+	set, err := strconv.ParseBool(cmp.Or(strings.ToLower(form.Get(name)), "false"))
+	if err != nil {
+		return false, invalid("%s must be true or false, not %q", name, inbound.Clip(form.Get(name)))
+	}
+	return set, nil
 }

@@ -31,7 +31,7 @@ func NewSender(client *outbound.Client, publicURL string) *Sender {
 	return &Sender{client: client, publicURL: uri.Escape(publicURL)}
 }
 
-// Verify asks the callback to echo the challenge (WebSub, section 5.3), or tells it of a denial (section 5.2).
+// Verify asks the callback to echo the challenge (WebSub, section 5.3), or tells the callback of a denial (section 5.2).
 func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
 	query := "hub.mode=" + string(in.Mode) + "&hub.topic=" + url.QueryEscape(in.Topic)
 	if in.Mode == cloud.Denied {
@@ -50,10 +50,12 @@ func (s *Sender) Verify(ctx context.Context, in cloud.Intent) error {
 // Send posts the content (WebSub, section 7). The body of the answer is ignored.
 func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 	links := "<" + hubURL(s.publicURL, uri.Escape(n.Hub)) + `>; rel="hub", <` + uri.Escape(n.Topic) + `>; rel="self"`
-	header := append(make([]outbound.Header, 0, 3),
+	header := make([]outbound.Header, 0, 3)
+	header = append(header,
 		outbound.Header{Name: "Content-Type", Value: cmp.Or(n.ContentType, "application/octet-stream")},
 		outbound.Header{Name: "Link", Value: links})
-	if n.Protocol.Normalised() { // as Superfeedr sends them
+	if n.Protocol.Normalised() {
+		// Superfeedr sends these headers with its normalised formats.
 		header = append(header,
 			outbound.Header{Name: "X-PubSubHubbub-Topic", Value: uri.Escape(n.Topic)},
 			outbound.Header{Name: "X-PubSubHubbub-Callback", Value: uri.Escape(n.Callback)})
@@ -66,7 +68,12 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 		header = append(header, outbound.Header{Name: "X-Hub-Signature", Value: signature})
 	}
 	reply, err := s.client.Call(ctx, outbound.Request{
-		Method: http.MethodPost, URL: n.Callback, Header: header, Body: n.Body, Spilled: n.Spilled, Background: n.Background,
+		Method:     http.MethodPost,
+		URL:        n.Callback,
+		Header:     header,
+		Body:       n.Body,
+		Spilled:    n.Spilled,
+		Background: n.Background,
 	})
 	// A subscriber that answered 2xx has the notification, even if the body of its answer then broke off. A firewall's
 	// challenge for bots is also a 2xx, but there the client reports the status itself as the failure.
@@ -76,20 +83,25 @@ func (s *Sender) Send(ctx context.Context, n cloud.Notification) error {
 	return err
 }
 
-// Signature is the X-Hub-Signature of a body: SHA-1 for PuSH 0.3, which knows no other, and SHA-256 for WebSub.
+// Signature returns the X-Hub-Signature of a body. It uses SHA-1 for PuSH 0.3, which knows no other hash, and SHA-256
+// for WebSub.
 func Signature(protocol cloud.Protocol, secret string, body []byte) string {
-	signature, _ := sign(cloud.Notification{Subscription: cloud.Subscription{Protocol: protocol, Secret: secret}, Body: body}) // bytes can be read
+	sub := cloud.Subscription{Protocol: protocol, Secret: secret}
+	signature, _ := sign(cloud.Notification{Subscription: sub, Body: body}) // Only a spilled body can fail to be read.
 	return signature
 }
 
-func sign(n cloud.Notification) (_ string, err error) {
-	method, hash := "sha256=", sha256.New
+func sign(n cloud.Notification) (string, error) {
+	prefix, newHash := "sha256=", sha256.New
 	if n.Dialect() == cloud.PuSH {
-		method, hash = "sha1=", sha1.New
+		prefix, newHash = "sha1=", sha1.New
 	}
-	mac := hmac.New(hash, []byte(n.Secret))
-	if mac.Write(n.Body); n.Spilled != nil {
-		_, err = io.Copy(mac, n.Spilled.Reader())
+	mac := hmac.New(newHash, []byte(n.Secret))
+	mac.Write(n.Body)
+	if n.Spilled != nil {
+		if _, err := io.Copy(mac, n.Spilled.Reader()); err != nil {
+			return "", err
+		}
 	}
-	return method + hex.EncodeToString(mac.Sum(nil)), err
+	return prefix + hex.EncodeToString(mac.Sum(nil)), nil
 }

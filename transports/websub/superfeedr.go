@@ -1,48 +1,19 @@
 package websub
 
 import (
-	"cmp"
-	"math"
 	"net/http"
-	"strconv"
-	"strings"
 
 	"rsscloud/cloud"
 	"rsscloud/cloud/superfeedr"
 	"rsscloud/discovery/entry"
-	"rsscloud/internal/uri"
 	"rsscloud/transports/internal/inbound"
 )
 
-// Superfeedr's modes, which take GET as well as POST.
-const (
-	modeRetrieve = "retrieve"
-	modeReplay   = "replay"
-	modeList     = "list"
-)
-
-// Superfeedr's numbers of entries.
+// These limits on the number of entries are Superfeedr's.
 const (
 	defaultRetrieved = 10
 	maxCount         = 50
 )
-
-// Usage is what a caller who used the wrong method should post.
-const Usage = "a form with hub.mode=subscribe, hub.topic and hub.callback, or with hub.mode=publish and hub.url"
-
-// Get answers the modes that Superfeedr has by GET.
-func (h *Handler) Get(w http.ResponseWriter, call inbound.Call) error {
-	form, err := call.Form()
-	if err != nil {
-		return err
-	}
-	mode := strings.ToLower(form.Get("hub.mode"))
-	if mode == modeRetrieve || mode == modeList || mode == modeReplay && call.Request.Method != http.MethodHead {
-		return h.Serve(w, call)
-	}
-	w.Header().Set("Allow", "POST")
-	return inbound.Errorf(http.StatusMethodNotAllowed, "the hub takes a POST of %s; GET is for hub.mode=retrieve, replay and list", Usage)
-}
 
 // A retrieval is a request for a feed's latest entries.
 type retrieval struct {
@@ -50,20 +21,31 @@ type retrieval struct {
 	format cloud.Protocol
 }
 
-func readRetrieval(r *http.Request, form inbound.Form) (want retrieval, err error) {
-	if want.format, err = readFormat(form); err != nil {
-		return want, err
+func readRetrieval(r *http.Request, form inbound.Form) (retrieval, error) {
+	format, err := readFormat(form)
+	if err != nil {
+		return retrieval{}, err
 	}
-	if want.format == 0 && inbound.Preferred(r.Header["Accept"], "application/atom+xml", inbound.JSON) == inbound.JSON {
-		want.format = cloud.SuperfeedrJSON
+	if format == 0 {
+		format = acceptedFormat(r)
 	}
-	want.format = cmp.Or(want.format, cloud.SuperfeedrAtom)
-	want.Before, want.After = form.Get("before"), form.Get("after")
-	want.Count, err = readNumber(form, "count", defaultRetrieved, maxCount)
-	return want, err
+	count, err := readNumber(form, "count", defaultRetrieved, maxCount)
+	if err != nil {
+		return retrieval{}, err
+	}
+	page := superfeedr.Page{Before: form.Get("before"), After: form.Get("after"), Count: count}
+	return retrieval{Page: page, format: format}, nil
 }
 
-// reply sends strangers' markup, which must not run as this origin's.
+// acceptedFormat returns the format that the Accept header prefers, which is Atom by default.
+func acceptedFormat(r *http.Request) cloud.Protocol {
+	if inbound.Preferred(r.Header["Accept"], "application/atom+xml", inbound.JSON) == inbound.JSON {
+		return cloud.SuperfeedrJSON
+	}
+	return cloud.SuperfeedrAtom
+}
+
+// reply sends the entries. They hold strangers' markup, so they are sandboxed to keep scripts from running on this origin.
 func (want retrieval) reply(w http.ResponseWriter, f *entry.Feed, status entry.Status) {
 	body, contentType := cloud.Render(want.format, f, status)
 	w.Header().Set("Content-Security-Policy", "sandbox")
@@ -76,10 +58,12 @@ func (h *Handler) retrieve(w http.ResponseWriter, call inbound.Call, form inboun
 	if err != nil {
 		return err
 	}
-	if form.Get("callback") != "" { // a script of a stranger's making would be served from the console's origin
+	if form.Get("callback") != "" {
+		// JSONP would serve a script that a stranger wrote from the console's origin.
 		return invalid("callback asks for JSONP, which the hub does not serve; a page on any origin may fetch a hub.topic")
 	}
-	if form.Get("wait") != "" { // answered at once, a client that polls in a loop would spin
+	if form.Get("wait") != "" {
+		// If wait were ignored, a client that polls in a loop would get every answer at once and never pause.
 		return invalid("wait asks for a stream, which is at /poll and /events, with url and entries=true")
 	}
 	var f entry.Feed
@@ -94,12 +78,13 @@ func (h *Handler) retrieve(w http.ResponseWriter, call inbound.Call, form inboun
 		f, status, err = h.retrieveByCallback(w, call, form, want.Page)
 	}
 	if err != nil {
-		return nameSubject(err)
+		return prefixParameter(err)
 	}
 	want.reply(w, &f, status)
 	return nil
 }
 
+// retrieveByCallback merges the entries of the feeds that the matching callbacks subscribe to. It needs a token.
 func (h *Handler) retrieveByCallback(w http.ResponseWriter, call inbound.Call, form inbound.Form, page superfeedr.Page) (f entry.Feed, status entry.Status, err error) {
 	filter, err := readSearch(form, "hub.callback")
 	if err != nil {
@@ -111,10 +96,11 @@ func (h *Handler) retrieveByCallback(w http.ResponseWriter, call inbound.Call, f
 	if err := h.authorise(w, call, form); err != nil {
 		return f, status, err
 	}
-	return h.core.Superfeedr.RetrieveMerged(call.Request.Context(), h.urlOf(call), filter, page)
+	return h.core.Superfeedr.RetrieveMerged(call.Request.Context(), h.calledURL(call), filter, page)
 }
 
-// subscribeAndRetrieve verifies before it replies in either dialect, since only a subscribed feed has entries to give.
+// subscribeAndRetrieve verifies the callback before it replies, in WebSub as well as in PuSH, because entries can be
+// retrieved only from a feed that has a subscriber.
 func (h *Handler) subscribeAndRetrieve(w http.ResponseWriter, call inbound.Call, form inbound.Form, in cloud.Intent, sync bool) error {
 	if !sync && in.Dialect() == cloud.PuSH {
 		return invalid("retrieve=true needs the callback to be verified first, and hub.verify asks for async")
@@ -127,56 +113,34 @@ func (h *Handler) subscribeAndRetrieve(w http.ResponseWriter, call inbound.Call,
 		inbound.RefuseText(w, call.Request, nameParameter(err, "hub.topic"))
 		return nil
 	}
-	if f, status, err := h.core.Superfeedr.Retrieve(call.Request.Context(), in.Topic, superfeedr.Page{Count: want.Count}); err == nil {
-		want.reply(w, &f, status)
-	} else {
-		w.WriteHeader(http.StatusNoContent) // it is no feed, or unreadable just now; the subscription stands
+	f, status, err := h.core.Superfeedr.Retrieve(call.Request.Context(), in.Topic, superfeedr.Page{Count: want.Count})
+	if err != nil {
+		// The topic is not a feed, or can't be read just now. The subscription has been made all the same.
+		w.WriteHeader(http.StatusNoContent)
+		return nil
 	}
+	want.reply(w, &f, status)
 	return nil
 }
 
-func (h *Handler) replay(w http.ResponseWriter, call inbound.Call, form inbound.Form) (err error) {
-	var r superfeedr.Replay
-	if r.Topic, r.Callback, err = readSubscription(form); err != nil {
-		return err
-	}
-	if r.Count, err = readNumber(form, "count", 1, maxCount); err != nil {
-		return err
-	}
-	later, err := readFlag(form, "async")
+func (h *Handler) replay(w http.ResponseWriter, call inbound.Call, form inbound.Form) error {
+	topic, callback, err := readSubscription(form)
 	if err != nil {
 		return err
 	}
-	if err := h.core.Superfeedr.Replay(call.Request.Context(), call.Caller, r, later); err != nil {
-		return nameSubject(err)
+	count, err := readNumber(form, "count", 1, maxCount)
+	if err != nil {
+		return err
+	}
+	async, err := readFlag(form, "async")
+	if err != nil {
+		return err
+	}
+	r := superfeedr.Replay{Topic: topic, Callback: callback, Count: count}
+	if err := h.core.Superfeedr.Replay(call.Request.Context(), call.Caller, r, async); err != nil {
+		return prefixParameter(err)
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(http.StatusNoContent)
 	return nil
-}
-
-// readNumber reads a count from 1 up. More than the most means the most.
-func readNumber(form inbound.Form, name string, usual, most int) (int, error) {
-	text := form.Get(name)
-	if text == "" {
-		return usual, nil
-	}
-	n, err := strconv.Atoi(text)
-	if n < 1 || err != nil && n != math.MaxInt {
-		return 0, invalid("%s must be a whole number from 1 up, not %q", name, inbound.Clip(text))
-	}
-	return min(n, most), nil
-}
-
-func readFlag(form inbound.Form, name string) (bool, error) {
-	set, err := strconv.ParseBool(cmp.Or(strings.ToLower(form.Get(name)), "false"))
-	if err != nil {
-		return false, invalid("%s must be true or false, not %q", name, inbound.Clip(form.Get(name)))
-	}
-	return set, nil
-}
-
-// urlOf is the hub's URL by the path that the caller used.
-func (h *Handler) urlOf(call inbound.Call) string {
-	return uri.Escape(hubURL(h.publicURL, hubOf(call)))
 }

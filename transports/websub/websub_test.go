@@ -13,7 +13,7 @@ import (
 	"rsscloud/transports/internal/inbound"
 )
 
-const pair = "hub.topic=http://a/%257Eann&hub.callback=http://r/%257Ebob%3Fk=a%252Bb&"
+const topicAndCallback = "hub.topic=http://a/%257Eann&hub.callback=http://r/%257Ebob%3Fk=a%252Bb&"
 
 func formOf(t *testing.T, body string) inbound.Form {
 	t.Helper()
@@ -37,7 +37,7 @@ func TestIntents(t *testing.T) {
 		{"hub.verify=async&hub.verify=sync&hub.lease_seconds=60.0", cloud.PuSH, false, time.Minute},
 		{"hub.verify=magic,+sync,async&hub.lease_seconds=99999999999999999999999", cloud.PuSH, true, maxLease},
 	} {
-		in, sync, err := readIntent(formOf(t, pair+c.more), cloud.Subscribe)
+		in, sync, err := readIntent(formOf(t, topicAndCallback+c.more), cloud.Subscribe)
 		if err != nil || in.Protocol != c.protocol || sync != c.sync || in.Lease != c.lease {
 			t.Errorf("%s: got %+v, %t, %v", c.more, in, sync, err)
 		}
@@ -45,23 +45,23 @@ func TestIntents(t *testing.T) {
 			t.Errorf("got topic %q and callback %q", in.Topic, in.Callback)
 		}
 	}
-	if in, _, _ := readIntent(formOf(t, pair+"hub.secret=+tulip+"), cloud.Subscribe); in.Secret != " tulip " {
+	if in, _, _ := readIntent(formOf(t, topicAndCallback+"hub.secret=+tulip+"), cloud.Subscribe); in.Secret != " tulip " {
 		t.Errorf("the secret became %q", in.Secret)
 	}
-	if _, _, err := readIntent(formOf(t, pair+"hub.lease_seconds=soon"), cloud.Unsubscribe); err != nil {
+	if _, _, err := readIntent(formOf(t, topicAndCallback+"hub.lease_seconds=soon"), cloud.Unsubscribe); err != nil {
 		t.Errorf("an unsubscribe must ignore the lease: %v", err)
 	}
 }
 
 func TestRefusalsNameTheParameter(t *testing.T) {
 	for body, want := range map[string]string{
-		"hub.callback=x":                                       "hub.topic ",
-		"hub.topic=x":                                          "hub.callback ",
-		pair + "hub.verify=magic":                              "hub.verify ",
-		pair + "hub.lease_seconds=soon":                        "hub.lease_seconds ",
-		pair + "hub.lease_seconds=NaN":                         "hub.lease_seconds ",
-		pair + "hub.secret=" + strings.Repeat("x", 200):        "hub.secret ",
-		pair + "hub.verify_token=" + strings.Repeat("x", 2000): "hub.verify_token ",
+		"hub.callback=x":                                                   "hub.topic ",
+		"hub.topic=x":                                                      "hub.callback ",
+		topicAndCallback + "hub.verify=magic":                              "hub.verify ",
+		topicAndCallback + "hub.lease_seconds=soon":                        "hub.lease_seconds ",
+		topicAndCallback + "hub.lease_seconds=NaN":                         "hub.lease_seconds ",
+		topicAndCallback + "hub.secret=" + strings.Repeat("x", 200):        "hub.secret ",
+		topicAndCallback + "hub.verify_token=" + strings.Repeat("x", 2000): "hub.verify_token ",
 	} {
 		if _, _, err := readIntent(formOf(t, body), cloud.Subscribe); !strings.HasPrefix(callbacktest.Detail(err), want) {
 			t.Errorf("%.100s: got %v", body, err)
@@ -96,7 +96,11 @@ func TestVerification(t *testing.T) {
 		reader := callbacktest.Start(t, callbacktest.Answer(http.StatusOK, "q81x"))
 		err := NewSender(reader.Client, "").Verify(t.Context(), cloud.Intent{
 			Subscription: cloud.Subscription{Topic: "http://a/%7E", Callback: reader.URL + "/cb?hub.mode=own"},
-			Mode:         mode, Challenge: "q81x", Lease: time.Hour, Token: "t&", Reason: "not here",
+			Mode:         mode,
+			Challenge:    "q81x",
+			Lease:        time.Hour,
+			Token:        "t&",
+			Reason:       "not here",
 		})
 		if got := reader.Requests()[0].Target; err != nil || got != want {
 			t.Errorf("got %s, %v, want %s", got, err, want)
@@ -120,17 +124,29 @@ func TestDelivery(t *testing.T) {
 			Subscription: cloud.Subscription{Topic: "http://a/é>", Callback: reader.URL, Protocol: c.protocol, Secret: c.secret, Hub: "/hub"},
 			Body:         []byte(body), ContentType: contentType,
 		})
+		if err != nil {
+			t.Fatalf("%+v: %v", c, err)
+		}
 		got := reader.Requests()[0]
-		if err != nil || got.Body != body || got.Header.Get("Content-Type") != contentType || got.Header.Get("X-Hub-Signature") != c.signature ||
-			got.Header.Get("Link") != `<https://hub.example/x/hub>; rel="hub", <http://a/%C3%A9%3E>; rel="self"` {
-			t.Errorf("%+v: got %+v, %v", c, got, err)
+		if got.Body != body {
+			t.Errorf("%+v: the body is %q", c, got.Body)
+		}
+		for name, want := range map[string]string{
+			"Content-Type":    contentType,
+			"X-Hub-Signature": c.signature,
+			"Link":            `<https://hub.example/x/hub>; rel="hub", <http://a/%C3%A9%3E>; rel="self"`,
+		} {
+			if value := got.Header.Get(name); value != want {
+				t.Errorf("%+v: %s is %q, want %q", c, name, value, want)
+			}
 		}
 	}
 }
 
 func TestRedirectsAreFailures(t *testing.T) {
 	reader := callbacktest.Start(t, http.RedirectHandler("/moved", http.StatusTemporaryRedirect).ServeHTTP)
-	sender, sub := NewSender(reader.Client, ""), cloud.Subscription{Callback: reader.URL}
+	sender := NewSender(reader.Client, "")
+	sub := cloud.Subscription{Callback: reader.URL}
 	verifyErr := sender.Verify(t.Context(), cloud.Intent{Subscription: sub, Mode: cloud.Subscribe, Challenge: "q"})
 	sendErr := sender.Send(t.Context(), cloud.Notification{Subscription: sub})
 	if verifyErr == nil || sendErr == nil || len(reader.Requests()) != 2 {
