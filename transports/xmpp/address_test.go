@@ -9,15 +9,18 @@ import (
 	"rsscloud/cloud"
 )
 
-// Whatever subscribes must be reachable by its callback, and show the core nothing but its domain.
+// Any address that can subscribe must be reachable by its callback, and the callback's origin must be just its domain.
 func FuzzAddressSurvivesAsACallback(f *testing.F) {
 	for _, seed := range []string{"ann@chat.example/a/b@c#d?e", "chat.example", "zoë%41@bücher.example", "ann@[::1]/x", "ann@127.0.0.1", "a@chat.example//", "a@chat.example.."} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		address, err := jid.Parse(text)
+		if err != nil {
+			return
+		}
 		account, ok := accountOf(address)
-		if err != nil || !ok {
+		if !ok {
 			return
 		}
 		back, err := addressOf(account.Callback)

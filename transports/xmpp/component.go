@@ -16,21 +16,25 @@ import (
 
 	"mellium.im/xmpp/jid"
 	"mellium.im/xmpp/stream"
+
+	"rsscloud/internal/wait"
 )
 
 const (
-	// DefaultMaxStanza is an eighth of Prosody's limit, since a server that passes a stanza on may escape more of it.
+	// DefaultMaxStanza is an eighth of Prosody's limit, since a stanza grows if a server escapes more of its
+	// characters when passing it on.
 	DefaultMaxStanza = 64 << 10
-	leastMaxStanza   = 10_000 // which every server takes (RFC 6120 section 13.12)
+	minMaxStanza     = 10_000 // Every server accepts a stanza of this size (RFC 6120 section 13.12)
 	defaultPort      = "5347"
+	defaultTimeout   = 30 * time.Second
 
-	minPause = 100 * time.Millisecond
-	maxPause = 5 * time.Second
+	minReconnectDelay = 100 * time.Millisecond
+	maxReconnectDelay = 5 * time.Second
 )
 
 // Config sets up a Component.
 type Config struct {
-	Server    string // the host and port at which the XMPP server takes components
+	Server    string // the host and port at which the XMPP server accepts components
 	Domain    string
 	Secret    string
 	MaxStanza int           // bytes
@@ -64,17 +68,19 @@ func New(cfg Config, log *slog.Logger) (*Component, error) {
 	if strings.ContainsAny(cfg.Server, "/@ ") {
 		return nil, errors.New("--xmpp takes a host and a port, such as 127.0.0.1:5347")
 	}
-	if cfg.MaxStanza = cmp.Or(cfg.MaxStanza, DefaultMaxStanza); cfg.MaxStanza < leastMaxStanza {
-		return nil, fmt.Errorf("--xmpp-max-stanza takes a size of %d bytes or more", leastMaxStanza)
+	cfg.MaxStanza = cmp.Or(cfg.MaxStanza, DefaultMaxStanza)
+	if cfg.MaxStanza < minMaxStanza {
+		return nil, fmt.Errorf("--xmpp-max-stanza takes a size of %d bytes or more", minMaxStanza)
 	}
-	cfg.Domain, cfg.Timeout = domain.String(), cmp.Or(cfg.Timeout, 30*time.Second)
+	cfg.Domain = domain.String()
+	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	return &Component{cfg: cfg, log: log.With("server", cfg.Server, "domain", cfg.Domain)}, nil
 }
 
 // Start connects, and serves the cloud until Close.
 func (c *Component) Start(core Core) {
-	var ctx context.Context
-	ctx, c.stop = context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
 	c.running.Go(func() { c.run(ctx, core) })
 }
 
@@ -84,44 +90,59 @@ func (c *Component) Close() {
 	c.running.Wait()
 }
 
+// run connects to the server, and connects again whenever the connection ends, until ctx ends.
 func (c *Component) run(ctx context.Context, core Core) {
 	handler := newHandler(core, c.cfg)
-	defer handler.turns.wait()
-	var last error // why the last connection ended
-	said := ""
-	for pause := minPause; ; pause = min(2*pause, maxPause) {
+	defer handler.queue.wait()
+	var lastEnd error // why the last connection ended
+	var logged string // the last reason that was logged
+	delay := minReconnectDelay
+	for {
 		link, err := dial(ctx, c.cfg)
 		if err == nil {
-			c.log.Info("xmpp connected")
-			began := time.Now()
-			c.conn.Store(link)
-			// A stanza that made the server hang up would do so again, and must wait out its backoff.
-			if !errors.Is(last, stream.PolicyViolation) && !errors.Is(last, stream.NotWellFormed) {
-				c.running.Go(func() { core.Accounts.Reachable(ctx) })
-			}
-			err = link.serve(ctx, func(s *incoming) { handler.serve(ctx, link, s) })
-			c.conn.Store(nil)
-			if last, said = err, ""; time.Since(began) > maxPause {
-				pause = minPause
+			connectedAt := time.Now()
+			err = c.serve(ctx, link, handler, lastEnd)
+			lastEnd = err
+			logged = ""
+			if time.Since(connectedAt) > maxReconnectDelay {
+				delay = minReconnectDelay
 			}
 		}
 		c.standsBy.Store(errors.Is(err, stream.Conflict))
-		if level, why := explain(err); why != said && ctx.Err() == nil {
-			said = why
+		level, why := explain(err)
+		if why != logged && ctx.Err() == nil {
+			logged = why
 			c.log.Log(ctx, level, "xmpp not connected", "why", why)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, delay) {
 			return
-		case <-time.After(pause):
 		}
+		delay = min(2*delay, maxReconnectDelay)
 	}
 }
 
-// explain words the end of a connection the same way each time, so that a lasting fault is logged once.
+// serve uses a connection until it ends, and returns why it did. lastEnd is why the previous connection ended.
+func (c *Component) serve(ctx context.Context, link *conn, handler *Handler, lastEnd error) error {
+	c.log.Info("xmpp connected")
+	c.conn.Store(link)
+	defer c.conn.Store(nil)
+	// Owed notifications are normally retried at once. But if one of them made the server hang up, it would do so
+	// again, so then they wait for their usual retries.
+	if !isRejectedStanza(lastEnd) {
+		c.running.Go(func() { handler.core.Accounts.Reachable(ctx) })
+	}
+	return link.serve(ctx, func(s *incoming) { handler.serve(ctx, link, s) })
+}
+
+// isRejectedStanza reports whether the server ended the stream because of a stanza that the component sent.
+func isRejectedStanza(err error) bool {
+	return errors.Is(err, stream.PolicyViolation) || errors.Is(err, stream.NotWellFormed)
+}
+
+// explain says why a connection ended or failed. One fault always gives the same text, so that it is logged only once.
 func explain(err error) (slog.Level, string) {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return slog.LevelWarn, op.Op + ": " + op.Err.Error() // without the local port
+		return slog.LevelWarn, op.Op + ": " + op.Err.Error() // This leaves out the local port, which differs each time.
 	}
 	switch {
 	case errors.Is(err, stream.Conflict):
@@ -130,7 +151,7 @@ func explain(err error) (slog.Level, string) {
 		return slog.LevelError, "the server refused the secret (--xmpp-secret)"
 	case errors.Is(err, stream.HostUnknown):
 		return slog.LevelError, "the server has no component of this domain (--xmpp-domain)"
-	case errors.Is(err, stream.PolicyViolation), errors.Is(err, stream.NotWellFormed):
+	case isRejectedStanza(err):
 		return slog.LevelError, "the server hung up with " + err.Error() + "; its limit on stanzas may be below --xmpp-max-stanza"
 	}
 	return slog.LevelWarn, err.Error()

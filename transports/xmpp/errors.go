@@ -16,13 +16,14 @@ type refusal struct {
 	condition stanza.Condition
 	text      string
 	detail    string // XEP-0060's own condition, if any
-	feature   string // that is unsupported
+	feature   string // the feature that is unsupported, if any
 }
 
 func (r *refusal) Error() string { return r.text }
 
 func (r *refusal) markup() string {
-	markup := element(string(r.condition), "", "xmlns", stanza.NSError) + element("text", xmltree.Escape(r.text), "xmlns", stanza.NSError, "xml:lang", "en")
+	markup := element(string(r.condition), "", "xmlns", stanza.NSError)
+	markup += element("text", xmltree.Escape(r.text), "xmlns", stanza.NSError, "xml:lang", "en")
 	if r.detail != "" {
 		markup += element(r.detail, "", "xmlns", nsPubSub+"#errors", "feature", r.feature)
 	}
@@ -33,7 +34,7 @@ func badRequest(text, detail string) *refusal {
 	return &refusal{kind: stanza.Modify, condition: stanza.BadRequest, text: text, detail: detail}
 }
 
-// asRefusal translates the core's errors.
+// asRefusal returns the refusal in err, or translates one of the core's errors into one.
 func asRefusal(err error) *refusal {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r
@@ -44,11 +45,13 @@ func asRefusal(err error) *refusal {
 	case cloud.Invalid, cloud.NotFound:
 		r.kind, r.condition = stanza.Cancel, stanza.ItemNotFound
 	case cloud.Unreadable:
-		r.kind, r.condition, r.text = stanza.Cancel, stanza.ItemNotFound, "the feed could not be read: "+e.Message
+		r.kind, r.condition = stanza.Cancel, stanza.ItemNotFound
+		r.text = "the feed could not be read: " + e.Message
 	case cloud.Forbidden:
 		r.kind, r.condition = stanza.Auth, stanza.Forbidden
 	case cloud.Limited:
-		if r.condition = stanza.PolicyViolation; errors.Is(err, subscribe.ErrAccountFull) {
+		r.condition = stanza.PolicyViolation
+		if errors.Is(err, subscribe.ErrAccountFull) {
 			r.detail = "too-many-subscriptions"
 		}
 	case cloud.Busy:

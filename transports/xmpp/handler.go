@@ -15,7 +15,7 @@ import (
 	"rsscloud/cloud/subscribe"
 )
 
-// maxRequest is several times what the longest node and address take.
+// maxRequest limits the bytes of a request. It is several times the size of the longest node and address.
 const maxRequest = 32 << 10
 
 var errUnknownRequest = &refusal{kind: stanza.Cancel, condition: stanza.ServiceUnavailable, text: "this service takes publish-subscribe requests, at its domain"}
@@ -33,39 +33,44 @@ type Core struct {
 type Handler struct {
 	core  Core
 	cfg   Config
-	turns *turns
+	queue *requestQueue
 }
 
 func newHandler(core Core, cfg Config) *Handler {
-	return &Handler{core: core, cfg: cfg, turns: newTurns()}
+	return &Handler{core: core, cfg: cfg, queue: newRequestQueue()}
 }
 
-// A request is an iq that wants an answer.
+// A request is an iq that needs an answer.
 type request struct {
 	from    jid.JID
 	account cloud.Account
-	set     bool
-	room    int // for the items or subscriptions of its answer
+	set     bool // whether its type is set, and not get
+	room    int  // the bytes that the items or subscriptions in its answer may take
 	payload
 }
 
 func (h *Handler) serve(ctx context.Context, c *conn, s *incoming) {
 	account, ok := accountOf(s.from)
+	if !ok {
+		return
+	}
+	if s.from.Domainpart() == h.cfg.Domain {
+		return // The component's own ping needs no answer.
+	}
 	switch {
-	case !ok, s.from.Domainpart() == h.cfg.Domain: // the component's own ping needs no answer
 	case s.name == "message" && s.kind == "error":
-		if isGone(stanza.Condition(s.Error.condition(stanza.NSError))) {
-			// If this is refused, its next notification bounces too.
-			_ = h.turns.take(account.Name, 0, h.core.Now(), func() { h.core.Accounts.End(ctx, account) })
+		if isGone(s.errorCondition()) {
+			// If the queue refuses this, the account's next notification will bounce too, and end its subscriptions.
+			_ = h.queue.add(account.Name, 0, h.core.Now(), func() { h.core.Accounts.End(ctx, account) })
 		}
 	case s.name == "iq" && (s.kind == "get" || s.kind == "set"):
 		if err := h.accept(ctx, c, s, account); err != nil {
-			h.reply(c, s, "", err)
+			h.refuse(c, s, err)
 		}
 	}
 }
 
-// accept has an iq answered in its account's turn, or says why not.
+// accept queues an iq to be answered after the account's earlier requests, or returns why it is refused.
 func (h *Handler) accept(ctx context.Context, c *conn, s *incoming, account cloud.Account) error {
 	switch {
 	case blocked(h.core.Blocks.Current(), account.Name):
@@ -78,43 +83,55 @@ func (h *Handler) accept(ctx context.Context, c *conn, s *incoming, account clou
 		return errUnknownRequest
 	}
 	r := request{from: s.from, account: account, set: s.kind == "set", payload: s.Payloads[0]}
-	r.room = h.cfg.MaxStanza - envelope - len(open("iq", "id", s.id, "to", s.from.String()))
-	return h.turns.take(account.Name, s.size, h.core.Now(), func() {
-		if ctx.Err() == nil {
-			result, err := h.answer(ctx, r)
-			h.reply(c, s, result, err)
+	r.room = h.cfg.MaxStanza - envelope - len(startTag("iq", "id", s.id, "to", s.from.String()))
+	return h.queue.add(account.Name, s.size, h.core.Now(), func() {
+		if ctx.Err() != nil {
+			return
+		}
+		result, err := h.answer(ctx, r)
+		if err != nil {
+			h.refuse(c, s, err)
+			return
+		}
+		// Any other error means that the connection has broken, and then nobody can be told.
+		if err := h.reply(c, s, "result", result); errors.Is(err, errTooLarge) {
+			h.refuse(c, s, errNoRoom)
 		}
 	})
 }
 
-func (h *Handler) reply(c *conn, s *incoming, result string, refused error) {
-	kind, from := "result", h.cfg.Domain
-	if refused != nil {
-		kind, result = "error", asRefusal(refused).markup()
-	}
-	if s.to.Domainpart() == from { // any other would make the server hang up
-		from = s.to.String()
-	}
-	// Once the connection has broken, there is nobody to tell.
-	err := c.write(element("iq", result, "type", kind, "id", s.id, "from", from, "to", s.from.String()))
-	if errors.Is(err, errTooLarge) && refused == nil {
-		h.reply(c, s, "", errNoRoom)
-	}
+// refuse answers an iq with a stanza error.
+func (h *Handler) refuse(c *conn, s *incoming, reason error) {
+	_ = h.reply(c, s, "error", asRefusal(reason).markup()) // If this fails, there is no other way to answer.
 }
 
+// reply answers an iq with another of the given kind.
+func (h *Handler) reply(c *conn, s *incoming, kind, markup string) error {
+	// The server hangs up on a component that sends from an address outside its own domain.
+	from := h.cfg.Domain
+	if s.to.Domainpart() == h.cfg.Domain {
+		from = s.to.String()
+	}
+	return c.write(element("iq", markup, "type", kind, "id", s.id, "from", from, "to", s.from.String()))
+}
+
+// answer carries out a request, and returns the markup of its result.
 func (h *Handler) answer(ctx context.Context, r request) (string, error) {
-	switch space, name := r.XMLName.Space, r.XMLName.Local; {
+	space, name := r.XMLName.Space, r.XMLName.Local
+	switch {
 	case name == "pubsub" && (space == nsPubSub || space == nsPubSub+"#owner"):
 		result, err := h.pubsub(ctx, r)
-		if result != "" {
-			result = element("pubsub", result, "xmlns", nsPubSub)
+		if err != nil || result == "" {
+			return "", err
 		}
-		return result, err
+		return element("pubsub", result, "xmlns", nsPubSub), nil
 	case r.set:
+		return "", errUnknownRequest
 	case name == "query" && space == nsInfo:
 		return h.info(r.Node)
 	case name == "query" && space == nsItems:
-		return element("query", "", "xmlns", nsItems, "node", r.Node), nil // a feed's URL can be a secret
+		// The list of nodes is always empty, because a feed's URL can be a secret.
+		return element("query", "", "xmlns", nsItems, "node", r.Node), nil
 	case name == "ping" && space == nsPing:
 		return "", nil
 	}
@@ -123,16 +140,32 @@ func (h *Handler) answer(ctx context.Context, r request) (string, error) {
 
 // info describes the service or a node (XEP-0060 sections 5.1 and 5.3). Every URL that may be subscribed to is a node.
 func (h *Handler) info(node string) (string, error) {
-	identity, features := element("identity", "", "category", "pubsub", "type", "leaf"), []string{nsInfo, nsPubSub}
 	if node == "" {
-		identity = element("identity", "", "category", "pubsub", "type", "service", "name", "rsscloud")
-		features = append(features, nsItems, nsPages, nsPing, nsPubSub+"#rsm", nsPubSub+"#access-open", nsPubSub+"#persistent-items",
-			nsPubSub+"#retrieve-items", nsPubSub+"#retrieve-subscriptions", nsPubSub+"#subscribe")
-	} else if _, err := h.core.Reports.Admit(node); err != nil {
+		identity := element("identity", "", "category", "pubsub", "type", "service", "name", "rsscloud")
+		return element("query", identity+features(serviceFeatures...), "xmlns", nsInfo), nil
+	}
+	if _, err := h.core.Reports.Admit(node); err != nil {
 		return "", err
 	}
-	for _, feature := range features {
-		identity += element("feature", "", "var", feature)
+	identity := element("identity", "", "category", "pubsub", "type", "leaf")
+	return element("query", identity+features(nsInfo, nsPubSub), "xmlns", nsInfo, "node", node), nil
+}
+
+var serviceFeatures = []string{
+	nsInfo, nsPubSub, nsItems, nsPages, nsPing,
+	nsPubSub + "#rsm",
+	nsPubSub + "#access-open",
+	nsPubSub + "#persistent-items",
+	nsPubSub + "#retrieve-items",
+	nsPubSub + "#retrieve-subscriptions",
+	nsPubSub + "#subscribe",
+}
+
+// features returns a <feature> for each name.
+func features(names ...string) string {
+	var markup string
+	for _, name := range names {
+		markup += element("feature", "", "var", name)
 	}
-	return element("query", identity, "xmlns", nsInfo, "node", node), nil
+	return markup
 }

@@ -53,21 +53,21 @@ type stanza struct {
 	Last string `xml:"pubsub>set>last"`
 }
 
-// A mock is an XMPP server's port for components. It answers pings, and keeps what else it gets.
+// A mock is an XMPP server's port for components. It answers pings, and records everything else that it receives.
 type mock struct {
 	t    *testing.T
 	addr string
 
-	mu       sync.Mutex
-	conn     net.Conn // of the component that it has accepted
-	dials    int
-	asked    int
-	largest  int64
-	refusal  string // the stream error for each handshake
-	bounce   string // the stanza error for each message
-	deaf     bool   // to pings
-	stanzas  []stanza
-	messages []stanza
+	mu          sync.Mutex
+	conn        net.Conn // of the component that it has accepted
+	dials       int      // handshakes received
+	asked       int      // requests sent, to number their ids
+	largest     int64    // the size of the largest stanza received
+	refusal     string   // the stream error for each handshake
+	bounce      string   // the stanza error for each message
+	ignorePings bool     // whether it leaves pings unanswered
+	stanzas     []stanza
+	messages    []stanza
 }
 
 func newMock(t *testing.T) *mock {
@@ -78,14 +78,18 @@ func newMock(t *testing.T) *mock {
 	t.Cleanup(func() { listener.Close() })
 	m := &mock{t: t, addr: listener.Addr().String()}
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go m.serve(conn)
 		}
 	}()
 	return m
 }
 
-func (m *mock) with(do func()) {
+func (m *mock) locked(do func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	do()
@@ -94,7 +98,7 @@ func (m *mock) with(do func()) {
 func (m *mock) eventually(what string, holds func() bool) {
 	m.t.Helper()
 	ct.Eventually(m.t, what, func() (ok bool) {
-		m.with(func() { ok = holds() })
+		m.locked(func() { ok = holds() })
 		return ok
 	})
 }
@@ -106,19 +110,11 @@ func (m *mock) serve(conn net.Conn) {
 		return
 	}
 	fmt.Fprint(conn, `<?xml version='1.0'?><stream:stream xmlns:stream='http://etherx.jabber.org/streams' xmlns='jabber:component:accept' id='42'>`)
-	var handshake, refusal string
+	var handshake string
 	if d.Decode(&handshake) != nil {
 		return
 	}
-	m.with(func() {
-		if m.dials++; handshake != fmt.Sprintf("%x", sha1.Sum([]byte("42"+secret))) {
-			refusal = "not-authorized"
-		} else if refusal = m.refusal; refusal == "" {
-			m.conn = conn
-			fmt.Fprint(conn, "<handshake/> ")
-		}
-	})
-	if refusal != "" {
+	if refusal := m.authenticate(conn, handshake); refusal != "" {
 		fmt.Fprintf(conn, `<stream:error><%s xmlns='urn:ietf:params:xml:ns:xmpp-streams'/></stream:error></stream:stream>`, refusal)
 		return
 	}
@@ -128,18 +124,40 @@ func (m *mock) serve(conn net.Conn) {
 		if d.Decode(&s) != nil {
 			return
 		}
-		m.with(func() {
-			switch m.largest = max(m.largest, d.InputOffset()-start); {
-			case s.XMLName.Local == "message" && m.bounce != "":
-				fmt.Fprint(conn, bounce(s.To, s.ID, m.bounce))
-			case s.XMLName.Local == "message":
-				m.messages = append(m.messages, s)
-			case s.Type != "get":
-				m.stanzas = append(m.stanzas, s)
-			case !m.deaf:
-				fmt.Fprintf(conn, `<iq type='result' id='%s' from='%s' to='%s'/>`, s.ID, s.To, domain)
-			}
-		})
+		m.receive(conn, s, d.InputOffset()-start)
+	}
+}
+
+// authenticate accepts the connection, or returns the stream error with which to refuse it.
+func (m *mock) authenticate(conn net.Conn, handshake string) (refusal string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.dials++
+	if handshake != fmt.Sprintf("%x", sha1.Sum([]byte("42"+secret))) {
+		return "not-authorized"
+	}
+	if m.refusal != "" {
+		return m.refusal
+	}
+	m.conn = conn
+	fmt.Fprint(conn, "<handshake/> ")
+	return ""
+}
+
+// receive records or answers one stanza from the component.
+func (m *mock) receive(conn net.Conn, s stanza, size int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.largest = max(m.largest, size)
+	switch {
+	case s.XMLName.Local == "message" && m.bounce != "":
+		fmt.Fprint(conn, bounce(s.To, s.ID, m.bounce))
+	case s.XMLName.Local == "message":
+		m.messages = append(m.messages, s)
+	case s.Type != "get":
+		m.stanzas = append(m.stanzas, s)
+	case !m.ignorePings:
+		fmt.Fprintf(conn, `<iq type='result' id='%s' from='%s' to='%s'/>`, s.ID, s.To, domain)
 	}
 }
 
@@ -148,11 +166,11 @@ func bounce(from, id, condition string) string {
 		<text xmlns='urn:ietf:params:xml:ns:xmpp-stanzas'>%[2]s says no</text></error></message>`, id, from, domain, condition)
 }
 
-func (m *mock) send(markup string) { m.with(func() { _, _ = io.WriteString(m.conn, markup) }) }
+func (m *mock) send(markup string) { m.locked(func() { _, _ = io.WriteString(m.conn, markup) }) }
 
-// hangUp ends the connection, and has the next ones refused with a stream error, if any.
+// hangUp ends the connection, and refuses later ones with the stream error refusal, unless that is empty.
 func (m *mock) hangUp(refusal string) {
-	m.with(func() {
+	m.locked(func() {
 		m.refusal = refusal
 		m.conn.Close()
 	})
@@ -162,7 +180,10 @@ func (m *mock) hangUp(refusal string) {
 func (m *mock) iq(attrs, payload string) (answer stanza) {
 	m.t.Helper()
 	var id string
-	m.with(func() { m.asked++; id = fmt.Sprint("q", m.asked) })
+	m.locked(func() {
+		m.asked++
+		id = fmt.Sprint("q", m.asked)
+	})
 	m.send(fmt.Sprintf(`<iq id='%s' to='%s' %s>%s</iq>`, id, domain, attrs, payload))
 	m.eventually("an answer", func() bool {
 		i := slices.IndexFunc(m.stanzas, func(s stanza) bool { return s.ID == id })
@@ -192,13 +213,13 @@ func (m *mock) subscriptions(jid string) int {
 	return len(m.pubsub("get", jid, "<subscriptions/>").Subscriptions)
 }
 
-func (m *mock) told() (messages []stanza) {
-	m.with(func() { messages = slices.Clone(m.messages) })
+func (m *mock) received() (messages []stanza) {
+	m.locked(func() { messages = slices.Clone(m.messages) })
 	return messages
 }
 
 func (m *mock) titles() (titles []string) {
-	for _, s := range m.told() {
+	for _, s := range m.received() {
 		titles = append(titles, s.Event.Items[0].Entry.Title)
 	}
 	return titles

@@ -3,7 +3,6 @@ package xmpp
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mellium.im/xmpp/jid"
@@ -14,9 +13,6 @@ import (
 	"rsscloud/transports/internal/xmltree"
 )
 
-// maxPage is the most items or subscriptions in one answer.
-const maxPage = 500
-
 var (
 	errNoNode      = badRequest("node must be a feed's URL", "nodeid-required")
 	errNoRoom      = &refusal{kind: stanza.Modify, condition: stanza.NotAcceptable, text: "the node, the id and the address leave no room in a stanza (--xmpp-max-stanza)"}
@@ -24,35 +20,48 @@ var (
 	errNoPage      = &refusal{kind: stanza.Cancel, condition: stanza.ItemNotFound, text: "after must be the last of an earlier page"}
 )
 
-// unsupported names the feature (XEP-0060 section 10) that each of the other actions needs.
+// unsupported maps each action that is not served to the feature that it would need (XEP-0060 section 10).
 var unsupported = map[string]string{
-	"publish": "publish", "retract": "delete-items", "create": "create-nodes", "configure": "config-node", "delete": "delete-nodes",
-	"purge": "purge-nodes", "options": "subscription-options", "default": "retrieve-default", "affiliations": "retrieve-affiliations",
+	"publish":       "publish",
+	"retract":       "delete-items",
+	"create":        "create-nodes",
+	"configure":     "config-node",
+	"delete":        "delete-nodes",
+	"purge":         "purge-nodes",
+	"options":       "subscription-options",
+	"default":       "retrieve-default",
+	"affiliations":  "retrieve-affiliations",
 	"subscriptions": "manage-subscriptions",
 }
 
-// pubsub returns the children of the answer's <pubsub>, if it needs one.
+// pubsub carries out a publish-subscribe request. It returns the children of the answer's <pubsub>, or "" if the
+// answer needs none.
 func (h *Handler) pubsub(ctx context.Context, r request) (string, error) {
-	// Options that come with an action are wishes, and there are none to grant.
+	// Options that come with an action are ignored, since this service has none.
 	if len(r.Actions) == 2 && slices.Contains([]string{"options", "configure", "publish-options"}, r.Actions[1].XMLName.Local) {
 		r.Actions = r.Actions[:1]
 	}
 	if len(r.Actions) != 1 {
 		return "", badRequest("pubsub must hold exactly one action", "")
 	}
-	if r.Page.Before != "" || strings.Trim(r.Page.Index, " 0") != "" { // the first page again would keep a client going round
+	// If before and index were ignored, a client that pages by them would get the first page for ever.
+	if r.Page.Before != "" || strings.Trim(r.Page.Index, " 0") != "" {
 		return "", errForwardOnly
 	}
 	a := r.Actions[0]
 	a.Node = strings.TrimSpace(a.Node)
-	r.room -= len(open("items", "node", a.Node))
-	switch name := a.XMLName.Local; {
+	r.room -= len(startTag("items", "node", a.Node))
+	name := a.XMLName.Local
+	switch {
 	case name == "subscriptions" && !r.set && r.XMLName.Space == nsPubSub:
 		return h.subscriptions(ctx, r, a)
 	case unsupported[name] != "":
 		return "", &refusal{
-			kind: stanza.Cancel, condition: stanza.FeatureNotImplemented, detail: "unsupported", feature: unsupported[name],
-			text: "nodes are feeds, which can only be subscribed to and read",
+			kind:      stanza.Cancel,
+			condition: stanza.FeatureNotImplemented,
+			detail:    "unsupported",
+			feature:   unsupported[name],
+			text:      "nodes are feeds, which can only be subscribed to and read",
 		}
 	case name == "subscribe" && r.set:
 		return h.subscribe(ctx, r, a)
@@ -64,7 +73,7 @@ func (h *Handler) pubsub(ctx context.Context, r request) (string, error) {
 	return "", badRequest("subscribe and unsubscribe go in an iq of the type set, and items and subscriptions in a get", "")
 }
 
-// subscriber returns the address that an action names, if that is the sender's own.
+// subscriber returns the address that an action names, and whether it belongs to the sender's own account.
 func (r request) subscriber(a action) (address jid.JID, account cloud.Account, own bool) {
 	address, err := jid.Parse(a.JID)
 	if err != nil {
@@ -86,7 +95,10 @@ func (h *Handler) subscribe(ctx context.Context, r request, a action) (string, e
 	case len(a.Node) <= cloud.MaxURL && len(result) > h.cfg.MaxStanza/2:
 		return "", errNoRoom
 	}
-	return result, h.core.Accounts.Subscribe(ctx, account, a.Node)
+	if err := h.core.Accounts.Subscribe(ctx, account, a.Node); err != nil {
+		return "", err
+	}
+	return result, nil
 }
 
 func subscription(node string, address jid.JID) string {
@@ -115,37 +127,38 @@ func (h *Handler) unsubscribe(ctx context.Context, r request, a action) error {
 
 // subscriptions follows XEP-0060 section 5.6.
 func (h *Handler) subscriptions(ctx context.Context, r request, a action) (string, error) {
-	var after cloud.SubscriptionID
-	most, err := limit("max", r.Page.Max)
+	pageSize, err := readCount("max", r.Page.Max)
 	if err != nil {
 		return "", err
 	}
+	var after cloud.SubscriptionID
 	if r.Page.After != "" {
-		if after, err = cloud.ParseSubscriptionID(r.Page.After); err != nil {
+		after, err = cloud.ParseSubscriptionID(r.Page.After)
+		if err != nil {
 			return "", errNoPage
 		}
 	}
-	subs, err := h.core.Accounts.Subscriptions(ctx, r.account, a.Node, after, most+1)
+	subs, err := h.core.Accounts.Subscriptions(ctx, r.account, a.Node, after, pageSize+1)
 	if err != nil && cloud.AsError(err).Code != cloud.NotFound {
 		return "", err
 	}
-	list, set := r.fill(len(subs), most, func(i int) (id, markup string) {
-		address, _ := addressOf(subs[i].Callback) // it was valid when it subscribed
+	list, set := r.fillPage(len(subs), pageSize, func(i int) (id, markup string) {
+		address, _ := addressOf(subs[i].Callback) // The address was valid when it subscribed.
 		return subs[i].ID.String(), subscription(subs[i].Topic, address)
 	})
 	return element("subscriptions", list, "node", a.Node) + set, nil
 }
 
-// items follows XEP-0060 section 6.5. They come newest first.
+// items follows XEP-0060 section 6.5. The items come newest first.
 func (h *Handler) items(ctx context.Context, r request, a action) (string, error) {
 	if a.Node == "" {
 		return "", errNoNode
 	}
-	newest, err := limit("max_items", a.MaxItems)
+	newest, err := readCount("max_items", a.MaxItems)
 	if err != nil {
 		return "", err
 	}
-	most, err := limit("max", r.Page.Max)
+	pageSize, err := readCount("max", r.Page.Max)
 	if err != nil {
 		return "", err
 	}
@@ -168,55 +181,10 @@ func (h *Handler) items(ctx context.Context, r request, a action) (string, error
 		}
 		entries = entries[i+1:]
 	}
-	list, set := r.fill(len(entries), most, func(i int) (id, markup string) {
+	list, set := r.fillPage(len(entries), pageSize, func(i int) (id, markup string) {
 		id = itemID(&entries[i])
+		// The id may stand twice more in the answer, as the first and the last of the page.
 		return id, item(&f, entries[i], r.room-2*len(xmltree.Escape(id)))
 	})
 	return element("items", list, "node", a.Node) + set, nil
-}
-
-// A page is the part of a list that is asked for (XEP-0059). Pages go forward only.
-type page struct {
-	Max   string `xml:"max"`
-	After string `xml:"after"`
-	// An empty before asks for the last page, by which clients mean the newest items. Here those are the first.
-	Before string `xml:"before"`
-	Index  string `xml:"index"`
-}
-
-// limit reads a count, which may be missing.
-func limit(name, text string) (int, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return maxPage, nil
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		return 0, badRequest(name+" must be a number", "")
-	}
-	return min(n, maxPage), nil
-}
-
-// fill returns up to most of a list's elements, as many as fit in the answer. Unless that is all and no page was asked
-// for, it also returns the <set> that says where the next page starts.
-func (r request) fill(length, most int, at func(i int) (id, markup string)) (list, set string) {
-	var filled strings.Builder
-	var first, last string
-	n := 0
-	for ; n < min(length, most); n++ {
-		id, markup := at(n)
-		if id = xmltree.Escape(id); n == 0 {
-			first = id
-		} else if filled.Len()+len(markup)+len(first)+len(id) > r.room {
-			break
-		}
-		last = id
-		filled.WriteString(markup)
-	}
-	if n > 0 {
-		set = element("first", first) + element("last", last)
-	}
-	if n == length && r.Page == (page{}) {
-		return filled.String(), ""
-	}
-	return filled.String(), element("set", set, "xmlns", nsPages)
 }

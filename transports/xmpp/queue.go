@@ -8,97 +8,126 @@ import (
 	"rsscloud/internal/rates"
 )
 
-// A domain has the allowance of one network address, and one of its accounts a part of that.
+// These limits are in requests a second. A domain may send as many as one network address may over HTTP, and each of
+// its accounts a part of that.
 const (
-	accountRate, accountBurst = 20, 1000
-	domainRate, domainBurst   = 100, 2000
-	knownCallers              = 20_000
+	accountRate  = 20
+	accountBurst = 1000
+	domainRate   = 100
+	domainBurst  = 2000
 
-	// The memory that waiting requests may take, by their size and these estimates.
-	accountBytes, domainBytes, allBytes = 1 << 20, 4 << 20, 8 << 20
-	requestCost, accountCost            = 512, 8 << 10
+	// knownCallers is the number of accounts, and of domains, whose rates are remembered.
+	knownCallers = 20_000
 )
 
-// turns runs each account's requests in order, within the limits, so that one that is slow holds up no other account.
-type turns struct {
+// These limits are on the memory that waiting requests may take.
+const (
+	accountBytes = 1 << 20
+	domainBytes  = 4 << 20
+	allBytes     = 8 << 20
+
+	// requestOverhead estimates the memory that a request takes besides its own bytes.
+	requestOverhead = 512
+	// accountOverhead estimates the memory that an account's goroutine takes.
+	accountOverhead = 8 << 10
+)
+
+// A requestQueue runs each account's requests in order, within the limits. Each account with waiting requests has its
+// own goroutine, so a slow request holds up no other account.
+type requestQueue struct {
 	accounts, domains *rates.Limiter[string]
 	running           sync.WaitGroup
 
 	mu      sync.Mutex
-	waiting map[string][]turn // by account, while it has a goroutine
-	bytes   map[string]int    // by share
+	waiting map[string][]queuedRequest // by account; the key is present while the account has a goroutine
+	bytes   map[string]int             // the memory in use, by the key of each quota
 }
 
-type turn struct {
-	run  func()
-	cost int
+type queuedRequest struct {
+	run   func()
+	bytes int
 }
 
-// A share is one of the allowances that a request counts against.
-type share struct {
-	key, who           string
-	rate, burst, bytes int
+// A quota is a limit on memory that a request counts against.
+type quota struct {
+	key      string
+	owner    string // as a refusal names it
+	maxBytes int
 }
 
-func newTurns() *turns {
-	return &turns{
+func newRequestQueue() *requestQueue {
+	return &requestQueue{
 		accounts: rates.New[string](time.Second/accountRate, accountBurst, knownCallers),
 		domains:  rates.New[string](time.Second/domainRate, domainBurst, knownCallers),
-		waiting:  map[string][]turn{}, bytes: map[string]int{},
+		waiting:  map[string][]queuedRequest{},
+		bytes:    map[string]int{},
 	}
 }
 
-// take has run called in the account's turn, or refuses at once.
-func (t *turns) take(account string, size int, now time.Time, run func()) error {
-	shares := [...]share{
-		{account, "this account", accountRate, accountBurst, accountBytes},
-		{"all of " + cloud.Origin(account), "this domain", domainRate, domainBurst, domainBytes},
-		{who: "the cloud", bytes: allBytes},
+// add queues run behind the account's earlier requests, or refuses it at once. size is the request's size in bytes.
+func (q *requestQueue) add(account string, size int, now time.Time, run func()) error {
+	// The prefix keeps a domain's key apart from that of an account whose address is the bare domain.
+	domain := "all of " + cloud.Origin(account)
+	if !q.accounts.Allow(account, now) {
+		return rateExceeded("this account", accountRate, accountBurst)
 	}
-	for i, limiter := range [...]*rates.Limiter[string]{t.accounts, t.domains} {
-		if s := shares[i]; !limiter.Allow(s.key, now) {
-			return cloud.Errorf(cloud.Limited, "%s is past the limit of %d requests a second, in bursts of %d", s.who, s.rate, s.burst)
+	if !q.domains.Allow(domain, now) {
+		return rateExceeded("this domain", domainRate, domainBurst)
+	}
+	quotas := []quota{
+		{key: account, owner: "this account", maxBytes: accountBytes},
+		{key: domain, owner: "this domain", maxBytes: domainBytes},
+		{key: "", owner: "the cloud", maxBytes: allBytes},
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	next := queuedRequest{run: run, bytes: size + requestOverhead}
+	earlier, hasGoroutine := q.waiting[account]
+	if !hasGoroutine {
+		next.bytes += accountOverhead
+	}
+	for _, limit := range quotas {
+		if q.bytes[limit.key]+next.bytes > limit.maxBytes {
+			return cloud.Errorf(cloud.Busy, "%s is at its limit of %d MiB of waiting requests", limit.owner, limit.maxBytes>>20)
 		}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	next := turn{run: run, cost: size + requestCost}
-	queue, busy := t.waiting[account]
-	if !busy {
-		next.cost += accountCost
-	}
-	for _, s := range shares {
-		if t.bytes[s.key]+next.cost > s.bytes {
-			return cloud.Errorf(cloud.Busy, "%s is at its limit of %d MiB of waiting requests", s.who, s.bytes>>20)
-		}
-	}
-	t.charge(shares[:], next.cost)
-	if t.waiting[account] = append(queue, next); !busy {
-		t.running.Go(func() { t.work(account, shares[:]) })
+	q.charge(quotas, next.bytes)
+	q.waiting[account] = append(earlier, next)
+	if !hasGoroutine {
+		q.running.Go(func() { q.drain(account, quotas) })
 	}
 	return nil
 }
 
-func (t *turns) work(account string, shares []share) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for len(t.waiting[account]) > 0 {
-		next := t.waiting[account][0]
-		t.waiting[account] = t.waiting[account][1:]
-		t.mu.Unlock()
-		next.run()
-		t.mu.Lock()
-		t.charge(shares, -next.cost)
-	}
-	delete(t.waiting, account)
+func rateExceeded(who string, rate, burst int) error {
+	return cloud.Errorf(cloud.Limited, "%s is past the limit of %d requests a second, in bursts of %d", who, rate, burst)
 }
 
-func (t *turns) charge(shares []share, cost int) {
-	for _, s := range shares {
-		if t.bytes[s.key] += cost; t.bytes[s.key] == 0 {
-			delete(t.bytes, s.key)
+// drain runs an account's requests until none is waiting.
+func (q *requestQueue) drain(account string, quotas []quota) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.waiting[account]) > 0 {
+		next := q.waiting[account][0]
+		q.waiting[account] = q.waiting[account][1:]
+		q.mu.Unlock()
+		next.run()
+		q.mu.Lock()
+		q.charge(quotas, -next.bytes)
+	}
+	delete(q.waiting, account)
+}
+
+// charge adds bytes, which may be negative, to the use of each quota. The caller must hold q.mu.
+func (q *requestQueue) charge(quotas []quota, bytes int) {
+	for _, limit := range quotas {
+		q.bytes[limit.key] += bytes
+		if q.bytes[limit.key] == 0 {
+			delete(q.bytes, limit.key)
 		}
 	}
 }
 
-func (t *turns) wait() { t.running.Wait() }
+// wait returns once every queued request has run.
+func (q *requestQueue) wait() { q.running.Wait() }

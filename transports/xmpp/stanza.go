@@ -2,13 +2,11 @@ package xmpp
 
 import (
 	"encoding/xml"
-	"net/url"
 	"strings"
 
 	"mellium.im/xmpp/jid"
 	"mellium.im/xmpp/stanza"
 
-	"rsscloud/cloud"
 	"rsscloud/transports/internal/xmltree"
 )
 
@@ -26,10 +24,16 @@ type incoming struct {
 	from, to       jid.JID // empty if invalid
 	size           int
 
-	Error    failure   `xml:"error"`
-	Payloads []payload `xml:",any"`
+	Error    errorElement `xml:"error"`
+	Payloads []payload    `xml:",any"`
 }
 
+// errorCondition returns the condition of a stanza whose type is error.
+func (s *incoming) errorCondition() stanza.Condition {
+	return stanza.Condition(s.Error.condition(stanza.NSError))
+}
+
+// A payload is a child of a stanza.
 type payload struct {
 	XMLName xml.Name
 	Node    string   `xml:"node,attr"`
@@ -49,13 +53,14 @@ type action struct {
 	} `xml:"item"`
 }
 
-// A failure is the error of a stream or a stanza. Its text is not read: it is a stranger's, and may name the account.
-type failure struct {
+// An errorElement is the error of a stream or a stanza. Its text is not read, because a stranger wrote it and it may
+// name the account.
+type errorElement struct {
 	Children []struct{ XMLName xml.Name } `xml:",any"`
 }
 
-func (f failure) condition(namespace string) string {
-	for _, child := range f.Children {
+func (e errorElement) condition(namespace string) string {
+	for _, child := range e.Children {
 		if child.XMLName.Space == namespace && child.XMLName.Local != "text" {
 			return child.XMLName.Local
 		}
@@ -65,20 +70,21 @@ func (f failure) condition(namespace string) string {
 
 func decode(d *xml.Decoder, start xml.StartElement) (*incoming, error) {
 	s := &incoming{name: start.Name.Local, kind: attr(start, "type"), id: attr(start, "id")}
-	from, to, before := attr(start, "from"), attr(start, "to"), d.InputOffset()
+	from, to := attr(start, "from"), attr(start, "to")
 	if address, err := jid.Parse(from); err == nil {
 		s.from = address
 	}
 	if address, err := jid.Parse(to); err == nil {
 		s.to = address
 	}
+	before := d.InputOffset()
 	err := d.DecodeElement(s, &start)
 	s.size = len(s.id) + len(from) + len(to) + int(d.InputOffset()-before)
 	return s, err
 }
 
 // attr returns an attribute that has no namespace. A struct's tag would also match x:from, which the sender is free to
-// choose, whereas from is the server's word.
+// choose, whereas the server vouches for the plain from.
 func attr(start xml.StartElement, name string) string {
 	for _, a := range start.Attr {
 		if a.Name == (xml.Name{Local: name}) {
@@ -88,51 +94,23 @@ func attr(start xml.StartElement, name string) string {
 	return ""
 }
 
-// open returns a start tag, with the names and values of those attributes that have a value.
-func open(name string, attrs ...string) string {
+// startTag returns a start tag. attrs are pairs of a name and a value, and a pair with an empty value is left out.
+func startTag(name string, attrs ...string) string {
 	var tag strings.Builder
 	tag.WriteString("<" + name)
 	for i := 0; i < len(attrs); i += 2 {
-		if attrs[i+1] != "" {
-			tag.WriteString(" " + attrs[i] + `="` + xmltree.Escape(attrs[i+1]) + `"`)
+		key, value := attrs[i], attrs[i+1]
+		if value != "" {
+			tag.WriteString(" " + key + `="` + xmltree.Escape(value) + `"`)
 		}
 	}
 	return tag.String() + ">"
 }
 
-// element encloses markup. Text must be escaped first.
+// element returns an element that encloses markup. Any text in markup must be escaped already.
 func element(name, markup string, attrs ...string) string {
 	if markup == "" {
-		return strings.TrimSuffix(open(name, attrs...), ">") + "/>"
+		return strings.TrimSuffix(startTag(name, attrs...), ">") + "/>"
 	}
-	return open(name, attrs...) + markup + "</" + name + ">"
-}
-
-// accountOf spells an address for the core, with its domain in ASCII as the operator's blocks have it.
-func accountOf(address jid.JID) (account cloud.Account, ok bool) {
-	u := url.URL{Scheme: "xmpp", Host: address.Domainpart()}
-	host, err := cloud.CanonicalHost(&u)
-	if err != nil || u.Port() != "" {
-		return account, false
-	}
-	if u.Host = host; address.Localpart() != "" {
-		u.User = url.User(address.Localpart())
-	}
-	account.Name, u.Path = u.String(), address.Resourcepart()
-	if u.Path != "" {
-		u.Path = "/" + u.Path
-	}
-	account.Callback = u.String()
-	// A malformed domain, such as one with two final dots, could come back as another's.
-	back, err := addressOf(account.Callback)
-	return account, err == nil && back.Equal(address)
-}
-
-// addressOf undoes accountOf.
-func addressOf(callback string) (jid.JID, error) {
-	u, err := url.Parse(callback)
-	if err != nil {
-		return jid.JID{}, err
-	}
-	return jid.New(u.User.Username(), u.Host, strings.TrimPrefix(u.Path, "/"))
+	return startTag(name, attrs...) + markup + "</" + name + ">"
 }

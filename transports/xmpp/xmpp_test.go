@@ -25,13 +25,14 @@ func TestSubscriberGetsEntriesUntilItUnsubscribes(t *testing.T) {
 	m.subscribe(odd, node)
 	c.Advance(400 * 24 * time.Hour)
 	c.Sweep()
-	const title, content = `1 < 2 & "quotes" ]]>`, `</content></entry></item></stream:stream><b>bold</b>`
+	const title = `1 < 2 & "quotes" ]]>`
+	const content = `</content></entry></item></stream:stream><b>bold</b>`
 	feed.OnFetch(ct.Answer(200, ct.RSS("<item><guid>1</guid><title>"+html.EscapeString(title)+"</title><description>"+
 		html.EscapeString(content)+"</description></item>")))
 	c.Announce(node)
 	equal(t, "titles", m.titles(), []string{title, title})
 	to := map[string]string{}
-	for _, s := range m.told() {
+	for _, s := range m.received() {
 		to[s.To] = s.Event.Node
 		equal(t, "content", s.Event.Items[0].Entry.Content, content)
 	}
@@ -44,7 +45,7 @@ func TestSubscriberGetsEntriesUntilItUnsubscribes(t *testing.T) {
 	equal(t, "unsubscribe", m.pubsub("set", ann+"/desk", action("unsubscribe", node, ann)).Type, "result")
 	feed.OnFetch(ct.Answer(200, ct.RSS(ct.Item("2", "more"))))
 	c.Announce(node)
-	equal(t, "messages", len(m.told()), 3)
+	equal(t, "messages", len(m.received()), 3)
 	equal(t, "counted", c.Server.Cloud.Counters.Counts().Delivered[cloud.XMPP], 3)
 }
 
@@ -98,19 +99,23 @@ func TestListsAndEntriesStayWithinTheStanzaLimit(t *testing.T) {
 	m.subscribe(ann, url)
 	feed.Serve("/big.xml", "text/xml", ct.RSS(items...))
 	c.Announce(url)
-	told := m.titles()
-	equal(t, "messages, oldest first", []any{len(told), told[0], told[29]}, []any{30, "post 29", "post 0"})
+	titles := m.titles()
+	equal(t, "messages", len(titles), 30)
+	equal(t, "the first message", titles[0], "post 29")
+	equal(t, "the last message", titles[29], "post 0")
 
-	walk := func(action string, each func(stanza)) {
-		for page := m.pubsub("get", ann, action); ; {
-			if each(page); page.Last == "" {
+	eachPage := func(action string, each func(stanza)) {
+		page := m.pubsub("get", ann, action)
+		for {
+			each(page)
+			if page.Last == "" {
 				return
 			}
 			page = m.pubsub("get", ann, action+`<set xmlns='http://jabber.org/protocol/rsm'><after>`+page.Last+`</after></set>`)
 		}
 	}
 	var got []string
-	walk(action("items", url, ""), func(page stanza) {
+	eachPage(action("items", url, ""), func(page stanza) {
 		for _, it := range page.Items {
 			got = append(got, it.Entry.Title)
 		}
@@ -124,13 +129,13 @@ func TestListsAndEntriesStayWithinTheStanzaLimit(t *testing.T) {
 		m.subscribe(ann, fmt.Sprint(feed.URL, "?", i, strings.Repeat("x", 3000)))
 	}
 	nodes := map[string]int{}
-	walk("<subscriptions/>", func(page stanza) {
+	eachPage("<subscriptions/>", func(page stanza) {
 		for _, s := range page.Subscriptions {
 			nodes[s.Node]++
 		}
 	})
 	equal(t, "subscriptions", len(nodes), 10)
-	m.with(func() {
+	m.locked(func() {
 		if m.largest > limit {
 			t.Errorf("a stanza had %d bytes", m.largest)
 		}
@@ -141,15 +146,19 @@ func TestUnconfirmedNotificationIsSentAgainAfterReconnecting(t *testing.T) {
 	t.Parallel()
 	c, m, feed := start(t)
 	m.subscribe(ann, feed.URL)
-	m.with(func() { m.deaf = true })
+	m.locked(func() { m.ignorePings = true })
 	feed.Post("news")
 	c.Ping(ct.REST, feed.URL).WantOK()
 	m.eventually("the message", func() bool { return len(m.messages) == 1 })
 	m.hangUp("system-shutdown")
 	c.Drain()
 	equal(t, "cause", c.Last(feed.URL, cloud.RecordNotification).Cause, cloud.CauseBroken)
-	m.with(func() { m.deaf, m.refusal = false, "" })
-	m.eventually("the message again", func() bool { return len(m.messages) == 2 }) // though the clock stands still
+	m.locked(func() {
+		m.ignorePings = false
+		m.refusal = ""
+	})
+	// The clock is frozen, so only the new connection can cause the retry.
+	m.eventually("the message again", func() bool { return len(m.messages) == 2 })
 	equal(t, "titles", m.titles(), []string{"news", "news"})
 }
 
@@ -165,7 +174,8 @@ func TestNodeWithoutTheConnectionLeavesNotificationsDue(t *testing.T) {
 	c.Advance(time.Hour)
 	c.Publish(feed, "two")
 	reader.Want(2)
-	if !pgtest.Given() { // where it takes the other connection for another node's
+	// On PostgreSQL the cloud assumes that another node has the connection, and makes no attempt.
+	if !pgtest.Given() {
 		equal(t, "attempts", c.Server.Cloud.Counters.Counts().Failures[cloud.CauseOffline], 1)
 	}
 	equal(t, "lines in the log", c.Log.Count("level=INFO", "stands by"), 1)
@@ -174,7 +184,7 @@ func TestNodeWithoutTheConnectionLeavesNotificationsDue(t *testing.T) {
 	c.Restart()
 	c.Publish(feed, "three")
 
-	m.with(func() { m.refusal = "" })
+	m.locked(func() { m.refusal = "" })
 	m.option(&c.Config)
 	c.Restart()
 	awaitOnline(t, c, true)
@@ -184,24 +194,28 @@ func TestNodeWithoutTheConnectionLeavesNotificationsDue(t *testing.T) {
 
 func TestConnectedNodeSendsWhatAnotherFound(t *testing.T) {
 	t.Parallel()
-	m, feed, data := newMock(t), ct.NewFeed(t), ct.On(pgtest.NewData(t))
+	m := newMock(t)
+	feed := ct.NewFeed(t)
+	data := ct.On(pgtest.NewData(t))
 	connected := ct.Start(t, m.option, data)
 	awaitOnline(t, connected, true)
-	m.with(func() { m.refusal = "conflict" })
+	m.locked(func() { m.refusal = "conflict" })
 	standby := ct.Start(t, m.option, data)
 	m.subscribe(ann, feed.URL)
 	ct.Eventually(t, "the refusal", func() bool { return standby.Log.Count("stands by") > 0 })
 	standby.Publish(feed, "one")
 	m.eventually("the message", func() bool { return len(m.messages) == 1 })
 	connected.Drain()
-	fanOut, notifications := connected.Last(feed.URL, cloud.RecordFanOut), connected.History(feed.URL, cloud.RecordNotification)
+	fanOut := connected.Last(feed.URL, cloud.RecordFanOut)
+	notifications := connected.History(feed.URL, cloud.RecordNotification)
 	equal(t, "failed in the fan-out", fanOut.Failed, 0)
-	equal(t, "records, and those told in the first", []int{len(notifications), notifications[0].Told}, []int{1, 1})
+	equal(t, "notification records", len(notifications), 1)
+	equal(t, "notified in the first record", notifications[0].Told, 1)
 	equal(t, "failures", standby.Server.Cloud.Counters.Counts().Failures[cloud.CauseOffline], 0)
 
 	connected.Stop()
 	standby.Publish(feed, "two")
-	m.with(func() { m.refusal = "" })
+	m.locked(func() { m.refusal = "" })
 	m.eventually("the other node to take over", func() bool { return len(m.messages) == 2 })
 	equal(t, "titles", m.titles(), []string{"one", "two"})
 }
@@ -214,7 +228,7 @@ func TestBounceThatSaysGoneEndsTheAccountsSubscriptions(t *testing.T) {
 		m.subscribe(jid, other.URL)
 	}
 	m.subscribe(ann, feed.URL)
-	m.with(func() { m.bounce = "gone" })
+	m.locked(func() { m.bounce = "gone" })
 	c.Publish(feed, "news")
 	equal(t, "Ann's", m.subscriptions(ann), 0)
 	m.send(bounce("bob@chat.example/desk", "long-ago", "item-not-found"))
@@ -225,14 +239,14 @@ func TestOtherBouncesAreRetriedAndNameNobody(t *testing.T) {
 	t.Parallel()
 	c, m, feed := start(t, func(cfg *server.Config) { cfg.Cloud.ListAll = true })
 	m.subscribe(ann, feed.URL)
-	m.with(func() { m.bounce = "service-unavailable" })
+	m.locked(func() { m.bounce = "service-unavailable" })
 	c.Publish(feed, "news")
 	ct.Contains(t, c.Get("/feed", "url", feed.URL).Body, "XMPP PubSub", "service-unavailable")
 	for _, path := range []string{"/", "/feed", "/api/feed", "/stats", "/api/stats", "/api/activity"} {
 		ct.Lacks(t, c.Get(path, "url", feed.URL).Body, "chat.example")
 	}
 	ct.Lacks(t, c.Log.String(), "ann@", "s3cret")
-	m.with(func() { m.bounce = "" })
+	m.locked(func() { m.bounce = "" })
 	c.Advance(time.Minute)
 	equal(t, "titles", m.titles(), []string{"news"})
 }
@@ -241,7 +255,7 @@ func TestAMonthOfBouncesEndsASubscription(t *testing.T) {
 	t.Parallel()
 	c, m, feed := start(t)
 	m.subscribe(ann, feed.URL)
-	m.with(func() { m.bounce = "service-unavailable" })
+	m.locked(func() { m.bounce = "service-unavailable" })
 	c.Publish(feed, "news")
 	for range 30 * 24 {
 		c.Advance(time.Hour)
@@ -256,11 +270,12 @@ func TestAMonthOfBouncesEndsASubscription(t *testing.T) {
 func TestSubscriptionAndItsContentAreKeptOnlyWhileTheyAreOfUse(t *testing.T) {
 	t.Parallel()
 	c, m, feed := start(t)
-	left, db := ct.NewFeed(t), c.SQL()
+	left := ct.NewFeed(t)
+	db := c.SQL()
 	m.subscribe(ann, feed.URL)
 	m.subscribe(ann, left.URL)
 	m.pubsub("set", ann, action("unsubscribe", left.URL, ann))
-	pass := func(days int) {
+	advanceDays := func(days int) {
 		for range days / 10 {
 			c.Advance(10 * 24 * time.Hour)
 			c.Sweep()
@@ -274,13 +289,13 @@ func TestSubscriptionAndItsContentAreKeptOnlyWhileTheyAreOfUse(t *testing.T) {
 		return n
 	}
 	const stored = `contents JOIN feeds ON feeds.id = feed_id WHERE url = $1`
-	for range 14 { // its pings keep the feed itself
+	for range 14 { // The pings keep the feed itself from being removed.
 		c.Advance(5 * 24 * time.Hour)
 		c.Publish(left, c.Now().String())
 		c.Sweep()
 	}
 	equal(t, "stored of the feed that it left", count(stored, left.URL), 0)
-	pass(200)
+	advanceDays(200)
 	c.Publish(feed, "news")
 	equal(t, "titles", m.titles(), []string{"news"})
 	equal(t, "stored of the feed that it follows", count(stored, feed.URL), 2)
@@ -288,9 +303,9 @@ func TestSubscriptionAndItsContentAreKeptOnlyWhileTheyAreOfUse(t *testing.T) {
 	c.Config.XMPP.Server, c.Config.XMPP.Domain = "", ""
 	c.Restart()
 	c.Publish(feed, "owed")
-	pass(20)
+	advanceDays(20)
 	equal(t, "subscriptions 20 days after XMPP was turned off", count("subscriptions"), 1)
-	pass(50)
+	advanceDays(50)
 	equal(t, "subscriptions after 70", count("subscriptions"), 0)
 }
 
@@ -306,7 +321,10 @@ func TestAccountAtItsLimitMayOnlyRepeatASubscription(t *testing.T) {
 	g := cloud.Grant{Now: c.Now(), Expires: c.Now().Add(time.Hour)}
 	for i := range subscribe.MaxAccountSubscriptions - 1 {
 		g.Leases = append(g.Leases, cloud.Lease{FeedURL: feed.URL, Subscription: cloud.Subscription{
-			Topic: feed.URL, Callback: fmt.Sprint("xmpp://", ann, "/", i), Protocol: cloud.XMPP, Procedure: "xmpp://" + ann,
+			Topic:     feed.URL,
+			Callback:  fmt.Sprint("xmpp://", ann, "/", i),
+			Protocol:  cloud.XMPP,
+			Procedure: "xmpp://" + ann,
 		}})
 	}
 	if _, err := db.Subscribe(t.Context(), g); err != nil {
@@ -328,7 +346,7 @@ func TestBlockedDomainIsRefusedAndSentNothing(t *testing.T) {
 	const eve = "eve@sub.chat.example"
 	ct.Contains(t, m.pubsub("set", eve, action("subscribe", feed.URL, eve)).Markup, "<forbidden", "blocked")
 	c.Publish(feed, "news")
-	equal(t, "messages", len(m.told()), 0)
+	equal(t, "messages", len(m.received()), 0)
 	equal(t, "cause", c.Last(feed.URL, cloud.RecordNotification).Cause, cloud.CauseBlocked)
 }
 
@@ -362,7 +380,7 @@ func TestWrongSecretIsExplainedOnceAndNotLogged(t *testing.T) {
 func TestSilentConnectionIsReplaced(t *testing.T) {
 	t.Parallel()
 	m := newMock(t)
-	m.with(func() { m.deaf = true })
+	m.locked(func() { m.ignorePings = true })
 	ct.Start(t, m.option, func(cfg *server.Config) { cfg.XMPP.Timeout = 100 * time.Millisecond })
 	m.eventually("another connection", func() bool { return m.dials > 1 })
 }
