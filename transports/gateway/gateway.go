@@ -1,4 +1,4 @@
-// Package gateway subscribes at other clouds and hubs on behalf of this cloud's readers, and takes their calls.
+// Package gateway subscribes at other clouds and hubs on behalf of this cloud's readers, and receives their calls.
 package gateway
 
 import (
@@ -22,24 +22,30 @@ type Gateway struct {
 	client    client.Client
 	callbacks string
 	public    *url.URL
-	ports     []string // at which the public URL's host is this cloud
+	ports     []string // the ports at which this cloud answers on the public URL's host
 }
 
 var _ cloud.Gateway = (*Gateway)(nil)
 
-// New returns the gateway of the cloud at publicURL, which also answers at cloudPort unless that is zero. Upstreams
-// are strangers' URLs, so the transport must guard its addresses.
+// New returns the gateway of the cloud at publicURL, which also answers at cloudPort unless that is zero. Strangers
+// choose the URLs of upstreams, so the transport must apply the address guard.
 func New(guarded http.RoundTripper, publicURL string, cloudPort uint16) *Gateway {
-	g := &Gateway{client: client.Client{Transport: guarded}, callbacks: publicURL + cloud.GatewayPath, public: parse(publicURL)}
-	g.ports = []string{portOf(g.public), strconv.Itoa(int(cloudPort))}
-	if g.public.Scheme == "https" || portOf(g.public) == "80" { // an https cloud's <cloud> tag names port 80
-		g.ports = append(g.ports, "80", "443")
+	public := parseOrEmpty(publicURL)
+	ports := []string{portOf(public), strconv.Itoa(int(cloudPort))}
+	// The <cloud> tag of an https cloud names port 80, so both default ports count as this cloud's.
+	if public.Scheme == "https" || portOf(public) == "80" {
+		ports = append(ports, "80", "443")
 	}
-	return g
+	return &Gateway{
+		client:    client.Client{Transport: guarded},
+		callbacks: publicURL + cloud.GatewayPath,
+		public:    public,
+		ports:     ports,
+	}
 }
 
-// parse gives an empty URL for one that is invalid.
-func parse(raw string) *url.URL {
+// parseOrEmpty returns an empty URL if raw is invalid.
+func parseOrEmpty(raw string) *url.URL {
 	u, _ := url.Parse(raw)
 	return cmp.Or(u, new(url.URL))
 }
@@ -51,19 +57,21 @@ func portOf(u *url.URL) string {
 	return cmp.Or(u.Port(), "80")
 }
 
-// Callbacks is the URL under which upstreams call.
+// Callbacks returns the prefix of the URLs at which upstreams call this cloud.
 func (g *Gateway) Callbacks() string { return g.callbacks }
 
-// Upstreams puts hubs first: they say how long a lease is, retry, and take an unsubscription.
+// Upstreams returns the hubs and clouds that a feed advertises, or none if this cloud is among them. Hubs come first,
+// because they state the length of a lease, retry their notifications, and accept requests to unsubscribe.
 func (g *Gateway) Upstreams(feedURL string, a discovery.Advert) []cloud.Upstream {
 	var hubs, clouds []cloud.Upstream
 	f := client.Feed{Asked: feedURL, Advert: a}
 	for _, s := range f.Services() {
 		u := cloud.Upstream{URL: s.URL, Protocol: s.Protocol, Procedure: s.Procedure, Topic: f.NameAt(s)}
 		switch {
-		case g.isUs(parse(s.URL)):
+		case g.isThisCloud(parseOrEmpty(s.URL)):
 			return nil
-		case parse(u.Topic).User != nil: // a reader's password is not ours to pass on
+		case parseOrEmpty(u.Topic).User != nil:
+			// The topic holds a reader's password, which must not be passed on.
 		case s.IsHub():
 			hubs = append(hubs, u)
 		default:
@@ -73,30 +81,43 @@ func (g *Gateway) Upstreams(feedURL string, a discovery.Advert) []cloud.Upstream
 	return append(hubs, clouds...)
 }
 
-// isUs looks at the path too, since a blog on the same host can be its own hub, as at /?pushpress=hub.
-func (g *Gateway) isUs(u *url.URL) bool {
+// isThisCloud reports whether u is one of this cloud's routes. It compares the path as well as the host, since a blog
+// on the same host can be its own hub, as at /?pushpress=hub.
+func (g *Gateway) isThisCloud(u *url.URL) bool {
 	route, under := strings.CutPrefix(u.Path, g.public.Path+"/")
-	return under && route != "" && strings.EqualFold(u.Hostname(), g.public.Hostname()) && slices.Contains(g.ports, portOf(u))
+	if !under || route == "" {
+		return false
+	}
+	return strings.EqualFold(u.Hostname(), g.public.Hostname()) && slices.Contains(g.ports, portOf(u))
 }
 
 func isLoopback(u *url.URL) bool {
+	if strings.EqualFold(u.Hostname(), "localhost") {
+		return true
+	}
 	addr, err := netip.ParseAddr(u.Hostname())
-	return strings.EqualFold(u.Hostname(), "localhost") || err == nil && addr.IsLoopback()
+	return err == nil && addr.IsLoopback()
 }
 
-// Ask subscribes or unsubscribes, once.
+// Ask makes one attempt to subscribe at an upstream, or to unsubscribe if the uplink is leaving.
 func (g *Gateway) Ask(ctx context.Context, u cloud.Uplink) error {
-	if isLoopback(g.public) && !isLoopback(parse(u.URL)) {
+	if isLoopback(g.public) && !isLoopback(parseOrEmpty(u.URL)) {
 		return cloud.Failf(cloud.CauseBlocked, "it was not asked, because it could not call back to %s; set --public-url", g.public.Host)
 	}
-	ask, sub := g.client.Subscribe, subscription(u)
-	if sub.Callback = g.callbacks + u.Name(); u.State == cloud.UplinkLeaving {
+	sub := subscription(u)
+	sub.Callback = g.callbacks + u.Name()
+	ask := g.client.Subscribe
+	if u.State == cloud.UplinkLeaving {
 		ask = g.client.Unsubscribe
 	}
-	_, err := ask(ctx, sub)
-	if err == nil {
-		return nil
+	if _, err := ask(ctx, sub); err != nil {
+		return asFailure(err)
 	}
+	return nil
+}
+
+// asFailure translates an error of the client for the core.
+func asFailure(err error) *cloud.Failure {
 	if f, ok := errors.AsType[*cloud.Failure](err); ok {
 		return f
 	}
@@ -106,9 +127,12 @@ func (g *Gateway) Ask(ctx context.Context, u cloud.Uplink) error {
 	return cloud.Failf(cloud.CauseRejected, "%v", err)
 }
 
-// subscription has no secret: content is never read, so there is nothing for a signature to vouch for.
+// subscription describes an uplink to the client. It sets no secret, because the content of an upstream's notification
+// is never read and so needs no signature.
 func subscription(u cloud.Uplink) client.Subscription {
 	return client.Subscription{
-		Service: client.Service{URL: u.URL, Protocol: u.Protocol, Procedure: u.Procedure}, Feed: u.Topic, Notify: client.REST,
+		Service: client.Service{URL: u.URL, Protocol: u.Protocol, Procedure: u.Procedure},
+		Feed:    u.Topic,
+		Notify:  client.REST,
 	}
 }

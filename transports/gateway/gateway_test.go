@@ -25,8 +25,8 @@ func cloudTag(c *cloudtest.Cloud) string {
 	return client.CloudTag(client.Service{URL: c.URL + "/pleaseNotify", Protocol: client.REST})
 }
 
-// settle waits for work that passes back and forth between clouds.
-func settle(clouds ...*cloudtest.Cloud) {
+// drainAll waits for work that passes back and forth between clouds.
+func drainAll(clouds ...*cloudtest.Cloud) {
 	for range 3 {
 		for _, c := range clouds {
 			c.Drain()
@@ -34,27 +34,32 @@ func settle(clouds ...*cloudtest.Cloud) {
 	}
 }
 
-// A world has a feed that belongs to the cloud far, and a reader of it at the cloud near.
-type world struct {
+// twoClouds holds a feed that advertises the cloud far, and a reader that subscribes to the feed at the cloud near.
+type twoClouds struct {
 	near, far *cloudtest.Cloud
 	feed      *cloudtest.Feed
 	reader    *cloudtest.Reader
 }
 
-func newWorld(t *testing.T, tag func(*cloudtest.Cloud) string) world {
-	w := world{cloudtest.Start(t).Freeze(), cloudtest.Start(t).Freeze(), cloudtest.NewFeed(t), cloudtest.NewReader(t, cloudtest.WebSub)}
+func newTwoClouds(t *testing.T, tag func(*cloudtest.Cloud) string) twoClouds {
+	w := twoClouds{
+		near:   cloudtest.Start(t).Freeze(),
+		far:    cloudtest.Start(t).Freeze(),
+		feed:   cloudtest.NewFeed(t),
+		reader: cloudtest.NewReader(t, cloudtest.WebSub),
+	}
 	w.feed.SetHead(tag(w.far))
 	return w
 }
 
-func (w world) subscribe() {
+func (w twoClouds) subscribe() {
 	w.near.Subscribe(w.reader, w.feed.URL)
-	settle(w.near, w.far)
+	drainAll(w.near, w.far)
 }
 
-func (w world) publish(title string) {
+func (w twoClouds) publish(title string) {
 	w.far.Publish(w.feed, title)
-	settle(w.near, w.far)
+	drainAll(w.near, w.far)
 }
 
 func wantUpstream(t *testing.T, c *cloudtest.Cloud, feed string, want cloud.Outcome, details ...string) {
@@ -66,32 +71,33 @@ func wantUpstream(t *testing.T, c *cloudtest.Cloud, feed string, want cloud.Outc
 	cloudtest.Contains(t, last.Detail, details...)
 }
 
-func eachProtocol(t *testing.T, test func(*testing.T, world)) {
+func eachProtocol(t *testing.T, test func(*testing.T, twoClouds)) {
 	for name, tag := range map[string]func(*cloudtest.Cloud) string{
-		"websub": hubTag, "http-post": cloudTag,
+		"websub":    hubTag,
+		"http-post": cloudTag,
 		"xml-rpc": func(c *cloudtest.Cloud) string {
 			return client.CloudTag(client.Service{URL: c.URL + "/RPC2", Protocol: client.XMLRPC})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, newWorld(t, tag))
+			test(t, newTwoClouds(t, tag))
 		})
 	}
 }
 
 func TestChangeAtAnotherCloudArrivesUntilTheReaderLeaves(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, w world) {
+	eachProtocol(t, func(t *testing.T, w twoClouds) {
 		w.subscribe()
 		wantUpstream(t, w.near, w.feed.URL, cloud.Subscribed, w.far.URL, path.Base(t.Name()))
 		w.publish("news")
 		cloudtest.Contains(t, w.reader.Want(1).Text, "news")
 
 		w.near.Hub("unsubscribe", w.reader, w.feed.URL).WantOK()
-		settle(w.near, w.far)
+		drainAll(w.near, w.far)
 		wantUpstream(t, w.near, w.feed.URL, cloud.Unsubscribed)
 		pings := len(w.near.History(w.feed.URL, cloud.RecordPing))
-		w.publish("unread") // which tells an rssCloud upstream that we have gone
+		w.publish("unread") // An rssCloud upstream learns from this notification that its subscriber has gone.
 		fanOuts := len(w.far.History(w.feed.URL, cloud.RecordFanOut))
 		w.publish("unsent")
 		if len(w.near.History(w.feed.URL, cloud.RecordPing)) != pings || len(w.far.History(w.feed.URL, cloud.RecordFanOut)) != fanOuts {
@@ -100,29 +106,29 @@ func TestChangeAtAnotherCloudArrivesUntilTheReaderLeaves(t *testing.T) {
 	})
 }
 
-func TestStreamKeepsAnUplinkUntilItsNamingEnds(t *testing.T) {
-	w := newWorld(t, hubTag)
+func TestStreamKeepsAnUplinkUntilItStopsFollowing(t *testing.T) {
+	w := newTwoClouds(t, hubTag)
 	w.near.Get("/poll", "url", w.feed.URL, "timeout", "0").WantOK()
-	settle(w.near, w.far)
+	drainAll(w.near, w.far)
 	w.publish("news")
 	cloudtest.Contains(t, w.near.Get("/poll", "url", w.feed.URL, "since", "0", "timeout", "0").Body, w.feed.URL)
 	w.near.Advance(7*24*time.Hour + 13*time.Hour)
 	w.near.Sweep()
-	settle(w.near, w.far)
+	drainAll(w.near, w.far)
 	if w.far.Log.Count("msg=unsubscribe ") != 1 {
 		t.Errorf("the hub was not asked to unsubscribe:\n%s", w.far.Log)
 	}
 }
 
 func TestUplinkIsRenewedAcrossRestarts(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, w world) {
+	eachProtocol(t, func(t *testing.T, w twoClouds) {
 		w.near.Hub("subscribe", w.reader, w.feed.URL, "hub.lease_seconds", fmt.Sprint(30*24*3600)).WantOK()
-		settle(w.near, w.far)
+		drainAll(w.near, w.far)
 		w.near.Restart()
-		for range 25 { // past the lease of a hub too
+		for range 25 { // This outlasts a hub's lease as well as a cloud's.
 			w.far.Advance(10 * time.Hour)
 			w.near.Advance(10 * time.Hour)
-			settle(w.far, w.near)
+			drainAll(w.far, w.near)
 		}
 		w.publish("news")
 		w.reader.Want(1)
@@ -130,14 +136,14 @@ func TestUplinkIsRenewedAcrossRestarts(t *testing.T) {
 }
 
 func TestUpstreamThatWasDownIsAskedAgainAndNothingIsMissed(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, w world) {
+	eachProtocol(t, func(t *testing.T, w twoClouds) {
 		w.far.Stop()
 		w.near.Subscribe(w.reader, w.feed.URL)
 		wantUpstream(t, w.near, w.feed.URL, cloud.NotSubscribed)
 		w.feed.Post("meanwhile")
 		w.far.Resume()
 		w.near.Advance(10 * time.Second)
-		settle(w.far, w.near)
+		drainAll(w.far, w.near)
 		wantUpstream(t, w.near, w.feed.URL, cloud.Subscribed)
 		cloudtest.Contains(t, w.reader.Want(1).Text, "meanwhile")
 	})
@@ -145,7 +151,7 @@ func TestUpstreamThatWasDownIsAskedAgainAndNothingIsMissed(t *testing.T) {
 
 func TestDeadHubGivesWayToTheFeedsCloud(t *testing.T) {
 	dead := cloudtest.NewSite(t)
-	w := newWorld(t, func(c *cloudtest.Cloud) string { return cloudTag(c) + client.LinkTag("hub", dead.URL+"/hub") })
+	w := newTwoClouds(t, func(c *cloudtest.Cloud) string { return cloudTag(c) + client.LinkTag("hub", dead.URL+"/hub") })
 	w.subscribe()
 	wantUpstream(t, w.near, w.feed.URL, cloud.NotSubscribed, dead.URL, "404")
 	w.near.Advance(10 * time.Second)
@@ -154,7 +160,8 @@ func TestDeadHubGivesWayToTheFeedsCloud(t *testing.T) {
 }
 
 func TestUplinkMovesWithTheFeed(t *testing.T) {
-	w, third := newWorld(t, hubTag), cloudtest.Start(t)
+	w := newTwoClouds(t, hubTag)
+	third := cloudtest.Start(t)
 	w.subscribe()
 	w.feed.SetHead(cloudTag(third))
 	w.publish("moved")
@@ -165,8 +172,10 @@ func TestUplinkMovesWithTheFeed(t *testing.T) {
 }
 
 func TestNoUplinkWithoutNeed(t *testing.T) {
-	w := newWorld(t, hubTag)
-	ours, plain, unread := w.feed.Feed("/ours"), w.feed.Feed("/plain"), w.feed
+	w := newTwoClouds(t, hubTag)
+	ours := w.feed.Feed("/ours")
+	plain := w.feed.Feed("/plain")
+	unread := w.feed
 	ours.SetHead(hubTag(w.far) + cloudTag(w.near))
 	w.near.Subscribe(w.reader, ours.URL)
 	w.near.Subscribe(w.reader, plain.URL)
@@ -191,45 +200,46 @@ func TestCloudsThatFollowEachOtherNeitherLoopNorLinger(t *testing.T) {
 	})
 	atA, atB := cloudtest.NewReader(t, cloudtest.WebSub), cloudtest.NewReader(t, cloudtest.WebSub)
 	a.Subscribe(atA, feed)
-	settle(a, b)
+	drainAll(a, b)
 	if records := b.History(feed, cloud.RecordUpstream); len(records) > 0 {
 		t.Fatalf("a gateway's subscription made another: %v", records)
 	}
 	b.Subscribe(atB, feed)
-	settle(a, b)
+	drainAll(a, b)
 	wantUpstream(t, b, feed, cloud.NotSubscribed, "loop")
 	before := fetches.Load()
 	b.Announce(feed)
-	settle(a, b)
+	drainAll(a, b)
 	if n := fetches.Load() - before; n != 2 {
 		t.Errorf("one ping made %d fetches, want one by each cloud", n)
 	}
 
 	a.Hub("unsubscribe", atA, feed).WantOK()
-	settle(a, b)
+	drainAll(a, b)
 	b.Advance(2 * time.Minute)
-	settle(a, b)
+	drainAll(a, b)
 	wantUpstream(t, b, feed, cloud.Subscribed)
 	b.Hub("unsubscribe", atB, feed).WantOK()
-	settle(b, a)
+	drainAll(b, a)
 	wantUpstream(t, a, feed, cloud.Unsubscribed)
 	wantUpstream(t, b, feed, cloud.Unsubscribed)
 }
 
-// askedHub returns a world whose hub is a mock, and the callback that the hub was given.
-func askedHub(t *testing.T, status int) (world, string) {
+// subscribeAtMockHub subscribes to a feed whose hub is a mock that answers with status. It also returns the path of the
+// callback that the hub was given.
+func subscribeAtMockHub(t *testing.T, status int) (twoClouds, string) {
 	callbacks := make(chan string, 10)
 	hub := cloudtest.NewSite(t).Handle("/hub", func(w http.ResponseWriter, r *http.Request) {
 		callbacks <- r.PostFormValue("hub.callback")
 		http.Error(w, "about "+r.PostFormValue("hub.callback"), status)
 	})
-	w := newWorld(t, func(*cloudtest.Cloud) string { return client.LinkTag("hub", hub) })
+	w := newTwoClouds(t, func(*cloudtest.Cloud) string { return client.LinkTag("hub", hub) })
 	w.subscribe()
 	return w, strings.TrimPrefix(<-callbacks, w.near.URL)
 }
 
 func TestCallbackConfirmsOnlyWhatWasAskedAndBelievesNoContent(t *testing.T) {
-	w, callback := askedHub(t, http.StatusAccepted)
+	w, callback := subscribeAtMockHub(t, http.StatusAccepted)
 	verify := func(path, mode, topic string) cloudtest.Reply {
 		return w.near.Get(path, "hub.mode", mode, "hub.topic", topic, "hub.challenge", "echo", "hub.lease_seconds", "3600")
 	}
@@ -254,20 +264,22 @@ func TestCallbackConfirmsOnlyWhatWasAskedAndBelievesNoContent(t *testing.T) {
 }
 
 func TestHubThatNeverVerifiesShowsInTheHistory(t *testing.T) {
-	w, _ := askedHub(t, http.StatusAccepted)
+	w, _ := subscribeAtMockHub(t, http.StatusAccepted)
 	w.near.Advance(2 * time.Minute)
 	wantUpstream(t, w.near, w.feed.URL, cloud.NotSubscribed, "did not call back")
 }
 
 func TestRefusalKeepsTheCallbackSecret(t *testing.T) {
-	w, callback := askedHub(t, http.StatusForbidden)
+	w, callback := subscribeAtMockHub(t, http.StatusForbidden)
 	wantUpstream(t, w.near, w.feed.URL, cloud.NotSubscribed, "403")
 	_, token, _ := strings.Cut(path.Base(callback), "-")
 	cloudtest.Lacks(t, w.near.Get("/api/feed", "url", w.feed.URL).Body+w.near.Log.String(), token)
 }
 
 func TestUpstreamPassesTheAddressGuard(t *testing.T) {
-	hub, feed, reader := cloudtest.NewSite(t), cloudtest.NewFeed(t), cloudtest.NewReader(t, cloudtest.REST)
+	hub := cloudtest.NewSite(t)
+	feed := cloudtest.NewFeed(t)
+	reader := cloudtest.NewReader(t, cloudtest.REST)
 	if hub.Addr.Addr() == feed.Addr.Addr() {
 		t.Skip("this system has one loopback address")
 	}
@@ -277,7 +289,8 @@ func TestUpstreamPassesTheAddressGuard(t *testing.T) {
 	feed.SetHead(client.LinkTag("hub", hub.URL+"/hub"))
 	c.Subscribe(reader, feed.URL)
 	c.Drain()
-	if wantUpstream(t, c, feed.URL, cloud.NotSubscribed, "--allow-net"); hub.Connections() > 0 {
+	wantUpstream(t, c, feed.URL, cloud.NotSubscribed, "--allow-net")
+	if hub.Connections() > 0 {
 		t.Error("the hub was called")
 	}
 }
@@ -285,8 +298,12 @@ func TestUpstreamPassesTheAddressGuard(t *testing.T) {
 func TestWhichServicesAreOurs(t *testing.T) {
 	g := gateway.New(nil, "https://cloud.example/rt", 5337)
 	for hub, ours := range map[string]bool{
-		"https://CLOUD.example/rt/websub": true, "http://cloud.example/rt/hub": true, "http://cloud.example:5337/rt/hub": true,
-		"https://cloud.example:8443/rt/hub": false, "https://cloud.example/?pushpress=hub": false, "https://hub.example/rt/hub": false,
+		"https://CLOUD.example/rt/websub":      true,
+		"http://cloud.example/rt/hub":          true,
+		"http://cloud.example:5337/rt/hub":     true,
+		"https://cloud.example:8443/rt/hub":    false,
+		"https://cloud.example/?pushpress=hub": false,
+		"https://hub.example/rt/hub":           false,
 	} {
 		const feed = "https://ann.example/feed"
 		if got := g.Upstreams(feed, discovery.Advert{Hubs: []string{hub}, Topic: feed}); (len(got) == 0) != ours {
@@ -300,7 +317,7 @@ func TestWhichServicesAreOurs(t *testing.T) {
 }
 
 func TestFeedThatIsDownWhenFirstWantedIsFollowedOnceItIsBack(t *testing.T) {
-	w := newWorld(t, hubTag)
+	w := newTwoClouds(t, hubTag)
 	w.feed.OnFetch(cloudtest.Answer(http.StatusBadGateway, ""))
 	w.subscribe()
 	for range 3 {
@@ -309,14 +326,14 @@ func TestFeedThatIsDownWhenFirstWantedIsFollowedOnceItIsBack(t *testing.T) {
 	w.reader.Want(0)
 	w.feed.OnFetch(nil)
 	w.near.Advance(time.Hour)
-	settle(w.near, w.far)
+	drainAll(w.near, w.far)
 	w.reader.Want(1)
 	w.publish("news")
 	cloudtest.Contains(t, w.reader.Want(2).Text, "news")
 }
 
 func TestRefusedFeedIsNotFetchedAgain(t *testing.T) {
-	w := newWorld(t, hubTag)
+	w := newTwoClouds(t, hubTag)
 	w.feed.OnFetch(cloudtest.Answer(http.StatusNotFound, ""))
 	w.near.Post("/pleaseNotify", "path", "/notify", "port", "1", "url1", w.feed.URL)
 	w.near.Advance(time.Hour)

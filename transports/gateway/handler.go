@@ -24,39 +24,47 @@ func NewHandler(uplinks *uplink.Service, checker *check.Checker) *Handler {
 	return &Handler{uplinks: uplinks, checker: checker}
 }
 
-// Serve answers an upstream's call, whose body is still unread. A notification is a ping: the feed is judged by the
-// cloud's own fetch, so no upstream can speak for it.
+// Serve answers an upstream's call, whose body is still unread. A notification counts only as a ping. The cloud fetches
+// the feed itself, so an upstream can't forge its content.
 func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
 	r := call.Request
 	u, err := h.uplinks.Find(r.Context(), path.Base(r.URL.Path))
 	if err != nil {
 		return err
 	}
-	var asked client.Mode
-	switch {
-	case u.State == cloud.UplinkLeaving:
-		asked = client.Unsubscribe
-	case u.Token != "":
-		asked = client.Subscribe
-	}
 	if u.Protocol.Fat() {
-		// A hub takes a hang-up for a failure, so its content is let in, and dropped as it comes.
+		// A hub treats a closed connection as a failure, so its content is read and discarded.
 		_, _ = io.CopyN(io.Discard, r.Body, cloud.DefaultMaxFeed)
-		r = r.WithContext(r.Context())
+		r = r.WithContext(r.Context()) // This makes a copy, since a handler must not change its request.
 		r.Body = http.NoBody
 	}
 	receiver := client.Receiver{
-		Find: func(*http.Request) (client.Subscription, client.Mode, error) { return subscription(u), asked, nil },
+		Find: func(*http.Request) (client.Subscription, client.Mode, error) {
+			return subscription(u), requestedMode(u), nil
+		},
 		Verified: func(ctx context.Context, v client.Verification) error {
 			return h.uplinks.Verified(ctx, u, cloud.Intent{Mode: v.Mode, Lease: v.Lease, Reason: v.Reason})
 		},
 		Notify: func(ctx context.Context, _ client.Notification) error {
-			if err := h.checker.PingFromUpstream(ctx, call.Caller, u.FeedURL); err != nil && cloud.AsError(err).Code == cloud.Busy {
-				return err // only then may the ping be lost
+			err := h.checker.PingFromUpstream(ctx, call.Caller, u.FeedURL)
+			// Only a busy cloud may have lost the ping, so only then is the upstream told of a failure.
+			if err != nil && cloud.AsError(err).Code == cloud.Busy {
+				return err
 			}
 			return nil
 		},
 	}
 	receiver.ServeHTTP(w, r)
 	return nil
+}
+
+// requestedMode returns what this cloud has asked of the upstream, or "" if it has asked nothing.
+func requestedMode(u cloud.Uplink) client.Mode {
+	switch {
+	case u.State == cloud.UplinkLeaving:
+		return client.Unsubscribe
+	case u.Token != "":
+		return client.Subscribe
+	}
+	return ""
 }

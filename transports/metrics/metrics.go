@@ -28,21 +28,22 @@ type Core struct {
 	Senders  delivery.Senders
 }
 
-// NewHandler serves /metrics. streams returns how many are open.
-func NewHandler(core Core, streams func() int) http.Handler {
+// NewHandler serves /metrics. openStreams returns the number of open streams and long polls.
+func NewHandler(core Core, openStreams func() int) http.Handler {
 	started := time.Now()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		var e exposition
 		e.counters(core.Counters.Counts())
-		// The rest is most wanted just when the store has failed. The core has logged why.
+		// If the store fails, its figures are left out and the scrape goes on, because the other figures are needed
+		// most at such a time. The core has logged the error.
 		if totals, err := core.Totals.Get(r.Context()); err == nil {
 			e.totals(totals)
 		}
 		if delay, _, err := core.Poller.Delay(r.Context()); err == nil {
 			e.gauge("rsscloud_poll_delay_seconds", "How long the most overdue poll has waited to start.", int64(delay.Seconds()))
 		}
-		e.gauge("rsscloud_open_streams", "Streams and long polls that are open.", int64(streams()))
+		e.gauge("rsscloud_open_streams", "Streams and long polls that are open.", int64(openStreams()))
 		var connected int64
 		if core.Senders.CanSend(cloud.XMPP) {
 			connected = 1
@@ -55,17 +56,17 @@ func NewHandler(core Core, streams func() int) http.Handler {
 	return mux
 }
 
-// An exposition is the text of one scrape. Its names, labels and helps are all constants that need no escape.
+// An exposition is the text of one scrape. Its names, labels and help texts are all constants that need no escaping.
 type exposition struct{ strings.Builder }
 
 func (e *exposition) counters(n stats.Counts) {
-	labelled(e, "rsscloud_pings_total", "Pings, one for each URL named.", "outcome", n.Pings)
-	labelled(e, "rsscloud_polls_total", "Polls and safety checks.", "outcome", n.Polls)
+	labelledCounter(e, "rsscloud_pings_total", "Pings, one for each URL named.", "outcome", n.Pings)
+	labelledCounter(e, "rsscloud_polls_total", "Polls and safety checks.", "outcome", n.Polls)
 	e.counter("rsscloud_changes_total", "Changes found.", n.Changes)
 	e.counter("rsscloud_registrations_total", "Subscriptions granted or renewed.", n.Registrations)
-	labelled(e, "rsscloud_notifications_total", "Notifications delivered.", "protocol", n.Delivered)
-	labelled(e, "rsscloud_notification_failures_total", "Attempts at notifications that failed.", "cause", n.Failures)
-	labelled(e, "rsscloud_relays_total", "Tries at passing a weblog ping on to a relay.", "outcome", n.Relays)
+	labelledCounter(e, "rsscloud_notifications_total", "Notifications delivered.", "protocol", n.Delivered)
+	labelledCounter(e, "rsscloud_notification_failures_total", "Attempts at notifications that failed.", "cause", n.Failures)
+	labelledCounter(e, "rsscloud_relays_total", "Tries at passing a weblog ping on to a relay.", "outcome", n.Relays)
 	e.histogram("rsscloud_notification_latency_seconds", "Time from a change to the subscriber's answer.", n.Latency)
 }
 
@@ -85,17 +86,21 @@ func (e *exposition) runtime() {
 		{Name: "/memory/classes/heap/released:bytes"},
 	}
 	metrics.Read(samples)
-	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	e.gauge("go_goroutines", "Goroutines that exist.", value(0))
-	e.gauge("go_gc_heap_live_bytes", "Heap in use after the last collection.", value(1))
-	e.gauge("rsscloud_runtime_memory_bytes", "Memory that the Go runtime holds.", value(2)-value(3))
+	goroutines := int64(samples[0].Value.Uint64())
+	liveHeap := int64(samples[1].Value.Uint64())
+	mapped := int64(samples[2].Value.Uint64())
+	released := int64(samples[3].Value.Uint64())
+	e.gauge("go_goroutines", "Goroutines that exist.", goroutines)
+	e.gauge("go_gc_heap_live_bytes", "Heap in use after the last collection.", liveHeap)
+	e.gauge("rsscloud_runtime_memory_bytes", "Memory that the Go runtime holds.", mapped-released)
 	if bytes, ok := residentMemory(); ok {
 		e.gauge("process_resident_memory_bytes", "Resident memory, with SQLite's and the program's own.", bytes)
 	}
 }
 
 func (e *exposition) family(name, kind, help string) {
-	fmt.Fprintf(e, "# HELP %[1]s %[3]s\n# TYPE %[1]s %[2]s\n", name, kind, help)
+	fmt.Fprintf(e, "# HELP %s %s\n", name, help)
+	fmt.Fprintf(e, "# TYPE %s %s\n", name, kind)
 }
 
 func (e *exposition) gauge(name, help string, value int64) {
@@ -108,7 +113,7 @@ func (e *exposition) counter(name, help string, value int64) {
 	fmt.Fprintln(e, name, value)
 }
 
-func labelled[K cloud.Outcome | cloud.Protocol | cloud.Cause](e *exposition, name, help, label string, values map[K]int64) {
+func labelledCounter[K cloud.Outcome | cloud.Protocol | cloud.Cause](e *exposition, name, help, label string, values map[K]int64) {
 	e.family(name, "counter", help)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		fmt.Fprintf(e, "%s{%s=\"%v\"} %d\n", name, label, key, values[key])
@@ -117,7 +122,8 @@ func labelled[K cloud.Outcome | cloud.Protocol | cloud.Cause](e *exposition, nam
 
 func (e *exposition) histogram(name, help string, h stats.Histogram) {
 	e.family(name, "histogram", help)
-	bounds, total := stats.LatencyBounds(), int64(0)
+	bounds := stats.LatencyBounds()
+	var total int64
 	for i, count := range h.Counts {
 		bound := "+Inf"
 		if i < len(bounds) {
@@ -126,13 +132,20 @@ func (e *exposition) histogram(name, help string, h stats.Histogram) {
 		total += count
 		fmt.Fprintf(e, "%s_bucket{le=%q} %d\n", name, bound, total)
 	}
-	fmt.Fprintf(e, "%[1]s_sum %[2]f\n%[1]s_count %[3]d\n", name, float64(h.Micros)/1e6, total)
+	fmt.Fprintf(e, "%s_sum %f\n", name, float64(h.Micros)/1e6)
+	fmt.Fprintf(e, "%s_count %d\n", name, total)
 }
 
-// residentMemory is known where there is a /proc, as proc_pid_statm(5) describes it.
+// residentMemory reads the process's resident size from /proc, as proc_pid_statm(5) describes it. It reports false on
+// systems that have no such file.
 func residentMemory() (bytes int64, ok bool) {
-	var size, pages int64
-	statm, _ := os.ReadFile("/proc/self/statm")
-	_, err := fmt.Sscan(string(statm), &size, &pages)
-	return pages * int64(os.Getpagesize()), err == nil
+	statm, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		return 0, false
+	}
+	var totalPages, residentPages int64
+	if _, err := fmt.Sscan(string(statm), &totalPages, &residentPages); err != nil {
+		return 0, false
+	}
+	return residentPages * int64(os.Getpagesize()), true
 }

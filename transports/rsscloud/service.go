@@ -19,10 +19,10 @@ type Core struct {
 }
 
 // A Service passes decoded calls to the core. Its methods return an error only for a call that is too malformed to
-// reach it; the core's own refusals are in the Result.
+// reach the core. The core's own refusals are in the Result.
 type Service struct {
 	core       Core
-	registered string
+	registered string // the message for a successful registration
 }
 
 // NewService returns the Service of a cloud.
@@ -41,19 +41,20 @@ func (s *Service) PleaseNotify(call inbound.Call, r Request) (Result, error) {
 	if err != nil {
 		return Failed(registrationRefused(registration.Callback, err)), nil
 	}
-	return s.report(r.URLs, refusals), nil
+	return s.registrationResult(r.URLs, refusals), nil
 }
 
-func (s *Service) report(urls []string, refusals []error) Result {
+// registrationResult sums up a registration. refusals holds an error or nil for each URL.
+func (s *Service) registrationResult(urls []string, refusals []error) Result {
 	var result Result
-	var first error
+	var firstRefusal error
 	var messages []string
 	for i, url := range urls {
 		feed := FeedResult{URL: url, Success: refusals[i] == nil}
 		if !feed.Success {
 			refusal := feedRefused("subscription", url, refusals[i])
-			if first == nil {
-				first = refusal
+			if firstRefusal == nil {
+				firstRefusal = refusal
 			}
 			feed.Message = refusal.Error()
 			messages = append(messages, feed.Message)
@@ -66,21 +67,25 @@ func (s *Service) report(urls []string, refusals []error) Result {
 		result.Message = strings.Join(append([]string{s.registered}, messages...), " ")
 		return result
 	}
-	all := *cloud.AsError(first)
+	// Every URL was refused. The error has the code of the first refusal and the messages of all.
+	all := *cloud.AsError(firstRefusal)
 	all.Message = strings.Join(messages, " ")
-	result.Message, result.Err = all.Message, &all
+	result.Message = all.Message
+	result.Err = &all
 	return result
 }
 
 // Ping says that feeds have changed. As at the reference server, it succeeds whether or not they have.
 func (s *Service) Ping(call inbound.Call, urls ...string) (Result, error) {
-	if urls = withoutEmpty(urls); len(urls) == 0 {
+	urls = withoutEmpty(urls)
+	if len(urls) == 0 {
 		return Result{}, Missing("url")
 	}
 	if len(urls) > cloud.MaxURLs {
 		return Result{}, cloud.Errorf(cloud.Invalid, "Can't accept the ping because it names more than %d URLs.", cloud.MaxURLs)
 	}
-	return pingResult(strings.Join(urls, " or "), s.core.Checker.Ping(call.Request.Context(), call.Caller, urls...)), nil
+	err := s.core.Checker.Ping(call.Request.Context(), call.Caller, urls...)
+	return pingResult(strings.Join(urls, " or "), err), nil
 }
 
 // PingWeblog says that a site has changed. The feeds are the call's optional arguments, and may be empty.
@@ -88,13 +93,15 @@ func (s *Service) PingWeblog(call inbound.Call, weblog cloud.Weblog, feeds ...st
 	if weblog.Site == "" {
 		return Result{}, Missing("url")
 	}
+	feeds = slices.Compact(withoutEmpty(feeds))
 	// Clients often repeat the site as the URL to check, which says nothing about where its feed is.
-	feeds = slices.DeleteFunc(slices.Compact(withoutEmpty(feeds)), func(feed string) bool { return feed == weblog.Site })
+	feeds = slices.DeleteFunc(feeds, func(feed string) bool { return feed == weblog.Site })
 	subject := weblog.Site
 	if len(feeds) > 0 {
 		subject = feeds[0]
 	}
-	return pingResult(subject, s.core.Checker.PingWeblog(call.Request.Context(), call.Caller, weblog, feeds...)), nil
+	err := s.core.Checker.PingWeblog(call.Request.Context(), call.Caller, weblog, feeds...)
+	return pingResult(subject, err), nil
 }
 
 func pingResult(url string, err error) Result {
@@ -110,6 +117,7 @@ func withoutEmpty(urls []string) []string {
 
 // SaveRss makes or replaces a hosted feed, and returns its URL.
 func (s *Service) SaveRss(call inbound.Call, name, token, contentType string, feed []byte) (url string, err error) {
-	_, err = s.core.Uploads.Put(call.Request.Context(), hosting.Publisher{Caller: call.Caller, Secret: token}, name, contentType, feed)
+	publisher := hosting.Publisher{Caller: call.Caller, Secret: token}
+	_, err = s.core.Uploads.Put(call.Request.Context(), publisher, name, contentType, feed)
 	return s.core.Uploads.URL(name), err
 }

@@ -24,12 +24,12 @@ func NewHandler(listings *listing.Service, now func() time.Time) *Handler {
 	return &Handler{listings: listings, now: now}
 }
 
-// Changes lists the last hour.
+// Changes lists the weblogs that changed in the last hour.
 func (h *Handler) Changes(w http.ResponseWriter, call inbound.Call) error {
 	return h.list(w, call, time.Hour)
 }
 
-// ShortChanges lists the last five minutes.
+// ShortChanges lists the weblogs that changed in the last five minutes.
 func (h *Handler) ShortChanges(w http.ResponseWriter, call inbound.Call) error {
 	return h.list(w, call, 5*time.Minute)
 }
@@ -44,14 +44,16 @@ func (h *Handler) list(w http.ResponseWriter, call inbound.Call, within time.Dur
 	return nil
 }
 
-// encode writes the list. Its count is not the number of weblogs but a serial number, for which the time will do.
+// encode writes the list. The count attribute is a serial number and not the number of weblogs, so the Unix time
+// serves for it.
 func encode(changes []cloud.WeblogChange, now time.Time) string {
 	var out strings.Builder
 	out.WriteString(`<?xml version="1.0" encoding="UTF-8"?>` + "\n")
 	fmt.Fprintf(&out, "<weblogUpdates version=\"2\" updated=\"%s\" count=\"%d\">\n", now.UTC().Format(http.TimeFormat), now.Unix())
 	for _, change := range changes {
-		fmt.Fprintf(&out, "  <weblog name=\"%s\" url=\"%s\" rssUrl=\"%s\" when=\"%d\"/>\n", xmltree.Escape(change.Name),
-			xmltree.Escape(change.Site), xmltree.Escape(change.Feed), max(now.Unix()-change.At.Unix(), 0))
+		secondsAgo := max(now.Unix()-change.At.Unix(), 0)
+		fmt.Fprintf(&out, "  <weblog name=\"%s\" url=\"%s\" rssUrl=\"%s\" when=\"%d\"/>\n",
+			xmltree.Escape(change.Name), xmltree.Escape(change.Site), xmltree.Escape(change.Feed), secondsAgo)
 	}
 	out.WriteString("</weblogUpdates>\n")
 	return out.String()

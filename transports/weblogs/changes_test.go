@@ -11,7 +11,8 @@ func TestList(t *testing.T) {
 	now := time.Date(2026, 3, 3, 11, 0, 0, 0, time.FixedZone("", 3600))
 	got := encode([]cloud.WeblogChange{{
 		Weblog: cloud.Weblog{Name: "Ann's \"<notes>\"\x00", Site: "https://ann.example/"},
-		Feed:   "https://ann.example/?a&b", At: now.Add(-45 * time.Second),
+		Feed:   "https://ann.example/?a&b",
+		At:     now.Add(-45 * time.Second),
 	}}, now)
 	const want = `<?xml version="1.0" encoding="UTF-8"?>
 <weblogUpdates version="2" updated="Tue, 03 Mar 2026 10:00:00 GMT" count="1772532000">
