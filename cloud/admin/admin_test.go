@@ -42,7 +42,9 @@ func searchAll(t *testing.T, op *ct.Client, what string, query ...string) (all [
 		if n := len(page.Feeds) + len(page.Subscriptions); n > admin.SearchPage {
 			t.Errorf("a page has %d matches", n)
 		}
-		if all, from = slices.Concat(all, page.Feeds, page.Subscriptions), page.Next; from == "" {
+		all = slices.Concat(all, page.Feeds, page.Subscriptions)
+		from = page.Next
+		if from == "" {
 			return all
 		}
 	}
@@ -57,7 +59,8 @@ func named(matches []match) (names []string) {
 
 func TestSearchFindsFeedsAndSubscriptions(t *testing.T) {
 	t.Parallel()
-	c, site := ct.StartFrozen(t), ct.NewSite(t)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
 	plain, odd := site.Feed("/axb.xml"), site.Feed("/A_B.xml")
 	failing, fine := ct.NewSite(t).Reader(ct.WebSub, "/Hook?key=1"), ct.NewSite(t).Reader(ct.REST, "/other")
 	failing.Secret = "signing-key"
@@ -93,7 +96,7 @@ func TestSearchFindsFeedsAndSubscriptions(t *testing.T) {
 }
 
 // Each feed has two subscriptions, and there are enough for several steps of a scan.
-func TestSearchAndCensusMissNothingAcrossSteps(t *testing.T) {
+func TestSearchAndTopUsageMissNothingAcrossSteps(t *testing.T) {
 	t.Parallel()
 	const feeds = 5200
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.NoGateway = true })
@@ -105,7 +108,8 @@ func TestSearchAndCensusMissNothingAcrossSteps(t *testing.T) {
 			g.Leases = append(g.Leases, cloud.Lease{FeedURL: url, Subscription: cloud.Subscription{Topic: url, Callback: callback, Protocol: cloud.REST}})
 		}
 		if i%10 == 0 {
-			wantFeeds, wantCallbacks = append(wantFeeds, url), append(wantCallbacks, callback+"/a", callback+"/b")
+			wantFeeds = append(wantFeeds, url)
+			wantCallbacks = append(wantCallbacks, callback+"/a", callback+"/b")
 		}
 	}
 	c.Beside(func(ctx context.Context, db database.Store) error {
@@ -137,7 +141,7 @@ type weight struct {
 
 func awaitOverview(t *testing.T, op *ct.Client, ready func(overview) bool) (o overview) {
 	t.Helper()
-	ct.Eventually(t, "a census", func() bool {
+	ct.Eventually(t, "the top usage to be counted", func() bool {
 		o = decoded[overview](t, op.Get("/api/admin"))
 		return ready(o)
 	})
@@ -173,7 +177,8 @@ func TestRetryNowReachesAHostThatWasDown(t *testing.T) {
 func TestRemovedSubscriptionStaysRemoved(t *testing.T) {
 	t.Parallel()
 	c, feed, removed := ct.StartSubscribed(t, ct.PuSH)
-	kept, op := ct.NewSite(t).Reader(ct.WebSub, "/kept"), adminClient(c)
+	kept := ct.NewSite(t).Reader(ct.WebSub, "/kept")
+	op := adminClient(c)
 	c.Subscribe(kept, feed.URL)
 	id := searchAll(t, op, "subscriptions", "q", removed.Callback)[0].ID
 	op.Post("/api/admin/remove", "id", id).WantOK()
@@ -192,8 +197,10 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 	for _, listAll := range []bool{false, true} {
 		t.Run(fmt.Sprint("list all: ", listAll), func(t *testing.T) {
 			t.Parallel()
-			c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = listAll }), ct.NewFeed(t)
-			site, op := feed.Serve("/", "text/html", `<a href="/rss.xml">feed</a>`), adminClient(c)
+			c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = listAll })
+			feed := ct.NewFeed(t)
+			site := feed.Serve("/", "text/html", `<a href="/rss.xml">feed</a>`)
+			op := adminClient(c)
 			publish := func() {
 				feed.Post(c.Now().String())
 				c.XMLRPC("weblogUpdates.extendedPing", "A blog", site, site, feed.URL).WantOK()
@@ -204,7 +211,7 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 			wantShown := func() {
 				t.Helper()
 				for _, path := range lists {
-					ct.Eventually(t, path+" to show the feed", func() bool { return shows(path) }) // some wait for a survey
+					ct.Eventually(t, path+" to show the feed", func() bool { return shows(path) }) // some pages wait for the public stats to be counted
 				}
 			}
 			wantHidden := func() {
@@ -239,7 +246,8 @@ func TestUnlistedFeedStaysOutOfEveryList(t *testing.T) {
 func TestStrangersTextShowsAsTextToTheOperator(t *testing.T) {
 	t.Parallel()
 	const markup = `<img/src=x>`
-	c, site := ct.StartFrozen(t), ct.NewSite(t)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
 	feed := site.Serve("/rss.xml", ct.FeedType, `<rss><channel><title>&amp;lt;img/src=x&amp;gt; &lt;img/src=x&gt;</title></channel></rss>`)
 	c.Subscribe(site.Reader(ct.WebSub, "/notify?"+markup), feed+"?"+markup)
 	op := adminClient(c)

@@ -12,7 +12,8 @@ import (
 func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
 	t.Parallel()
 	c, feed, r := ct.StartSubscribed(t, ct.REST)
-	addr, op := ct.OwnAddr(t), adminClient(c)
+	addr := ct.OwnAddr(t)
+	op := adminClient(c)
 	abuser := c.From(addr)
 	op.Post("/api/admin/block", "target", addr.String()).WantOK()
 	c.Restart()
@@ -37,7 +38,8 @@ func TestBlockedCallerIsRefusedInItsProtocolUntilUnblocked(t *testing.T) {
 
 func TestCopyOfABlockedHostsFeedIsNotServed(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	url := c.Name("spam.test", feed.Site) + "/rss.xml"
 	c.Subscribe(ct.NewReader(t, ct.REST), url)
 	c.Get("/copy", "url", url).WantOK()
@@ -47,7 +49,8 @@ func TestCopyOfABlockedHostsFeedIsNotServed(t *testing.T) {
 
 func TestBlockEndsOpenStreams(t *testing.T) {
 	t.Parallel()
-	c, addr := ct.StartFrozen(t), ct.OwnAddr(t)
+	c := ct.StartFrozen(t)
+	addr := ct.OwnAddr(t)
 	ended := make(chan ct.Reply)
 	go func() { ended <- c.From(addr).Get("/events") }()
 	ct.Eventually(t, "the stream to open", func() bool { return c.Server.Streams.Open() == 1 })
@@ -67,10 +70,13 @@ func TestBlockedHostIsNeitherFetchedNorCalled(t *testing.T) {
 			t.Parallel()
 			ct.OwnAddr(t)
 			c, good, bystander := ct.StartSubscribed(t, ct.REST)
-			site, op := ct.NewSite(t), adminClient(c)
+			site := ct.NewSite(t)
+			op := adminClient(c)
 			base := c.Name("www.spam.test", site)
-			feed, r := site.Feed("/rss.xml"), site.Reader(ct.WebSub, "/notify")
-			feed.URL, r.Callback = base+"/rss.xml", base+"/notify"
+			feed := site.Feed("/rss.xml")
+			r := site.Reader(ct.WebSub, "/notify")
+			feed.URL = base + "/rss.xml"
+			r.Callback = base + "/notify"
 			detour := good.Redirect("/detour", feed.URL)
 			c.Subscribe(r, good.URL)
 			c.Subscribe(bystander, feed.URL, detour)

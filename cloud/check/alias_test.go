@@ -11,7 +11,9 @@ import (
 
 func TestPingReachesEverySpellingUnderItsOwnName(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, site, ofOther := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, p)
+		c := ct.StartFrozen(t)
+		site := ct.NewSite(t)
+		ofOther := ct.NewReader(t, p)
 		feed, other := site.Feed("/feed"), site.Feed("/Feed")
 		site.Redirect("/feed/", "/feed")
 		plain, www := c.Name("blog.example.com", site), c.Name("www.blog.example.com", site)
@@ -33,7 +35,9 @@ func TestPingReachesEverySpellingUnderItsOwnName(t *testing.T) {
 
 func TestSchemeAndDefaultPortMakeNoDifference(t *testing.T) {
 	t.Parallel()
-	c, plain, r := ct.StartFrozen(t), ct.SiteAtPort(t, 80), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t)
+	plain := ct.SiteAtPort(t, 80)
+	r := ct.NewReader(t, ct.REST)
 	secure := ct.NewSite(t, ct.TLS, ct.At(netip.AddrPortFrom(plain.Addr.Addr(), 443)))
 	c.Name("blog.example.com", plain)
 	feed := secure.Feed("/feed/")
@@ -48,8 +52,11 @@ func TestSchemeAndDefaultPortMakeNoDifference(t *testing.T) {
 
 func TestPingReachesAFeedThatRedirectsToIt(t *testing.T) {
 	t.Parallel()
-	c, moved, r := ct.StartFrozen(t), ct.NewSite(t, ct.TLS), ct.NewReader(t, ct.WebSub)
-	feed, now := moved.Feed("/feed/"), c.Name("new.example.com", moved)+"/feed/"
+	c := ct.StartFrozen(t)
+	moved := ct.NewSite(t, ct.TLS)
+	r := ct.NewReader(t, ct.WebSub)
+	feed := moved.Feed("/feed/")
+	now := c.Name("new.example.com", moved) + "/feed/"
 	old := ct.NewSite(t).Redirect("/rss.xml", now)
 	c.Subscribe(r, old)
 	feed.Post("news")
@@ -67,7 +74,8 @@ func TestSelfLinkPassesOnPingsButNeverContent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c, origin, ofOrigin := ct.StartSubscribed(t, ct.WebSub)
-			mirror, ofMirror := ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+			mirror := ct.NewFeed(t)
+			ofMirror := ct.NewReader(t, ct.WebSub)
 			nameSelf(mirror, origin.URL)
 			c.Subscribe(ofMirror, mirror.URL)
 
@@ -87,8 +95,13 @@ func TestSelfLinkPassesOnPingsButNeverContent(t *testing.T) {
 
 func TestWeblogPingReachesTheSitesOtherFeeds(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
-	posts, comments, hosted, stranger := site.Feed("/rss.xml"), site.Feed("/comments.xml"), ct.NewFeed(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.REST)
+	posts := site.Feed("/rss.xml")
+	comments := site.Feed("/comments.xml")
+	hosted := ct.NewFeed(t)
+	stranger := ct.NewFeed(t)
 	hosted.SetHead(ct.Element("link", site.URL))
 	c.Subscribe(r, comments.URL, hosted.URL, stranger.URL)
 	for _, feed := range []*ct.Feed{comments, hosted, stranger} {
@@ -104,7 +117,9 @@ func TestWeblogPingReachesTheSitesOtherFeeds(t *testing.T) {
 
 func TestUnlistedFeedCannotBeFoundAsAnAlias(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.REST)
 	public, private := site.Feed("/rss.xml"), site.Feed("/members-8f3a61.xml")
 	site.Serve("/", "text/html", ct.Page(ct.FeedLink(public.URL)))
 	private.SetHead(`<atom:link rel="self" href="` + public.URL + `"/>`)

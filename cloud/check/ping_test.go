@@ -43,7 +43,8 @@ func TestMalformedCallsAreRefusedInTheirOwnProtocol(t *testing.T) {
 	t.Parallel()
 	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	feed.Post("news")
-	rpc, envelope := ct.MethodCall("rssCloud.ping", feed.URL), ct.Envelope("<ping>"+ct.Element("url", feed.URL)+"</ping>")
+	rpc := ct.MethodCall("rssCloud.ping", feed.URL)
+	envelope := ct.Envelope("<ping>" + ct.Element("url", feed.URL) + "</ping>")
 	c.Do(http.MethodPost, "/RPC2", "text/xml", rpc[:len(rpc)-20]).As(ct.XMLRPC).WantRefusal("XML")
 	c.Do(http.MethodPost, "/soap", "text/xml", envelope[:len(envelope)-20]).As(ct.SOAP).WantRefusal("XML")
 	c.XMLRPC("rssCloud.pong", feed.URL).WantRefusal("rssCloud.pong", "not defined")
@@ -55,7 +56,9 @@ func TestMalformedCallsAreRefusedInTheirOwnProtocol(t *testing.T) {
 
 func TestFeedsOwnTimestampsAreNoChange(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
 	stamp := func() {
 		c.Skip(time.Second)
 		now := c.Now().UTC().Format(http.TimeFormat)
@@ -94,9 +97,12 @@ func TestEveryDifferenceInTheItemsIsOneChange(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, site := ct.StartFrozen(t), ct.NewSite(t)
+			c := ct.StartFrozen(t)
+			site := ct.NewSite(t)
 			feed := site.Serve("/rss.xml", ct.FeedType, tc.before)
-			thin, whole, diff := site.Reader(ct.REST, "/thin"), site.Reader(ct.WebSub, "/whole"), site.Reader(ct.PuSH, "/diff")
+			thin := site.Reader(ct.REST, "/thin")
+			whole := site.Reader(ct.WebSub, "/whole")
+			diff := site.Reader(ct.PuSH, "/diff")
 			for _, r := range []*ct.Reader{thin, whole, diff} {
 				c.Subscribe(r, feed)
 			}
@@ -160,36 +166,36 @@ func TestOneChangeIsDeliveredOnceHoweverOftenItIsAskedFor(t *testing.T) {
 	})
 }
 
-// wantLooks checks that a feed is fetched once after each pause, never earlier, and then no more.
-func wantLooks(t *testing.T, c *ct.Cloud, feed *ct.Feed, pauses ...time.Duration) {
+// wantRechecks checks that a feed is fetched once after each pause, never earlier, and then no more.
+func wantRechecks(t *testing.T, c *ct.Cloud, feed *ct.Feed, pauses ...time.Duration) {
 	t.Helper()
 	before := feed.Fetches()
 	for i, pause := range pauses {
 		c.Advance(pause - time.Second)
-		ct.Equal(t, fmt.Sprint("looks just before the pause of ", pause), feed.Fetches()-before, i)
+		ct.Equal(t, fmt.Sprint("rechecks just before the pause of ", pause), feed.Fetches()-before, i)
 		c.Advance(time.Second + time.Millisecond)
-		ct.Equal(t, fmt.Sprint("looks after the pause of ", pause), feed.Fetches()-before, i+1)
+		ct.Equal(t, fmt.Sprint("rechecks after the pause of ", pause), feed.Fetches()-before, i+1)
 	}
 	c.Advance(12 * time.Hour)
-	ct.Equal(t, "looks in all", feed.Fetches()-before, len(pauses))
+	ct.Equal(t, "rechecks in all", feed.Fetches()-before, len(pauses))
 }
 
-// The pauses that put second looks at 5 s, 30 s, 2 min and 10 min.
-func usualLooks() []time.Duration {
+// usualRecheckPauses returns the pauses that put the rechecks at 5 s, 30 s, 2 min and 10 min.
+func usualRecheckPauses() []time.Duration {
 	return []time.Duration{5 * time.Second, 25 * time.Second, 90 * time.Second, 8 * time.Minute}
 }
 
-func TestSecondLooksFollowTheirSchedule(t *testing.T) {
+func TestRechecksFollowTheirSchedule(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		hook   ct.Hook
 		change bool
 		pauses []time.Duration
 	}{
-		"nothing new":          {nil, false, usualLooks()},
-		"unreadable":           {ct.Answer(http.StatusInternalServerError, ""), false, usualLooks()},
-		"cached for an hour":   {ct.Header("Cache-Control", "max-age=3700", "Age", "100"), false, append(usualLooks(), 50*time.Minute+time.Second)},
-		"changed, but old":     {ct.Header("Age", "100"), true, usualLooks()},
+		"nothing new":          {nil, false, usualRecheckPauses()},
+		"unreadable":           {ct.Answer(http.StatusInternalServerError, ""), false, usualRecheckPauses()},
+		"cached for an hour":   {ct.Header("Cache-Control", "max-age=3700", "Age", "100"), false, append(usualRecheckPauses(), 50*time.Minute+time.Second)},
+		"changed, but old":     {ct.Header("Age", "100"), true, usualRecheckPauses()},
 		"changed, and fresh":   {nil, true, nil},
 		"asked to come slower": {ct.Answer(http.StatusTooManyRequests, "", "Retry-After", "60"), false, []time.Duration{time.Minute, time.Minute, 90 * time.Second, 8 * time.Minute}},
 	} {
@@ -197,35 +203,39 @@ func TestSecondLooksFollowTheirSchedule(t *testing.T) {
 			t.Parallel()
 			c, feed, _ := ct.StartSubscribed(t, ct.REST)
 			c.Advance(time.Hour)
-			if feed.OnFetch(tc.hook); tc.change {
+			feed.OnFetch(tc.hook)
+			if tc.change {
 				feed.Post("news")
 			}
 			c.Announce(feed.URL)
-			wantLooks(t, c, feed, tc.pauses...)
+			wantRechecks(t, c, feed, tc.pauses...)
 		})
 	}
 }
 
-func TestChangeBehindACacheIsFoundByASecondLook(t *testing.T) {
+func TestChangeBehindACacheIsFoundByARecheck(t *testing.T) {
 	t.Parallel()
 	c, feed, thin := ct.StartSubscribed(t, ct.REST)
 	fat := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(fat, feed.URL)
-	stale, until := ct.Answer(http.StatusOK, feed.Body(), "Age", "40"), c.Now().Add(20*time.Second)
+	stale := ct.Answer(http.StatusOK, feed.Body(), "Age", "40")
+	until := c.Now().Add(20 * time.Second)
 	feed.OnFetch(func(w http.ResponseWriter, r *ct.Request) bool {
 		ct.Contains(t, r.Header.Get("Cache-Control"), "no-cache")
 		return c.Now().Before(until) && stale(w, r)
 	})
 	c.Publish(feed, "news")
 	fat.Want(0)
-	wantLooks(t, c, feed, usualLooks()[:2]...)
+	wantRechecks(t, c, feed, usualRecheckPauses()[:2]...)
 	thin.Want(1)
 	ct.Equal(t, "body", fat.Want(1).Text, feed.Body())
 }
 
 func TestBaselineDoesNotSwallowTheChangeOfAWaitingPing(t *testing.T) {
 	t.Parallel()
-	c, feed, first := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	first := ct.NewReader(t, ct.WebSub)
 	feed.OnFetch(ct.Answer(http.StatusServiceUnavailable, ""))
 	c.Subscribe(first, feed.URL)
 	c.Publish(feed, "news")
@@ -235,10 +245,10 @@ func TestBaselineDoesNotSwallowTheChangeOfAWaitingPing(t *testing.T) {
 	ct.Equal(t, "body", first.Want(1).Text, feed.Body())
 }
 
-// meetLastLook has an old ping's last look come due while a call's check is held at the returned gate.
-func meetLastLook(t *testing.T, c *ct.Cloud, feed *ct.Feed, call func()) *ct.Gate {
+// meetLastRecheck has an old ping's last recheck come due while a call's check is held at the returned gate.
+func meetLastRecheck(t *testing.T, c *ct.Cloud, feed *ct.Feed, call func()) *ct.Gate {
 	c.Announce(feed.URL)
-	for _, pause := range usualLooks()[:3] {
+	for _, pause := range usualRecheckPauses()[:3] {
 		c.Advance(pause)
 	}
 	gate := ct.NewGate(t)
@@ -247,29 +257,29 @@ func meetLastLook(t *testing.T, c *ct.Cloud, feed *ct.Feed, call func()) *ct.Gat
 	calling.Go(call)
 	t.Cleanup(calling.Wait)
 	gate.Await(1)
-	c.Skip(usualLooks()[3])
-	// Drain has the look claimed, and can't end while the gate is shut.
+	c.Skip(usualRecheckPauses()[3])
+	// Drain has the recheck claimed, and can't end while the gate is shut.
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
 	_ = c.Server.Cloud.Drain(ctx)
 	return gate
 }
 
-func TestPingThatMeetsAnOlderPingsLastLookGetsItsOwnLooks(t *testing.T) {
+func TestPingThatMeetsAnOlderPingsLastRecheckGetsItsOwnRechecks(t *testing.T) {
 	t.Parallel()
 	c, feed, r := ct.StartSubscribed(t, ct.REST)
-	meetLastLook(t, c, feed, func() { c.Ping(ct.REST, feed.URL).WantOK() }).Open()
+	meetLastRecheck(t, c, feed, func() { c.Ping(ct.REST, feed.URL).WantOK() }).Open()
 	c.Drain()
 	feed.Post("news that a cache hid")
 	c.Advance(time.Minute)
 	r.Want(1)
 }
 
-func TestPingThatJoinsAnOlderPingsLastLookIsStoredAsItself(t *testing.T) {
+func TestPingThatJoinsAnOlderPingsLastRecheckIsStoredAsItself(t *testing.T) {
 	t.Parallel()
 	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	core := c.Server.Cloud
-	gate := meetLastLook(t, c, feed, func() { _ = core.Contents.Copy(t.Context(), feed.URL, func(cloud.Copy) {}) })
+	gate := meetLastRecheck(t, c, feed, func() { _ = core.Contents.Copy(t.Context(), feed.URL, func(cloud.Copy) {}) })
 	c.Ping(ct.REST, feed.URL).WantOK()
 	c.Interrupt()
 	gate.Open()
@@ -292,14 +302,14 @@ func TestOlderCopyFromACacheIsNoChange(t *testing.T) {
 	r.Want(1)
 }
 
-func TestSecondLooksSurviveARestart(t *testing.T) {
+func TestRechecksSurviveARestart(t *testing.T) {
 	t.Parallel()
 	c, feed, r := ct.StartSubscribed(t, ct.REST)
 	c.Announce(feed.URL)
 	c.Interrupt()
 	feed.Post("late")
 	c.Resume()
-	wantLooks(t, c, feed, usualLooks()[0])
+	wantRechecks(t, c, feed, usualRecheckPauses()[0])
 	r.Want(1)
 }
 
@@ -318,16 +328,19 @@ func TestAnsweredPingSurvivesARestartDuringItsCheck(t *testing.T) {
 
 func TestFeedThatNobodyWantsGetsOneFetch(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	c.Announce(feed.URL)
 	c.Announce(feed.URL)
 	ct.Equal(t, "fetches", feed.Fetches(), 2)
-	wantLooks(t, c, feed)
+	wantRechecks(t, c, feed)
 }
 
 func TestLargeFeedPingedBeforeAnyoneWantedItIsJudgedWhole(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	feed.SetHead(ct.Element("description", strings.Repeat("long ", 100_000)))
 	c.Announce(feed.URL)
 	c.Subscribe(r, feed.URL)

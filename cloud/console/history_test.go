@@ -13,7 +13,9 @@ import (
 
 func TestHistorySaysWhatBecameOfEachPing(t *testing.T) {
 	t.Parallel()
-	c, feed, site := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	site := ct.NewSite(t)
 	good, bad := site.Reader(ct.REST, "/notify/"), site.Reader(ct.REST, "/app/notify/")
 	c.Subscribe(good, feed.URL)
 	c.Subscribe(bad, feed.URL)
@@ -43,7 +45,8 @@ func TestHistorySaysWhatBecameOfEachPing(t *testing.T) {
 func TestLogAndHistoryKeepSubscribersSecrets(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
 		const path, query, secret, token, key = "path-5c1e77", "query-9b20d4", "secret-31aa08", "token-6f0c52", "key-d8e4417b"
-		c, feed := ct.StartFrozen(t), ct.NewSite(t).Feed("/rss.xml?key="+key)
+		c := ct.StartFrozen(t)
+		feed := ct.NewSite(t).Feed("/rss.xml?key=" + key)
 		r := ct.NewSite(t).Reader(p, "/"+path+"?k="+query)
 		r.Secret = secret
 		quote := func(status int) ct.Hook {

@@ -14,7 +14,9 @@ import (
 
 func TestThinNotificationLinksToACopyThatSparesTheOrigin(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := ct.StartFrozen(t), ct.NewSite(t).Feed("/rss.xml?a=1&b=2"), ct.NewReader(t, p)
+		c := ct.StartFrozen(t)
+		feed := ct.NewSite(t).Feed("/rss.xml?a=1&b=2")
+		r := ct.NewReader(t, p)
 		c.Subscribe(r, feed.URL)
 		// The first crowd has the copy filled on demand; from then on it is stored with each change.
 		for i, fetches := range []int{3, 4, 5} {
@@ -63,8 +65,11 @@ func TestChangeFoundWhileFillingACopyIsAnnounced(t *testing.T) {
 
 func TestCopyIsOnlyOfWantedFeeds(t *testing.T) {
 	t.Parallel()
-	c, site := ct.StartFrozen(t), ct.NewSite(t)
-	unknown, unwanted, broken := site.Feed("/unknown.xml"), site.Feed("/unwanted.xml"), site.Feed("/broken.xml")
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	unknown := site.Feed("/unknown.xml")
+	unwanted := site.Feed("/unwanted.xml")
+	broken := site.Feed("/broken.xml")
 	noFeed := site.Serve("/page", "text/html", ct.Page(""))
 	c.Announce(unwanted.URL)
 	c.Subscribe(ct.NewReader(t, ct.WebSub), noFeed, broken.URL)

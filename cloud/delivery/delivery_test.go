@@ -20,7 +20,8 @@ func TestRetriesDoubleUpToAnHour(t *testing.T) {
 	c.Publish(feed, "news")
 	for i := range 15 {
 		last := c.Last(feed.URL, cloud.RecordNotification)
-		pause, most := last.Next.Sub(last.Time), min(time.Second<<i, time.Hour)
+		pause := last.Next.Sub(last.Time)
+		most := min(time.Second<<i, time.Hour)
 		if pause < most/2 || pause > most+time.Millisecond {
 			t.Fatalf("the pause after failure %d is %s, want a little under %s", i+1, pause, most)
 		}
@@ -36,7 +37,9 @@ func TestRetriesDoubleUpToAnHour(t *testing.T) {
 
 func TestRetryNeedsNobodyToMoveTheClock(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.Start(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
 	c.Subscribe(r, feed.URL)
 	r.OnNotify(func(w http.ResponseWriter, req *ct.Request) bool {
 		return len(r.Attempts()) == 1 && ct.Answer(http.StatusBadGateway, "")(w, req)
@@ -93,7 +96,8 @@ func TestSubscriberThatRecoversGetsOneNotificationWithNoNewPing(t *testing.T) {
 		r.Up()
 		c.Advance(time.Minute)
 		c.Advance(time.Hour)
-		if got := r.Want(1); p.Fat() {
+		got := r.Want(1)
+		if p.Fat() {
 			ct.Equal(t, "newest entries", ct.Titles(t, got.Text)[:3], []string{"2", "1", "0"})
 		}
 		c.Publish(feed, "later")
@@ -170,7 +174,8 @@ func TestReplyIsJudgedByItsProtocol(t *testing.T) {
 func TestOnlyRSSCloudFollowsARedirectAndOnlyOnTheSameHost(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
 		c, feed, r := ct.StartSubscribed(t, p)
-		moved, elsewhere := r.Reader(p, "/moved"), ct.NewSite(t).Reader(p, "/notify")
+		moved := r.Reader(p, "/moved")
+		elsewhere := ct.NewSite(t).Reader(p, "/notify")
 		r.OnNotify(ct.Answer(http.StatusFound, "", "Location", c.Name("other.example.com", elsewhere.Site)+"/notify"))
 		c.Publish(feed, "news")
 		ct.Equal(t, "connections to another host", elsewhere.Connections(), 0)
@@ -187,7 +192,8 @@ func TestOnlyRSSCloudFollowsARedirectAndOnlyOnTheSameHost(t *testing.T) {
 func TestChangesDuringADeliveryFollowItAsOne(t *testing.T) {
 	ct.ForEachProtocol(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
 		c, feed, slow := ct.StartSubscribed(t, p)
-		quick, gate := ct.NewReader(t, p), ct.NewGate(t)
+		quick := ct.NewReader(t, p)
+		gate := ct.NewGate(t)
 		c.Subscribe(quick, feed.URL)
 		slow.OnNotify(gate.Hold)
 		for i := range 4 {
@@ -206,7 +212,8 @@ func TestChangesDuringADeliveryFollowItAsOne(t *testing.T) {
 func TestRacingChangesNeverArriveOutOfOrder(t *testing.T) {
 	t.Parallel()
 	const last = 40
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	whole, diffs := ct.SubscribeMany(t, c, ct.WebSub, 5, feed.URL), ct.SubscribeMany(t, c, ct.PuSH, 5, feed.URL)
 	for _, r := range slices.Concat(whole, diffs) {
 		r.OnNotify(func(w http.ResponseWriter, req *ct.Request) bool {
@@ -247,7 +254,8 @@ func TestRacingChangesNeverArriveOutOfOrder(t *testing.T) {
 
 func TestSlowSubscribersHoldUpNobodyAndTimeOut(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t, ct.Timeout(4*time.Second)), ct.NewFeed(t)
+	c := ct.StartFrozen(t, ct.Timeout(4*time.Second))
+	feed := ct.NewFeed(t)
 	readers := ct.SubscribeMany(t, c, ct.REST, 20, feed.URL)
 	gate := ct.NewGate(t)
 	readers[0].OnNotify(gate.Hold)
@@ -280,7 +288,9 @@ func TestSlowSubscribersHoldUpNobodyAndTimeOut(t *testing.T) {
 
 func TestLargeFanOutTellsEachOnceDespiteStragglersAndFailures(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	gate := ct.NewGate(t)
 	quick := slices.Concat(ct.SubscribeMany(t, c, ct.REST, 350, feed.URL), ct.SubscribeMany(t, c, ct.PuSH, 200, feed.URL))
 	slow, failing := ct.SubscribeMany(t, c, ct.XMLRPC, 30, feed.URL), ct.SubscribeMany(t, c, ct.WebSub, 30, feed.URL)
 	for i := range slow {
@@ -308,7 +318,9 @@ func TestLargeFanOutTellsEachOnceDespiteStragglersAndFailures(t *testing.T) {
 
 func TestFanOutCutShortByAStopIsFinishedAtTheNextStart(t *testing.T) {
 	t.Parallel()
-	c, feed, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewGate(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	gate := ct.NewGate(t)
 	readers := ct.SubscribeMany(t, c, ct.PuSH, 300, feed.URL)
 	for _, r := range readers {
 		r.OnNotify(gate.Hold)

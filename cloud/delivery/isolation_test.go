@@ -12,11 +12,16 @@ import (
 
 func TestSubscriberThatSitsOnBodiesHoldsUpNoCheck(t *testing.T) {
 	t.Parallel()
-	c, blog, slow, gate := ct.StartFrozen(t, ct.Timeout(time.Hour)), ct.NewSite(t), ct.NewReader(t, ct.WebSub), ct.NewGate(t)
-	feed, thin := ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t, ct.Timeout(time.Hour))
+	blog := ct.NewSite(t)
+	slow := ct.NewReader(t, ct.WebSub)
+	gate := ct.NewGate(t)
+	feed := ct.NewFeed(t)
+	thin := ct.NewReader(t, ct.REST)
 	c.Subscribe(thin, feed.URL)
 	const feeds = 40 // of a mebibyte each in memory
-	long, publish := strings.Repeat("long ", 110_000), []string{"hub.mode", "publish"}
+	long := strings.Repeat("long ", 110_000)
+	publish := []string{"hub.mode", "publish"}
 	for i := range feeds {
 		f := blog.Feed(fmt.Sprint("/", i))
 		c.Subscribe(slow, f.URL)
@@ -37,7 +42,10 @@ func TestSubscriberThatSitsOnBodiesHoldsUpNoCheck(t *testing.T) {
 
 func TestStalledDownloadsThatNobodyFollowsHoldUpNoCheck(t *testing.T) {
 	t.Parallel()
-	c, feed, r, gate := ct.StartFrozen(t, ct.Timeout(time.Hour)), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewGate(t)
+	c := ct.StartFrozen(t, ct.Timeout(time.Hour))
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
+	gate := ct.NewGate(t)
 	c.Subscribe(r, feed.URL)
 	const sites, each = 16, 8
 	publish := []string{"hub.mode", "publish"}
@@ -61,7 +69,8 @@ func TestStalledDownloadsThatNobodyFollowsHoldUpNoCheck(t *testing.T) {
 
 func TestClosedPort80DoesNotMarkTheSameHostsTLSAsDown(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	site := ct.SiteAtPort(t, 443, ct.TLS)
 	c.Name("reader.example.com", site)
 	r := site.Reader(ct.WebSub, "/notify")

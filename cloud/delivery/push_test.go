@@ -11,7 +11,8 @@ import (
 
 func TestPuSHVerifiesInTheFirstModeThatItKnows(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	syncReader := ct.NewReader(t, ct.PuSH)
 	c.Hub("subscribe", syncReader, feed.URL, "hub.verify", "pigeon", "hub.verify_token", "a b&c").WantStatus(http.StatusNoContent)
 	ct.Equal(t, "token", ct.LastTest(t, syncReader).Query.Get("hub.verify_token"), "a b&c")
@@ -21,7 +22,8 @@ func TestPuSHVerifiesInTheFirstModeThatItKnows(t *testing.T) {
 	c.Hub("subscribe", refuser, feed.URL).WantStatus(http.StatusConflict).WantRefusal("hub.callback", "500")
 	refuser.OnTest(nil)
 
-	asyncReader, gate := ct.NewReader(t, ct.PuSH), ct.NewGate(t)
+	asyncReader := ct.NewReader(t, ct.PuSH)
+	gate := ct.NewGate(t)
 	asyncReader.OnTest(gate.Hold)
 	c.Hub("subscribe", asyncReader, feed.URL, "hub.verify", "async").WantStatus(http.StatusAccepted)
 	gate.Open()
@@ -46,7 +48,9 @@ func TestAsyncVerificationIsRetriedUnlessRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.PuSH)
+			c := ct.StartFrozen(t)
+			feed := ct.NewFeed(t)
+			r := ct.NewReader(t, ct.PuSH)
 			r.OnTest(tc.answer)
 			c.Hub("subscribe", r, feed.URL, "hub.verify", "async").WantStatus(http.StatusAccepted)
 			c.Drain()
@@ -77,7 +81,9 @@ func TestUnresolvedRequestIsAbandonedWithTheOldStateIntact(t *testing.T) {
 
 func TestPuSHIsVerifiedAgainBeforeItExpires(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.PuSH)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.PuSH)
 	c.Hub("subscribe", r, feed.URL, "hub.verify_token", "token").WantOK()
 	for i := 1; i <= 3; i++ {
 		c.Restart()
@@ -128,7 +134,9 @@ func TestPuSHGetsEveryEntryThatItMissed(t *testing.T) {
 
 func TestPuSHCopiesAnAtomFeedsHead(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.PuSH)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.PuSH)
 	serve := func(titles ...string) {
 		body := `<feed xmlns="http://www.w3.org/2005/Atom"><id>Tag:Example.com,2027:%7Eann</id><title>Ann</title>`
 		for _, title := range titles {
@@ -149,7 +157,9 @@ func TestPuSHCopiesAnAtomFeedsHead(t *testing.T) {
 
 func TestPuSHGetsWhatIsNoFeedWhole(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.PuSH)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.PuSH)
 	topic := site.Serve("/data", "application/octet-stream", "\x00<!-- 1 -->")
 	c.Subscribe(r, topic)
 	site.Serve("/data", "application/octet-stream", "\x00<!-- 2 -->")

@@ -36,7 +36,8 @@ func publishSome(t *testing.T, c *ct.Cloud, feed *ct.Feed, n int) (cursor string
 
 func TestCursorFromWhatARestoreLostIsReported(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t, ct.On(ct.NewFile(t))), ct.NewFeed(t)
+	c := ct.Start(t, ct.On(ct.NewFile(t)))
+	feed := ct.NewFeed(t)
 	saved := publishSome(t, c, feed, 1)
 	c.Stop()
 	backup, err := os.ReadFile(c.Config.Data)
@@ -59,7 +60,8 @@ func TestCursorFromWhatARestoreLostIsReported(t *testing.T) {
 
 func TestCursorFromAReplacedLogIsReported(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.Start(t), ct.NewFeed(t)
+	c := ct.Start(t)
+	feed := ct.NewFeed(t)
 	old := publishSome(t, c, feed, 1)
 	c.Stop()
 	c.Config.Data = ct.NewData(t)

@@ -30,7 +30,7 @@ func seededURL(id int) string { return fmt.Sprint("http://127.0.0.1:9/", id) }
 func newLogWriter(t *testing.T, n int) logWriter {
 	w := logWriter{Cloud: ct.Start(t), t: t}
 	w.db = w.SQL()
-	_, err := w.db.Exec(`DELETE FROM events`) // the leap, so that ids count from 1
+	_, err := w.db.Exec(`DELETE FROM events`) // remove the ID jump, so that IDs count from 1
 	w.check(err)
 	w.repeat(n, `INSERT INTO feeds (id, url, touched_at, digest) SELECT i, 'http://127.0.0.1:9/' || i, $now, $digest FROM counter`)
 	return w
@@ -80,7 +80,8 @@ func TestCatchingUpOverAMillionEventsWithALongList(t *testing.T) {
 		b, err = f.Read(t.Context())
 		w.check(err)
 		for _, e := range b.Events {
-			if seen++; e.ID != int64(100*seen) || e.URL != seededURL(1+seen*7%listed) || b.Missed {
+			seen++
+			if e.ID != int64(100*seen) || e.URL != seededURL(1+seen*7%listed) || b.Missed {
 				t.Fatalf("event %d is %+v", seen, e)
 			}
 		}
@@ -101,8 +102,8 @@ func TestNoFollowerSkipsOrRepeatsAnEvent(t *testing.T) {
 	defer cancel()
 	var followers sync.WaitGroup
 	for seed, count := range []int{1, 1, 2, 10, 100, 1000} {
-		dice := rand.New(rand.NewPCG(uint64(seed), 0))
-		chosen := dice.Perm(feeds)[:count]
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
+		chosen := random.Perm(feeds)[:count]
 		q := eventlog.Query{Since: new(int64(0))}
 		for _, i := range chosen {
 			q.URLs = append(q.URLs, seededURL(i+1))
@@ -114,33 +115,36 @@ func TestNoFollowerSkipsOrRepeatsAnEvent(t *testing.T) {
 			}
 		}
 		followers.Go(func() {
-			got, err := readRestlessly(ctx, w.Server.Cloud, q, len(want), dice)
+			got, err := readWithReconnects(ctx, w.Server.Cloud, q, len(want), random)
 			if err != nil || !slices.Equal(got, want) {
 				t.Errorf("following %d feeds gave %d events, want exactly %d: %v", count, len(got), len(want), err)
 			}
 		})
 	}
-	dice := rand.New(rand.NewPCG(1, 1))
+	random := rand.New(rand.NewPCG(1, 1))
 	for left := events; left > 0; {
-		burst := min(left, 1<<dice.IntN(15))
+		burst := min(left, 1<<random.IntN(15))
 		w.append(burst, `1 + id * 7 % 2000`)
-		if left -= burst; dice.IntN(8) == 0 {
+		left -= burst
+		if random.IntN(8) == 0 {
 			w.Sweep()
 		}
-		w.Drain() // which has the cloud look at the log
+		w.Drain() // this makes the cloud read the log
 	}
 	followers.Wait()
 }
 
-func readRestlessly(ctx context.Context, c *engine.Engine, q eventlog.Query, n int, dice *rand.Rand) (ids []int64, err error) {
+func readWithReconnects(ctx context.Context, c *engine.Engine, q eventlog.Query, n int, random *rand.Rand) (ids []int64, err error) {
 	for len(ids) < n && err == nil {
 		var f *eventlog.Follower
-		if f, err = c.Log.Follow(ctx, q); err != nil {
+		f, err = c.Log.Follow(ctx, q)
+		if err != nil {
 			break
 		}
-		for stay := true; stay && len(ids) < n && err == nil; stay = dice.IntN(4) > 0 {
+		for stay := true; stay && len(ids) < n && err == nil; stay = random.IntN(4) > 0 {
 			var b eventlog.Batch
-			if b, err = f.Next(ctx); b.Missed {
+			b, err = f.Next(ctx)
+			if b.Missed {
 				err = fmt.Errorf("told of a loss at %d", b.Cursor)
 			}
 			for _, e := range b.Events {

@@ -50,7 +50,9 @@ func (b brand) fatPing(feed, content string) ct.Reply {
 }
 
 func TestBrandedHubServesOnlyItsTopicsAndNamesItself(t *testing.T) {
-	c, site, reader := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	reader := ct.NewReader(t, ct.WebSub)
 	own, other := site.Feed("/ann/rss.xml"), site.Feed("/anna/rss.xml")
 	hub := addHub(t, c, "ann", site.URL+"/ann", "https://example.com")
 	own.SetHead(`<atom:link rel="hub" href="` + hub.url + `/"/>`)
@@ -79,7 +81,8 @@ func TestBrandedHubServesOnlyItsTopicsAndNamesItself(t *testing.T) {
 
 func TestBrandedHubHasItsOwnPageAndNoneOfTheClouds(t *testing.T) {
 	c := ct.StartFrozen(t)
-	hub, token := addHub(t, c, "ann", "https://ann.example/"), c.Token("ops", cloud.ScopeAdmin)
+	hub := addHub(t, c, "ann", "https://ann.example/")
+	token := c.Token("ops", cloud.ScopeAdmin)
 	page := hub.Get("/").WantOK().Body
 	ct.Contains(t, page, "<bdi>ann</bdi>", "https://ann.example/", "curl "+hub.url+"/")
 	ct.Lacks(t, page, hub.secret, "/admin")
@@ -105,8 +108,11 @@ func TestHubAtTheCloudsOwnHostLocksNobodyOut(t *testing.T) {
 }
 
 func TestBrandedFirehoseHasOnlyItsListedTopics(t *testing.T) {
-	c, site := ct.StartFrozen(t), ct.NewSite(t)
-	public, private, other := site.Feed("/ann/rss.xml"), site.Feed("/ann/secret.xml"), site.Feed("/bob/rss.xml")
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	public := site.Feed("/ann/rss.xml")
+	private := site.Feed("/ann/secret.xml")
+	other := site.Feed("/bob/rss.xml")
 	site.Serve("/", "text/html", `<html><a href="/ann/rss.xml">Ann</a><a href="/bob/rss.xml">Bob</a></html>`)
 	hub := addHub(t, c, "ann", site.URL+"/ann/")
 	for _, feed := range []*ct.Feed{public, private, other} {
@@ -215,11 +221,14 @@ func TestFatPingTellsOfAnEditAndOfItsUndoing(t *testing.T) {
 }
 
 func TestFatPingsOfAJSONFeedAddUp(t *testing.T) {
-	c, site, reader := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	reader := ct.NewReader(t, ct.WebSub)
 	with := func(id string) string {
 		return `{"version": "https://jsonfeed.org/version/1.1", "items": [{"id": "` + id + `"}]}`
 	}
-	url, hub := site.Serve("/feed.json", "application/feed+json", with("a")), addHub(t, c, "ann", site.URL)
+	url := site.Serve("/feed.json", "application/feed+json", with("a"))
+	hub := addHub(t, c, "ann", site.URL)
 	c.Subscribe(reader, url)
 	hub.fatPing(url, with("b")).WantOK()
 	c.Drain()
@@ -237,9 +246,11 @@ func TestFatPingKeepsTheNamespacesOfEarlierEntries(t *testing.T) {
 
 func TestBadFatPingChangesNothing(t *testing.T) {
 	c, hub, feed, entries, _ := fatPinged(t)
-	neighbour, forged := addHub(t, c, "bob", "https://bob.example/", c.URL), ct.Posts("forged")
+	neighbour := addHub(t, c, "bob", "https://bob.example/", c.URL)
+	forged := ct.Posts("forged")
 	ct.PutHosted(c.Bearer(ct.HostToken(c, "ann", "*")), ct.Posts("first")).WantOK()
-	fetches, records := feed.Fetches(), len(c.History(feed.URL, ""))
+	fetches := feed.Fetches()
+	records := len(c.History(feed.URL, ""))
 	for _, signature := range []string{"", "zz", sign(sha256.New, hub.secret, "other"), sign(sha256.New, neighbour.secret, forged), sign(sha256.New, hub.secret, forged)[:40]} {
 		hub.Post("/", "hub.mode", "publish", "hub.url", feed.URL, "hub.content", forged, "hub.signature", signature).
 			WantStatus(http.StatusForbidden).WantRefusal("hub.signature")

@@ -38,7 +38,9 @@ func TestUploadNotifiesEveryProtocolWithNoFetch(t *testing.T) {
 	// The public URL leads to a mock, which would see any fetch; and --topics leaves it out.
 	public := ct.NewSite(t)
 	c, ann := ct.StartHosting(t, func(cfg *server.Config) {
-		cfg.PublicURL, cfg.Cloud.Topics, cfg.Cloud.Poll = public.URL, []string{"https://blog.example/"}, time.Minute
+		cfg.PublicURL = public.URL
+		cfg.Cloud.Topics = []string{"https://blog.example/"}
+		cfg.Cloud.Poll = time.Minute
 	})
 	url := public.URL + ct.HostedPath
 	var readers []*ct.Reader
@@ -51,7 +53,8 @@ func TestUploadNotifiesEveryProtocolWithNoFetch(t *testing.T) {
 	c.Announce(url)
 	c.Advance(time.Hour)
 	for _, r := range readers {
-		switch got := r.Want(1); r.Protocol {
+		got := r.Want(1)
+		switch r.Protocol {
 		case ct.WebSub:
 			ct.Equal(t, "WebSub's posts", ct.Titles(t, got.Text), []string{"second", "first"})
 			ct.Contains(t, got.Text, `rel="self" href="`+url)
@@ -64,7 +67,7 @@ func TestUploadNotifiesEveryProtocolWithNoFetch(t *testing.T) {
 	ct.Contains(t, c.Get(ct.HostedPath).Body, "<lastBuildDate>today") // no change, and yet the publisher's latest bytes
 	ct.Equal(t, "the copy", c.Get("/copy", "url", url).WantOK().Body, c.Get(ct.HostedPath).Body)
 	ct.Equal(t, "connections to the public URL", public.Connections(), 0)
-	ct.Equal(t, "uplinks and second looks", len(c.History(url, cloud.RecordUpstream))+len(c.History(url, cloud.RecordRecheck)), 0)
+	ct.Equal(t, "uplinks and rechecks", len(c.History(url, cloud.RecordUpstream))+len(c.History(url, cloud.RecordRecheck)), 0)
 }
 
 func TestHostedFeedIsServedWhereTheGuardRefusesTheCloudsOwnAddress(t *testing.T) {
@@ -191,7 +194,8 @@ func TestOnlyItsOwnTokenChangesAHostedFeed(t *testing.T) {
 
 func TestSaveRssTakesAStringOrBase64(t *testing.T) {
 	c, _ := ct.StartHosting(t)
-	token, reader := ct.HostToken(c, "radio", "ann.xml"), ct.NewReader(t, ct.XMLRPC)
+	token := ct.HostToken(c, "radio", "ann.xml")
+	reader := ct.NewReader(t, ct.XMLRPC)
 	c.Subscribe(reader, c.URL+ct.HostedPath)
 	const latin = `<?xml version="1.0" encoding="ISO-8859-1"?>`
 	ct.Contains(t, c.XMLRPC("rssCloud.saveRss", "ann.xml", token, latin+ct.Posts("café")).Body, "<string>"+c.URL+ct.HostedPath+"</string>")
@@ -208,7 +212,8 @@ func TestSaveRssTakesAStringOrBase64(t *testing.T) {
 
 func TestHostedFeedIsListedUntilItIsDeleted(t *testing.T) {
 	c, ann := ct.StartHosting(t)
-	url, admin := c.URL+ct.HostedPath, c.Bearer(c.Token("ops", cloud.ScopeAdmin))
+	url := c.URL + ct.HostedPath
+	admin := c.Bearer(c.Token("ops", cloud.ScopeAdmin))
 	reader := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(reader, url)
 	ct.Contains(t, c.Get("/poll", "since", "0").Body, url)
@@ -247,7 +252,9 @@ func TestNoSweepDropsAHostedFeed(t *testing.T) {
 
 func TestHostedFeedOutlastsAChangeOfPublicURL(t *testing.T) {
 	c, ann := ct.StartHosting(t)
-	oldURL, oldReader, newReader := c.URL+ct.HostedPath, ct.NewReader(t, ct.REST), ct.NewReader(t, ct.WebSub)
+	oldURL := c.URL + ct.HostedPath
+	oldReader := ct.NewReader(t, ct.REST)
+	newReader := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(oldReader, oldURL)
 	oldTag := c.Get(ct.HostedPath).Header.Get("ETag")
 	c.Config.PublicURL = "https://cloud.example/rss"
@@ -280,7 +287,8 @@ func TestUploadsAtOnceToTwoNodesEndConsistent(t *testing.T) {
 // wantConsistentUploads has the clients upload at once, while others read.
 func wantConsistentUploads(t *testing.T, c *ct.Cloud, publishers ...*ct.Client) {
 	const uploads, size = 8, 600_000
-	url, reader := c.Server.URL+ct.HostedPath, ct.NewReader(t, ct.WebSub)
+	url := c.Server.URL + ct.HostedPath
+	reader := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(reader, url)
 	ct.Together(2*uploads, func(i int) {
 		if i < uploads {

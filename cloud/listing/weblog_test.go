@@ -35,7 +35,8 @@ func TestWeblogPingInEveryFormNotifiesAndLists(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, r := ct.StartFrozen(t), ct.NewReader(t, ct.REST)
+			c := ct.StartFrozen(t)
+			r := ct.NewReader(t, ct.REST)
 			w, feed := ct.NewWeblog(t, `Ann's "café" <&>`)
 			c.Subscribe(r, feed.URL)
 			feed.Post("news")
@@ -77,7 +78,7 @@ func TestChangesListsRecentConfirmedChangesNewestFirst(t *testing.T) {
 	ct.Equal(t, "the last hour", ct.WeblogChanges(t, c, "/changes.xml"), []ct.Weblog{ann, bob})
 }
 
-func TestWeblogChangeFoundByASecondLookIsListed(t *testing.T) {
+func TestWeblogChangeFoundByARecheckIsListed(t *testing.T) {
 	t.Parallel()
 	c := ct.StartFrozen(t)
 	w, feed := ct.NewWeblog(t, "Ann")
@@ -106,7 +107,8 @@ func TestFeedIsListedOnlyIfItsSiteLinksToItInPublic(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = tc.listAll }), ct.NewFeed(t)
+			c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.ListAll = tc.listAll })
+			feed := ct.NewFeed(t)
 			site := feed.Handle("/", func(w http.ResponseWriter, _ *http.Request) {
 				ct.Answer(http.StatusOK, tc.page, "Content-Type", "text/html", "X-Robots-Tag", tc.robots)(w, nil)
 			})
@@ -154,7 +156,8 @@ func TestStrangerCannotSpeakForAnothersSite(t *testing.T) {
 
 func TestFeedNamedAsItsOwnSiteIsNotListed(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	feed.SetHead(`<atom:link rel="self" href="` + feed.URL + `"/>`)
 	c.XMLRPC("weblogUpdates.ping", "Private", feed.URL).WantOK()
 	c.Drain()

@@ -65,9 +65,11 @@ func pollTrack(t *testing.T, c *ct.Cloud, query ...string) (p polled, summary []
 func TestAMatchReachesSubscribersOfEveryProtocolAcrossARestart(t *testing.T) {
 	c := ct.StartFrozen(t)
 	feed := publicFeed(t, c)
-	readers, topics := map[ct.Protocol]*ct.Reader{}, map[ct.Protocol]string{}
+	readers := map[ct.Protocol]*ct.Reader{}
+	topics := map[ct.Protocol]string{}
 	for i, p := range ct.Protocols() {
-		readers[p], topics[p] = ct.NewReader(t, p), topicOf(c, strings.Repeat(" ", i)+"(FERRY | barge) tide")
+		readers[p] = ct.NewReader(t, p)
+		topics[p] = topicOf(c, strings.Repeat(" ", i)+"(FERRY | barge) tide")
 		c.Subscribe(readers[p], topics[p])
 	}
 	inJSON := ct.NewReader(t, ct.WebSub)
@@ -80,7 +82,8 @@ func TestAMatchReachesSubscribersOfEveryProtocolAcrossARestart(t *testing.T) {
 		c.Publish(feed, "Only a ferry "+fmt.Sprint(i))
 		for p, r := range readers {
 			got := r.Want(i + 1)
-			if ct.Equal(t, "topic", got.Feed, topics[p]); p.Fat() {
+			ct.Equal(t, "topic", got.Feed, topics[p])
+			if p.Fat() {
 				ct.Equal(t, "entries", ct.Titles(t, got.Text), []string{title})
 				ct.Contains(t, got.Text, `<source><id>`+feed.URL)
 			}
@@ -115,7 +118,8 @@ func TestAMatchReachesSubscribersOfEveryProtocolAcrossARestart(t *testing.T) {
 
 func TestAFirehoseSubscriberThatWasDownMissesNoEntry(t *testing.T) {
 	c := ct.StartFrozen(t, listEverything).Freeze()
-	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.WebSub)
 	c.Announce(feed.URL)
 	c.Subscribe(reader, c.URL+"/track")
 	reader.OnNotify(ct.Answer(http.StatusServiceUnavailable, ""))
@@ -150,7 +154,10 @@ func TestAFirehoseSubscriberThatWasDownMissesNoEntry(t *testing.T) {
 
 func TestOnlyListedFeedsMatch(t *testing.T) {
 	c := ct.StartFrozen(t).Freeze()
-	public, private, reader, late := publicFeed(t, c), ct.NewFeed(t), ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.WebSub)
+	public := publicFeed(t, c)
+	private := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.WebSub)
+	late := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(ct.NewReader(t, ct.PuSH), private.URL) // so that its entries are stored
 	c.Subscribe(reader, topicOf(c, "tide"))
 	c.Subscribe(late, topicOf(c, "tide"))
@@ -185,7 +192,8 @@ func TestOnlyListedFeedsMatch(t *testing.T) {
 
 func TestAFeedThatIsListedLateStillMatches(t *testing.T) {
 	c := ct.StartFrozen(t).Freeze()
-	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.WebSub)
 	feed.Serve("/", "text/html", `<a href="/rss.xml">feed</a>`)
 	c.Subscribe(reader, topicOf(c, "tide"))
 	c.Publish(feed, "tide")
@@ -196,7 +204,9 @@ func TestAFeedThatIsListedLateStillMatches(t *testing.T) {
 
 func TestQueriesAreInNoPublicListAndNeverMatchEachOther(t *testing.T) {
 	c := ct.StartFrozen(t, listEverything)
-	feed, reader, mirror := ct.NewFeed(t), ct.NewReader(t, ct.WebSub), ct.NewSite(t)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.WebSub)
+	mirror := ct.NewSite(t)
 	c.Announce(feed.URL)
 	c.Subscribe(reader, topicOf(c, "-confidential"))
 	c.Publish(feed, "tide")
@@ -229,7 +239,8 @@ func TestABadQueryIsRefusedAtOnceInTheSameWords(t *testing.T) {
 
 func TestAStreamCatchesUpOnMatchesAfterARestart(t *testing.T) {
 	c := ct.StartFrozen(t)
-	feed, named := publicFeed(t, c), ct.NewFeed(t)
+	feed := publicFeed(t, c)
+	named := ct.NewFeed(t)
 	if before, _ := pollTrack(t, c, "track", "tide", "since", "0"); !before.Missed {
 		t.Error("changes whose entries were not stored were passed over in silence")
 	}
@@ -272,7 +283,8 @@ func TestAStreamReadsManyLongEntriesInStepsAndSkipsNone(t *testing.T) {
 
 func TestQueriesAreLimitedAndEndWithTheirSubscriptions(t *testing.T) {
 	c := ct.StartFrozen(t, listEverything, func(cfg *server.Config) { cfg.Unlimited = nil }).Freeze()
-	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
 	c.Announce(feed.URL)
 	var topics []string
 	for i := range cloud.MaxQueriesPerCaller {
@@ -301,7 +313,8 @@ func TestQueriesAreLimitedAndEndWithTheirSubscriptions(t *testing.T) {
 
 func TestAQueryThatAnotherProcessAddsIsMatchedFromThenOnAndOnce(t *testing.T) {
 	c := ct.StartFrozen(t, listEverything)
-	feed, topic := ct.NewFeed(t), topicOf(c, "tide")
+	feed := ct.NewFeed(t)
+	topic := topicOf(c, "tide")
 	c.Subscribe(ct.NewReader(t, ct.REST), topicOf(c, "ferry"))
 	c.Publish(feed, "earlier tide")
 	c.Beside(func(ctx context.Context, db database.Store) error {
@@ -344,7 +357,9 @@ func TestAStoredPingOfAQueryIsNotKeptForEver(t *testing.T) {
 func TestAQueryInAnySpellingIsReplayedAndListed(t *testing.T) {
 	t.Parallel()
 	c := ct.StartFrozen(t)
-	feed, reader, topic := publicFeed(t, c), ct.NewReader(t, ct.WebSub), c.URL+"/track?query=%20GO%20%20news"
+	feed := publicFeed(t, c)
+	reader := ct.NewReader(t, ct.WebSub)
+	topic := c.URL + "/track?query=%20GO%20%20news"
 	c.Subscribe(reader, topic)
 	c.Publish(feed, "go news")
 	c.Hub("replay", reader, topic).WantStatus(http.StatusNoContent)

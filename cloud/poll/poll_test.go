@@ -25,7 +25,8 @@ const (
 
 func polling(cfg *server.Config) {
 	ct.Poll(pollEvery)(cfg)
-	cfg.Cloud.Lease, cfg.MetricsListen = 100*aDay, "127.0.0.1:0"
+	cfg.Cloud.Lease = 100 * aDay
+	cfg.MetricsListen = "127.0.0.1:0"
 }
 
 // A polledFeed has one reader, at a cloud that polls.
@@ -67,7 +68,8 @@ func (f *polledFeed) page() string      { return f.c.Get("/feed", "url", f.URL).
 // poll moves the clock to the next poll, and returns by how much. The feed must be fetched then, and not before.
 func (f *polledFeed) poll() time.Duration {
 	f.t.Helper()
-	before, wait := f.Fetches(), f.watch().NextPoll.Sub(f.c.Now())
+	before := f.Fetches()
+	wait := f.watch().NextPoll.Sub(f.c.Now())
 	f.c.Advance(wait - time.Second)
 	ct.Equal(f.t, "fetches before the poll is due", f.Fetches(), before)
 	f.c.Advance(2 * time.Second)
@@ -134,8 +136,12 @@ func TestAFeedThatNeverPingsReachesEveryKindOfReader(t *testing.T) {
 
 func TestOnlyWantedFeedsArePolled(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t, polling), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
-	streamed, pinged, left := site.Feed("/streamed"), site.Feed("/pinged"), site.Feed("/left")
+	c := ct.StartFrozen(t, polling)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.WebSub)
+	streamed := site.Feed("/streamed")
+	pinged := site.Feed("/pinged")
+	left := site.Feed("/left")
 	c.Get("/poll", "url", streamed.URL, "timeout", "0").WantOK()
 	c.Announce(pinged.URL)
 	c.Subscribe(r, left.URL)
@@ -307,7 +313,7 @@ func TestAPollThatBeatsThePingNeitherRepeatsNorDemotes(t *testing.T) {
 		f.c.Drain()
 		ct.Lacks(t, f.page(), "nobody was told")
 		for range 5 {
-			f.c.Advance(10 * time.Minute) // the second looks
+			f.c.Advance(10 * time.Minute) // the rechecks
 		}
 		f.reader.Want(n)
 		ct.Equal(t, "the watcher", f.watch().By, "pings")
@@ -316,7 +322,8 @@ func TestAPollThatBeatsThePingNeitherRepeatsNorDemotes(t *testing.T) {
 
 func TestAPingDuringAPollGetsItsOwnCheck(t *testing.T) {
 	t.Parallel()
-	f, gate := newPolledFeed(t), ct.NewGate(t)
+	f := newPolledFeed(t)
+	gate := ct.NewGate(t)
 	f.OnFetch(gate.Hold)
 	f.c.Skip(2 * pollEvery)
 	gate.Await(1)
@@ -384,7 +391,8 @@ func TestTheCloudsOwnFeedsAreNotPolled(t *testing.T) {
 
 // manyFeeds has a reader subscribe to n feeds of one site.
 func manyFeeds(t *testing.T, c *ct.Cloud, n int, hook ct.Hook) (feeds []*ct.Feed, polls func() int) {
-	site, urls := ct.NewSite(t), make([]string, n)
+	site := ct.NewSite(t)
+	urls := make([]string, n)
 	for i := range urls {
 		feeds = append(feeds, site.Feed(fmt.Sprint("/", i)))
 		urls[i] = feeds[i].URL
@@ -407,7 +415,8 @@ func TestPollsOfOneHostTakeTurns(t *testing.T) {
 	feeds, polls := manyFeeds(t, c, 40, nil)
 	c.Skip(2 * pollEvery)
 	for second := 1; polls() < len(feeds); second++ {
-		if c.Advance(time.Second); polls() > 10*second || second > 100 {
+		c.Advance(time.Second)
+		if polls() > 10*second || second > 100 {
 			t.Fatalf("%d polls after %d seconds", polls(), second)
 		}
 	}
@@ -416,9 +425,11 @@ func TestPollsOfOneHostTakeTurns(t *testing.T) {
 
 func TestHangingPollsHoldUpNoPingAndNoOtherHost(t *testing.T) {
 	t.Parallel()
-	f, gate := newPolledFeed(t), ct.NewGate(t)
+	f := newPolledFeed(t)
+	gate := ct.NewGate(t)
 	hanging, _ := manyFeeds(t, f.c, 20, gate.Hold)
-	neighbour, r := hanging[0].Feed("/pings"), ct.NewReader(t, ct.REST)
+	neighbour := hanging[0].Feed("/pings")
+	r := ct.NewReader(t, ct.REST)
 	f.Post("news")
 	f.c.Skip(2 * pollEvery)
 	gate.Await(4)

@@ -95,7 +95,8 @@ func TestConfirmedWeblogPingReachesEachRelayOnce(t *testing.T) {
 
 func TestRelayMergesAWeblogsChanges(t *testing.T) {
 	t.Parallel()
-	s, gate := newPingServer(t), ct.NewGate(t)
+	s := newPingServer(t)
+	gate := ct.NewGate(t)
 	c := ct.StartFrozen(t, relayTo(s.url))
 	w, feed := ct.NewWeblog(t, "Ann")
 	comments := feed.Feed("/comments.xml")
@@ -168,7 +169,8 @@ func TestRelayIsJudgedByItsAnswerAndGivenUpInTime(t *testing.T) {
 			c.Advance(tc.tried - time.Minute)
 			ct.Equal(t, "outcome", c.Last(w.Feed, cloud.RecordRelay).Outcome, cloud.NotDelivered)
 			c.Advance(2 * time.Minute)
-			last, calls := c.Last(w.Feed, cloud.RecordRelay), len(s.got())
+			last := c.Last(w.Feed, cloud.RecordRelay)
+			calls := len(s.got())
 			ct.Equal(t, "last outcome", last.Outcome, cloud.Abandoned)
 			ct.Contains(t, last.Detail, s.URL, tc.says)
 			ct.Lacks(t, last.Detail+c.Log.String(), "key-of-the-operator")
@@ -236,7 +238,8 @@ func TestCloudsThatRelayToEachOtherComeToRest(t *testing.T) {
 				c.Restart()
 			}
 			w, feed := ct.NewWeblog(t, "Ann")
-			if fetches := new(atomic.Int64); restless {
+			if restless {
+				fetches := new(atomic.Int64)
 				feed.OnFetch(func(w http.ResponseWriter, r *ct.Request) bool {
 					return ct.Answer(200, ct.RSS(ct.Item(fmt.Sprint(fetches.Add(1)), "news")))(w, r)
 				})

@@ -32,7 +32,9 @@ func TestWebSubRocks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+			c := ct.StartFrozen(t)
+			site := ct.NewSite(t)
+			r := ct.NewReader(t, ct.WebSub)
 			r.Secret = tc.secret
 			r.OnTest(ct.Header("Content-Type", "application/octet-stream"))
 			topic := site.Serve("/topic", tc.contentType, fmt.Sprintf(tc.format, 0))
@@ -76,7 +78,9 @@ func TestSignatureAndCharsetAreTrueOfTheBytes(t *testing.T) {
 		"application/rss+xml; charset=ISO-8859-1": {"caf\xe9", "café"},
 	} {
 		site := ct.NewSite(t)
-		whole, diff, topic := site.Reader(ct.WebSub, "/whole"), site.Reader(ct.PuSH, "/diff"), site.Serve("/rss.xml", contentType, ct.RSS())
+		whole := site.Reader(ct.WebSub, "/whole")
+		diff := site.Reader(ct.PuSH, "/diff")
+		topic := site.Serve("/rss.xml", contentType, ct.RSS())
 		whole.Secret, diff.Secret = " tulip é ", "tulip"
 		c.Subscribe(whole, topic)
 		c.Subscribe(diff, topic)
@@ -96,7 +100,9 @@ func TestSignatureAndCharsetAreTrueOfTheBytes(t *testing.T) {
 
 func TestRenewalChangesNothingUntilItIsVerified(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	wantSignedWith := func(n int, secret string) {
 		t.Helper()
 		feed.Post(strconv.Itoa(n))
@@ -130,7 +136,9 @@ func TestRenewalChangesNothingUntilItIsVerified(t *testing.T) {
 
 func TestOnlyA2xxWithTheChallengeVerifies(t *testing.T) {
 	t.Parallel()
-	c, feed, site := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	site := ct.NewSite(t)
 	eager := site.Reader(ct.WebSub, "/eager")
 	told := map[*ct.Reader]int{}
 	for status, n := range map[int]int{200: 1, 202: 1, 302: 0, 307: 0, 404: 0, 500: 0} {
@@ -164,7 +172,9 @@ func TestLeaseIsWhatWasAskedWithinBounds(t *testing.T) {
 	for asked, granted := range map[string]time.Duration{"": 10 * ct.Day, "0": 10 * ct.Day, "-5": 10 * ct.Day, "3600": time.Hour, "99999999999999": 30 * ct.Day} {
 		t.Run("asking "+asked, func(t *testing.T) {
 			t.Parallel()
-			c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+			c := ct.StartFrozen(t)
+			feed := ct.NewFeed(t)
+			r := ct.NewReader(t, ct.WebSub)
 			c.Hub("subscribe", r, feed.URL, "hub.lease_seconds", asked).WantStatus(http.StatusAccepted)
 			c.Drain()
 			ct.Equal(t, "lease", ct.LastTest(t, r).Query.Get("hub.lease_seconds"), strconv.Itoa(int(granted.Seconds())))
@@ -222,7 +232,10 @@ func TestNeedlessEscapesNameTheSameSubscription(t *testing.T) {
 
 func TestLaterRequestWinsOverASlowerEarlierOne(t *testing.T) {
 	t.Parallel()
-	c, feed, r, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub), ct.NewGate(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
+	gate := ct.NewGate(t)
 	r.OnTest(gate.Hold)
 	c.Hub("subscribe", r, feed.URL).WantOK()
 	gate.Await(1)
@@ -237,7 +250,9 @@ func TestLaterRequestWinsOverASlowerEarlierOne(t *testing.T) {
 
 func TestRefusedTopicIsAcceptedAndThenDenied(t *testing.T) {
 	t.Parallel()
-	ours, theirs, r := ct.NewFeed(t), ct.NewFeed(t), ct.NewSite(t).Reader(ct.WebSub, "/cb?k=7")
+	ours := ct.NewFeed(t)
+	theirs := ct.NewFeed(t)
+	r := ct.NewSite(t).Reader(ct.WebSub, "/cb?k=7")
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Topics = []string{ours.URL} })
 	c.Hub("subscribe", r, theirs.URL).WantStatus(http.StatusAccepted)
 	c.Drain()
@@ -250,7 +265,9 @@ func TestRefusedTopicIsAcceptedAndThenDenied(t *testing.T) {
 
 func TestTopicUnreadableJustNowIsNoReasonToDeny(t *testing.T) {
 	ct.ForEachProtocol(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
+		r := ct.NewReader(t, p)
 		feed.OnFetch(ct.Answer(http.StatusServiceUnavailable, ""))
 		c.Subscribe(r, feed.URL)
 		c.Ping(p, feed.URL).WantStatus(http.StatusNoContent)
@@ -263,7 +280,10 @@ func TestTopicUnreadableJustNowIsNoReasonToDeny(t *testing.T) {
 
 func TestPendingVerificationSurvivesARestart(t *testing.T) {
 	ct.ForEachProtocol(t, []ct.Protocol{ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed, r, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p), ct.NewGate(t)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
+		r := ct.NewReader(t, p)
+		gate := ct.NewGate(t)
 		r.Secret = "tulip"
 		r.OnTest(gate.Hold)
 		c.Hub("subscribe", r, feed.URL, map[ct.Protocol][]string{ct.PuSH: {"hub.verify", "async"}}[p]...).WantStatus(http.StatusAccepted)
@@ -280,7 +300,8 @@ func TestPendingVerificationSurvivesARestart(t *testing.T) {
 
 func TestLinkNamesTheHubAsTheSubscriberDid(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.PublicURL = "https://cloud.example.com/push" }), ct.NewFeed(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.PublicURL = "https://cloud.example.com/push" })
+	feed := ct.NewFeed(t)
 	for _, path := range []string{"/hub", "/websub/", "/push/hub"} {
 		site := ct.NewSite(t, ct.TLS)
 		r := site.Reader(ct.WebSub, "/cb")
@@ -293,7 +314,9 @@ func TestLinkNamesTheHubAsTheSubscriberDid(t *testing.T) {
 
 func TestEveryFormOfPublish(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.WebSub)
 	a, b := site.Feed("/a.xml?tags=x,y"), site.Feed("/b.xml")
 	c.Subscribe(r, a.URL, b.URL)
 	for i, fields := range [][]string{
@@ -314,7 +337,9 @@ func TestEveryFormOfPublish(t *testing.T) {
 
 func TestBadRequestNamesItsParameterAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.WebSub)
 	r.Secret = strings.Repeat("s", 199)
 	c.Subscribe(r, feed.URL)
 	for _, bad := range [][2]string{

@@ -21,7 +21,8 @@ import (
 
 func TestEveryTransportRegistersEveryProtocol(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed := ct.StartFrozen(t), ct.NewSite(t).Feed("/rss.xml?a=1&b=%3C2%3E")
+		c := ct.StartFrozen(t)
+		feed := ct.NewSite(t).Feed("/rss.xml?a=1&b=%3C2%3E")
 		readers := []*ct.Reader{ct.NewReader(t, ct.REST), ct.NewReader(t, ct.XMLRPC), ct.NewReader(t, ct.SOAP)}
 		for _, r := range readers {
 			c.Register(via, r, feed.URL).WantOK()
@@ -41,7 +42,9 @@ func TestEveryTransportRegistersEveryProtocol(t *testing.T) {
 
 func TestRESTReplyTakesTheShapeThatAcceptPrefers(t *testing.T) {
 	t.Parallel()
-	c, feed, reader := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
 	for accept, wantJSON := range map[string]bool{
 		"": false, "*/*": false, "text/html": false, "application/xml": false, "application/json;q=0.5, text/xml": false,
 		"application/json": true, "Application/JSON, */*": true, "text/xml;q=0.1, application/json": true,
@@ -108,7 +111,8 @@ func TestForwardedAddressIsBelievedOnlyFromATrustedProxy(t *testing.T) {
 	t.Parallel()
 	trusted, untrusted := ct.OwnAddr(t), ct.OwnAddr(t)
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.TrustedProxies = ct.OnlyAddr(trusted) })
-	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
 	atProxy := ct.NewSite(t, ct.At(netip.AddrPortFrom(untrusted, reader.Addr.Port())))
 
 	proxyTo(t, c, untrusted, reader.Addr.Addr().String()).PleaseNotify(ct.REST, reader.Registration(feed.URL)).
@@ -122,7 +126,8 @@ func TestForwardedAddressIsBelievedOnlyFromATrustedProxy(t *testing.T) {
 
 func TestRefusalBehindAnUntrustedProxyDoesNotAdviseAllowingIt(t *testing.T) {
 	t.Parallel()
-	feed, reader := ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Outbound.Allow = ct.OnlyAddr(feed.Addr.Addr()) })
 	atProxy := ct.NewSite(t, ct.At(netip.AddrPortFrom(ct.OwnAddr(t), reader.Addr.Port())))
 	reply := proxyTo(t, c, atProxy.Addr.Addr(), reader.Addr.Addr().String()).PleaseNotify(ct.REST, reader.Registration(feed.URL))
@@ -137,8 +142,13 @@ func TestCallersAddressMakesTheCallbackInEitherFamily(t *testing.T) {
 		t.Skip("this machine has no IPv6 loopback")
 	}
 	proxy := ct.OwnAddr(t)
-	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Listen, cfg.TrustedProxies = six.String(), ct.OnlyAddr(proxy) })
-	feed, reader6, reader4 := ct.NewFeed(t), ct.NewSite(t, ct.At(six)).Reader(ct.REST, "/notify"), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t, func(cfg *server.Config) {
+		cfg.Listen = six.String()
+		cfg.TrustedProxies = ct.OnlyAddr(proxy)
+	})
+	feed := ct.NewFeed(t)
+	reader6 := ct.NewSite(t, ct.At(six)).Reader(ct.REST, "/notify")
+	reader4 := ct.NewReader(t, ct.REST)
 	c.Subscribe(reader6, feed.URL)
 
 	// One family after the other, since a dual-stack socket would be open to the network.
@@ -155,7 +165,9 @@ func TestCallersAddressMakesTheCallbackInEitherFamily(t *testing.T) {
 
 func TestHTTPSPostMeansTLS(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed, reader := ct.StartFrozen(t), ct.NewFeed(t), ct.NewSite(t, ct.TLS).Reader(ct.REST, "/notify")
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
+		reader := ct.NewSite(t, ct.TLS).Reader(ct.REST, "/notify")
 		c.Name("reader.example.com", reader.Site)
 		c.Name("reader.example.net", reader.Site)
 		r := reader.Registration(feed.URL)
@@ -170,7 +182,8 @@ func TestHTTPSPostMeansTLS(t *testing.T) {
 
 func TestPort443MeansTLS(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
 		r := ct.Registration{Domain: "reader.example.com", Port: 443, Path: "/notify", Protocol: ct.REST, Feeds: []string{feed.URL}}
 		// This much needs no privileges.
 		c.PleaseNotify(via, r).WantRefusal("https://reader.example.com:443/notify", "could not be looked up")
@@ -185,7 +198,10 @@ func TestPort443MeansTLS(t *testing.T) {
 
 func TestChallengeGoesToTheNamedDomain(t *testing.T) {
 	t.Parallel()
-	c, feed, own, other := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	own := ct.NewReader(t, ct.REST)
+	other := ct.NewReader(t, ct.REST)
 	c.Name("own.example.com", own.Site)
 	otherURL := c.Name("other.example.com", other.Site)
 	own.Domain, other.Domain = "own.example.com", "other.example.com"
@@ -204,7 +220,8 @@ func TestChallengeGoesToTheNamedDomain(t *testing.T) {
 
 func TestChallengeMustBeEchoedAlone(t *testing.T) {
 	ct.ForEachProtocol(t, []ct.Protocol{ct.REST, ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
 		for i, echo := range []struct {
 			format string
 			told   int
@@ -225,7 +242,8 @@ func TestChallengeMustBeEchoedAlone(t *testing.T) {
 
 func TestCallbackKeepsItsOwnQuery(t *testing.T) {
 	ct.ForEachProtocol(t, []ct.Protocol{ct.REST, ct.WebSub, ct.PuSH}, func(t *testing.T, p ct.Protocol) {
-		c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
 		for _, path := range []string{"/index.php?c=push&k=a%2Bb", "/?action=notify", "/a//b?hub.mode=mine&url=mine"} {
 			r := ct.NewSite(t).Reader(p, path)
 			r.Domain = r.Addr.Addr().String()
@@ -241,7 +259,9 @@ func TestCallbackKeepsItsOwnQuery(t *testing.T) {
 
 func TestPageThatSaysOKToAnythingCannotBeSignedUpForRPC(t *testing.T) {
 	ct.ForEachProtocol(t, []ct.Protocol{ct.XMLRPC, ct.SOAP}, func(t *testing.T, p ct.Protocol) {
-		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
+		r := ct.NewReader(t, p)
 		for _, page := range []string{"", "<html>Welcome</html>"} {
 			r.OnTest(ct.Answer(http.StatusOK, page))
 			c.Register(ct.REST, r, feed.URL).WantRefusal("when we tested the handler")
@@ -253,7 +273,9 @@ func TestPageThatSaysOKToAnythingCannotBeSignedUpForRPC(t *testing.T) {
 
 func TestUntypedXMLRPCValuesAreStrings(t *testing.T) {
 	t.Parallel()
-	c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
 	untyped := strings.NewReplacer("<value><string></string></value>", "<value/>", "<string>", "", "</string>", "")
 	call := func(method string, args ...any) {
 		c.From(r.Addr.Addr()).Do(http.MethodPost, "/RPC2", "text/xml", untyped.Replace(ct.MethodCall(method, args...))).As(ct.XMLRPC).WantOK()
@@ -268,9 +290,11 @@ func TestUntypedXMLRPCValuesAreStrings(t *testing.T) {
 func TestXMLRPCInLatin1(t *testing.T) {
 	t.Parallel()
 	const declaration = `<?xml version="1.0" encoding="ISO-8859-1"?>`
-	c, site := ct.StartFrozen(t), ct.NewSite(t)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
 	for _, path := range []string{"/plain.xml", "/café.xml"} {
-		feed, r := site.Feed(path), ct.NewReader(t, ct.XMLRPC)
+		feed := site.Feed(path)
+		r := ct.NewReader(t, ct.XMLRPC)
 		answer := ct.Answer(http.StatusOK, declaration+"<!-- re\xe7u --><methodResponse><params><param><value><boolean>1</boolean></value></param></params></methodResponse>")
 		r.OnTest(answer)
 		r.OnNotify(answer)
@@ -287,8 +311,12 @@ func TestXMLRPCInLatin1(t *testing.T) {
 
 func TestRegistrationKeepsTheReadableFeedsAndReportsEach(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.REST)
-	a, b, gone := site.Feed("/a.xml"), site.Feed("/b.xml"), site.URL+"/gone.xml"
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.REST)
+	a := site.Feed("/a.xml")
+	b := site.Feed("/b.xml")
+	gone := site.URL + "/gone.xml"
 	reply := c.From(r.Addr.Addr()).With("Accept", "application/json").
 		Post("/pleaseNotify", "port", ct.PortOf(r.Site), "path", r.Path, "url1", gone, "url2", a.URL, "url3", "rss.xml", "url4", b.URL)
 	type result struct {
@@ -314,7 +342,9 @@ func TestRegistrationKeepsTheReadableFeedsAndReportsEach(t *testing.T) {
 
 func TestUnreadableFeedIsRefusedWithItsCause(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Thin(), func(t *testing.T, via ct.Protocol) {
-		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
+		r := ct.NewReader(t, ct.REST)
 		feed.OnFetch(ct.Answer(http.StatusForbidden, ""))
 		c.Register(via, r, feed.URL).WantRefusal("error reading the resource at URL "+feed.URL, "403")
 		ct.Equal(t, "connections to the reader", r.Connections(), 0)
@@ -323,7 +353,10 @@ func TestUnreadableFeedIsRefusedWithItsCause(t *testing.T) {
 
 func TestFeedStillBeingReadIsAccepted(t *testing.T) {
 	t.Parallel()
-	c, feed, r, gate := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewGate(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	r := ct.NewReader(t, ct.REST)
+	gate := ct.NewGate(t)
 	feed.OnFetch(gate.Hold)
 	c.Client.Subscribe(r, feed.URL)
 	feed.Post("news")
@@ -408,14 +441,17 @@ func TestFailedRenewalLeavesTheSubscriptionAsItWas(t *testing.T) {
 
 func TestChangeDuringTheConsentTestIsOwed(t *testing.T) {
 	ct.ForEachProtocol(t, ct.Protocols(), func(t *testing.T, p ct.Protocol) {
-		c, feed, r := ct.StartFrozen(t), ct.NewFeed(t), ct.NewReader(t, p)
+		c := ct.StartFrozen(t)
+		feed := ct.NewFeed(t)
+		r := ct.NewReader(t, p)
 		r.OnTest(func(http.ResponseWriter, *ct.Request) bool {
 			feed.Post("meanwhile")
 			c.Ping(ct.REST, feed.URL)
 			return false
 		})
 		c.Subscribe(r, feed.URL)
-		if got := r.Want(1); p.Fat() {
+		got := r.Want(1)
+		if p.Fat() {
 			ct.Contains(t, got.Text, "meanwhile")
 		}
 	})

@@ -90,7 +90,9 @@ func TestFormatsCarryTheNewEntriesOfEveryKindOfFeed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, site, old := ct.StartFrozen(t), ct.NewSite(t), fmt.Sprintf(source.item, "old")
+			c := ct.StartFrozen(t)
+			site := ct.NewSite(t)
+			old := fmt.Sprintf(source.item, "old")
 			topic := site.Serve("/feed", "text/plain", fmt.Sprintf(source.document, old))
 			asJSON, asAtom := formatted(t, c, ct.WebSub, "json", topic), formatted(t, c, ct.PuSH, "Atom", topic)
 			site.Serve("/feed", "text/plain", fmt.Sprintf(source.document, fmt.Sprintf(source.item, "new")+source.comma+old))
@@ -129,7 +131,8 @@ func TestFormatsCarryTheNewEntriesOfEveryKindOfFeed(t *testing.T) {
 
 func TestFormatsKeepSourceLanguageAndPlace(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	r := formatted(t, c, ct.WebSub, "json", feed.URL)
 	feed.Serve("/rss.xml", "application/atom+xml", `<feed xmlns="http://www.w3.org/2005/Atom">
 <entry xml:lang="de"><id>urn:a</id><source><id>urn:ann</id><title>Ann</title></source><georss:point>53.55 9.99</georss:point></entry>
@@ -144,7 +147,9 @@ func TestFormatsKeepSourceLanguageAndPlace(t *testing.T) {
 
 func TestFormatsSendWhatIsNoFeedWhole(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.WebSub)
 	topic := site.Serve("/page", "text/html", "<p>one")
 	c.Hub("subscribe", r, topic, "format", "json", "retrieve", "true").WantStatus(http.StatusNoContent)
 	site.Serve("/page", "text/html", "<p>two")
@@ -156,7 +161,8 @@ func TestFormatsSendWhatIsNoFeedWhole(t *testing.T) {
 
 func TestFormatsGetWhatTheyMissedUnderTheirOwnSpelling(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	spelled := strings.Replace(feed.URL, "http", "HTTP", 1)
 	away, present := formatted(t, c, ct.WebSub, "json", feed.URL), formatted(t, c, ct.WebSub, "json", spelled)
 	away.Down()
@@ -174,7 +180,8 @@ func TestFormatsGetWhatTheyMissedUnderTheirOwnSpelling(t *testing.T) {
 
 func TestFormatsKeepTheirDialect(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	renewed, lapsed := formatted(t, c, ct.PuSH, "json", feed.URL), formatted(t, c, ct.WebSub, "json", feed.URL)
 	c.Restart()
 	c.Advance(10*ct.Day - time.Hour)
@@ -192,7 +199,8 @@ func TestFormatsKeepTheirDialect(t *testing.T) {
 
 func TestFormatsSayWhatIsTooMuchToSend(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	r := formatted(t, c, ct.WebSub, "json", feed.URL)
 	var items []string
 	for i := range 9 {
@@ -207,7 +215,8 @@ func TestFormatsSayWhatIsTooMuchToSend(t *testing.T) {
 
 func TestStatusTellsOfPollsAndFailures(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Poll = 5 * time.Minute }), ct.NewFeed(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Poll = 5 * time.Minute })
+	feed := ct.NewFeed(t)
 	r := formatted(t, c, ct.WebSub, "json", feed.URL)
 	feed.Post("news")
 	c.Advance(7 * time.Hour)
@@ -225,7 +234,8 @@ func TestStatusTellsOfPollsAndFailures(t *testing.T) {
 
 func TestCatchUpWithAGapAndASplitSendsNoOlderEditAfterANewer(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t, ct.On(ct.NewFile(t))), ct.NewFeed(t)
+	c := ct.StartFrozen(t, ct.On(ct.NewFile(t)))
+	feed := ct.NewFeed(t)
 	readers := []*ct.Reader{formatted(t, c, ct.PuSH, "", feed.URL), formatted(t, c, ct.PuSH, "json", feed.URL)}
 	for _, r := range readers {
 		r.Down()
@@ -254,7 +264,8 @@ func TestCatchUpWithAGapAndASplitSendsNoOlderEditAfterANewer(t *testing.T) {
 
 func TestSubscribeCanRetrieve(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t), ct.NewFeed(t)
+	c := ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
 	feed.Post("second")
 	for _, dialect := range []ct.Protocol{ct.WebSub, ct.PuSH} {
 		r := ct.NewReader(t, dialect)
@@ -292,7 +303,8 @@ func TestRetrievePagesThroughPresentAndPastEntries(t *testing.T) {
 
 func TestRetrieveGivesTheNewestFirst(t *testing.T) {
 	t.Parallel()
-	c, site := ct.StartFrozen(t), ct.NewSite(t)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
 	for days, want := range map[string]string{"1 2 3 4": "4 3 2 1", "4 3 2 1": "4 3 2 1", "1 9 8 7": "1 9 8 7"} { // the last has a pinned post
 		var items []string
 		for d := range strings.FieldsSeq(days) {
@@ -306,7 +318,9 @@ func TestRetrieveGivesTheNewestFirst(t *testing.T) {
 
 func TestRetrieveByCallbackMergesItsFeeds(t *testing.T) {
 	t.Parallel()
-	c, site, r := ct.StartFrozen(t), ct.NewSite(t), ct.NewReader(t, ct.WebSub)
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	r := ct.NewReader(t, ct.WebSub)
 	const item = "<item><guid>%[1]d</guid><title>%[1]d</title><pubDate>%[1]d Mar 2024</pubDate></item>"
 	odd := site.Serve("/odd", ct.FeedType, ct.RSS(fmt.Sprintf(item, 3), fmt.Sprintf(item, 1)))
 	even := site.Serve("/even", ct.FeedType, ct.RSS(fmt.Sprintf(item, 4), fmt.Sprintf(item, 2)))
@@ -326,7 +340,8 @@ func TestRetrieveByCallbackMergesItsFeeds(t *testing.T) {
 
 func TestReplayRepeatsTheLatestEntriesInTheSubscribersFormat(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t).Freeze(), ct.NewFeed(t)
+	c := ct.StartFrozen(t).Freeze()
+	feed := ct.NewFeed(t)
 	feed.SetPosts("c", "b", "a")
 	for _, tc := range []struct {
 		dialect                         ct.Protocol
@@ -351,7 +366,10 @@ func TestReplayRepeatsTheLatestEntriesInTheSubscribersFormat(t *testing.T) {
 func TestReplayGoesOnlyToALiveSubscription(t *testing.T) {
 	t.Parallel()
 	c, feed, left := ct.StartSubscribed(t, ct.PuSH)
-	stranger, unverified, lapsed, thin := ct.NewReader(t, ct.WebSub), ct.NewReader(t, ct.PuSH), ct.NewReader(t, ct.PuSH), ct.NewReader(t, ct.REST)
+	stranger := ct.NewReader(t, ct.WebSub)
+	unverified := ct.NewReader(t, ct.PuSH)
+	lapsed := ct.NewReader(t, ct.PuSH)
+	thin := ct.NewReader(t, ct.REST)
 	c.Hub("unsubscribe", left, feed.URL).WantOK()
 	unverified.OnTest(ct.Answer(http.StatusServiceUnavailable, ""))
 	c.Hub("subscribe", unverified, feed.URL, "hub.verify", "async").WantOK()
@@ -369,7 +387,8 @@ func TestReplayGoesOnlyToALiveSubscription(t *testing.T) {
 
 func TestReplayCannotFlood(t *testing.T) {
 	t.Parallel()
-	c, feed := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited = nil }).Freeze(), ct.NewFeed(t)
+	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Unlimited = nil }).Freeze()
+	feed := ct.NewFeed(t)
 	readers := ct.SubscribeMany(t, c, ct.PuSH, 25, feed.URL)
 	r := readers[0]
 	r.OnNotify(ct.Answer(http.StatusInternalServerError, ""))
@@ -416,7 +435,8 @@ type hubListing []struct {
 
 func TestListSearchesAndPages(t *testing.T) {
 	t.Parallel()
-	c, feeds := ct.StartFrozen(t), []*ct.Feed{ct.NewFeed(t), ct.NewFeed(t), ct.NewSite(t).Feed("/Third.xml")}
+	c := ct.StartFrozen(t)
+	feeds := []*ct.Feed{ct.NewFeed(t), ct.NewFeed(t), ct.NewSite(t).Feed("/Third.xml")}
 	var readers []*ct.Reader
 	for i, format := range []string{"json", "atom", ""} {
 		readers = append(readers, formatted(t, c, ct.WebSub, format, feeds[i].URL))
@@ -483,7 +503,8 @@ func TestSuperfeedrsModesRefuseBadRequests(t *testing.T) {
 	c, feed, r := ct.StartSubscribed(t, ct.WebSub)
 	unwanted := ct.NewFeed(t)
 	c.Announce(unwanted.URL)
-	operator, both := c.Bearer(c.Token("ann", cloud.ScopeRead)), " hub.topic "+feed.URL+" hub.callback "+r.Callback
+	operator := c.Bearer(c.Token("ann", cloud.ScopeRead))
+	both := " hub.topic " + feed.URL + " hub.callback " + r.Callback
 	for request, want := range map[string]string{
 		"subscribe format rss" + both:                     "400 format must be atom or json",
 		"subscribe retrieve maybe" + both:                 "400 retrieve must be true or false",
