@@ -27,10 +27,16 @@ func certify(t *testing.T, byTLS bool) {
 	t.Parallel()
 	const host = "cloud.example.org"
 	dir := t.TempDir()
-	plain, secure, authority, management, dns := freeAddress(t), freeAddress(t), freeAddress(t), freeAddress(t), freeAddress(t)
-	httpChallenge, tlsChallenge := plain, freeAddress(t)
+	plain := freeAddress(t)
+	secure := freeAddress(t)
+	authority := freeAddress(t)
+	management := freeAddress(t)
+	dns := freeAddress(t)
+	httpChallenge := plain
+	tlsChallenge := freeAddress(t)
 	if byTLS {
-		httpChallenge, tlsChallenge = freeAddress(t), secure
+		httpChallenge = freeAddress(t)
+		tlsChallenge = secure
 	}
 	cert := filepath.Join(dir, "cert.pem")
 	trust := cloudtest.Certify(t, cert, filepath.Join(dir, "key.pem"))

@@ -15,14 +15,20 @@ import (
 )
 
 func TestOperatorFindsAndBlocksAnAbuser(t *testing.T) {
-	address, data := freeAddress(t), filepath.Join(t.TempDir(), "rsscloud.db")
+	address := freeAddress(t)
+	data := filepath.Join(t.TempDir(), "rsscloud.db")
 	start(t, t.TempDir(), binary, "serve", "--listen", address, "--data", data, "--allow-net", "127.0.0.0/8", "--unlimited", "127.0.0.1")
 	awaitListener(t, "tcp", address)
 	token, err := exec.Command(binary, "token", "add", "ops", "--data", data).Output()
 	check(t, err)
 
-	c, blog, reader, spam := ct.NewClient(t, "http://"+address), ct.NewFeed(t), ct.NewReader(t, ct.REST), ct.NewSite(t)
-	abuser, abuserAddr, sink := c.From(spam.Addr.Addr()), spam.Addr.Addr().String(), spam.Reader(ct.REST, "/sink")
+	c := ct.NewClient(t, "http://"+address)
+	blog := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.REST)
+	spam := ct.NewSite(t)
+	abuser := c.From(spam.Addr.Addr())
+	abuserAddr := spam.Addr.Addr().String()
+	sink := spam.Reader(ct.REST, "/sink")
 	c.Subscribe(reader, blog.URL)
 	abuser.Subscribe(sink, blog.URL)
 	for i := range 30 {
@@ -46,7 +52,7 @@ func TestOperatorFindsAndBlocksAnAbuser(t *testing.T) {
 	follow(`main button`, "/admin")
 	b.await(`document.cookie`, "")
 	for _, ranking := range []string{"callers", "networks", "callback-hosts", "feed-hosts"} {
-		ct.Eventually(t, "the census", func() bool {
+		ct.Eventually(t, "the top usage to be counted", func() bool {
 			b.visit(c.URL + "/admin")
 			return b.eval(`document.querySelector("#`+ranking+` tbody td")?.innerText`) == abuserAddr
 		})

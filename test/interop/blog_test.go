@@ -84,7 +84,8 @@ func startBlog(t *testing.T, config blogConfig) *blog {
 
 // layOut links to Debian's folders, but copies the entry scripts, which look for wp-config.php beside themselves.
 func (b *blog) layOut(config blogConfig) {
-	t, www := b.t, b.dir+"/www/"
+	t := b.t
+	www := b.dir + "/www/"
 	entries, _ := filepath.Glob(debianWordPress + "/*.php")
 	if len(entries) == 0 {
 		t.Fatalf("no WordPress in %s (.ci/install installs the peers)", debianWordPress)

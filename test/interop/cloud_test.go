@@ -67,7 +67,8 @@ func startFeed(t *testing.T) *feed {
 	t.Cleanup(origin.Close)
 	f.site = origin.URL + "/"
 	// The query has characters that each protocol must escape.
-	f.url, f.missing = origin.URL+"/rss.xml?a=1&b=%2B", origin.URL+"/gone.xml"
+	f.url = origin.URL + "/rss.xml?a=1&b=%2B"
+	f.missing = origin.URL + "/gone.xml"
 	return f
 }
 

@@ -27,7 +27,10 @@ var screenshots = flag.String("screenshots", "", "a folder for pictures of the c
 // startConsole starts a cloud that the browser can reach, under a path prefix.
 func startConsole(t *testing.T) (c *ct.Cloud, home string) {
 	address := freeAddress(t)
-	c = ct.Start(t, func(cfg *app.Config) { cfg.Listen, cfg.PublicURL = address, "http://"+address+"/cloud" })
+	c = ct.Start(t, func(cfg *app.Config) {
+		cfg.Listen = address
+		cfg.PublicURL = "http://" + address + "/cloud"
+	})
 	return c, c.Config.PublicURL + "/"
 }
 
@@ -74,7 +77,8 @@ func (b browser) read(parts ...string) {
 
 func TestBloggerSetsUpAFeedAndSeesANotificationArrive(t *testing.T) {
 	c, home := startConsole(t)
-	b, blog := startBrowser(t), newBlog(t, c, "ann.example")
+	b := startBrowser(t)
+	blog := newBlog(t, c, "ann.example")
 	blog.URL = blog.Site.URL + "/rss.xml" // the check rightly refuses a cloud on loopback for a feed that is elsewhere
 	b.visit(home)
 	tags := b.eval(`document.querySelector("#tags").textContent.replace(/^Copy/, "")`)
@@ -105,7 +109,9 @@ func TestBloggerSetsUpAFeedAndSeesANotificationArrive(t *testing.T) {
 
 func TestDeveloperFindsOutWhyTheCallbackFails(t *testing.T) {
 	c, home := startConsole(t)
-	b, blog, reader := startBrowser(t), newBlog(t, c, "ann.example"), ct.NewReader(t, ct.WebSub)
+	b := startBrowser(t)
+	blog := newBlog(t, c, "ann.example")
+	reader := ct.NewReader(t, ct.WebSub)
 	c.Subscribe(reader, blog.URL)
 	reader.OnNotify(ct.Answer(http.StatusForbidden, "CSRF token missing"))
 	c.Publish(blog, "Hello")

@@ -16,7 +16,8 @@ import (
 func build(t *testing.T, dir string, env []string, name string, args ...string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), name, args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", cmd, err, out)
 	}
@@ -64,7 +65,8 @@ func TestPackages(t *testing.T) {
 
 func TestGoInstallFromAClone(t *testing.T) {
 	t.Parallel()
-	clone, bin := filepath.Join(t.TempDir(), "rsscloud"), t.TempDir()
+	clone := filepath.Join(t.TempDir(), "rsscloud")
+	bin := t.TempDir()
 	build(t, "../..", nil, "git", "clone", "--quiet", ".", clone)
 	build(t, clone, []string{"GOBIN=" + bin}, "go", "install", "-buildvcs=true", "./cmd/rsscloud")
 	check(t, os.RemoveAll(clone))

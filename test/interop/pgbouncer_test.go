@@ -28,7 +28,9 @@ auth_file = users
 
 func TestNodeJoinsThroughPgBouncer(t *testing.T) {
 	t.Parallel()
-	server, dir, pooler := pgtest.Own(t, "fsync=off"), t.TempDir(), freeAddress(t)
+	server := pgtest.Own(t, "fsync=off")
+	dir := t.TempDir()
+	pooler := freeAddress(t)
 	direct, err := url.Parse(server.URL)
 	check(t, err)
 	_, port, _ := net.SplitHostPort(pooler)

@@ -126,7 +126,8 @@ func TestPluginAdvertisesTheCloudInEveryFeed(t *testing.T) {
 	const cloud = "https://cloud.example/a&b'c" // never called: nothing is published
 	b := startBlog(t, blogConfig{plugin: wordpress.Plugin(cloud+"/", 0)})
 	tag := []cloudTag{{Domain: "cloud.example", Port: "80", Path: "/a&b'c/pleaseNotify", Protocol: "http-post"}}
-	source, hub := []string{cloud + "/pleaseNotify"}, []string{cloud + "/websub"}
+	source := []string{cloud + "/pleaseNotify"}
+	hub := []string{cloud + "/websub"}
 
 	for path, want := range map[string]tags{
 		"/feed/":                        {Cloud: tag, Source: source, Hub: hub},
@@ -221,7 +222,8 @@ func TestPluginPingsOnceForEachChange(t *testing.T) {
 		var want []string
 		status := http.StatusNotModified
 		if step.change {
-			want, status = []string{ping}, http.StatusOK
+			want = []string{ping}
+			status = http.StatusOK
 		}
 		if diff := cmp.Diff(want, cloud.take(), cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("pings after %s (-want +got):\n%s", step.name, diff)

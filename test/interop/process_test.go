@@ -85,7 +85,8 @@ func (p *process) String() string {
 // await waits until the output so far matches pattern, and returns the submatches.
 func (p *process) await(pattern string) []string {
 	p.t.Helper()
-	re, timeout := regexp.MustCompile(pattern), time.After(patience)
+	re := regexp.MustCompile(pattern)
+	timeout := time.After(patience)
 	for alive := true; ; {
 		if match := re.FindStringSubmatch(p.String()); match != nil {
 			return match

@@ -88,13 +88,15 @@ func publishThrough(t *testing.T, s proxySite, trust *tls.Config) {
 			<item><title>Post %[2]d</title><guid isPermaLink="false">post-%[2]d</guid></item></channel></rss>`, portOf(s.plain), posts.Load())
 	}))
 	t.Cleanup(origin.Close)
-	feed, base := origin.URL+"/rss.xml", "https://"+s.secure
+	feed := origin.URL + "/rss.xml"
+	base := "https://" + s.secure
 	river := startRiver5(t, feed)
 	river.awaitRegistration()
 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	client, query := &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}, "?url="+url.QueryEscape(feed)
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}
+	query := "?url=" + url.QueryEscape(feed)
 	var streams []*bufio.Scanner
 	for _, path := range []string{"/events", "/stream.txt"} {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+path+query, nil)

@@ -15,7 +15,8 @@ import (
 func TestChromiumFollowsStreamsFromAnotherOrigin(t *testing.T) {
 	t.Parallel()
 	c := cloudtest.Start(t, func(cfg *rsscloud.Config) { cfg.Listen = "127.0.0.1:0" })
-	feed, b := cloudtest.NewFeed(t), startBrowser(t)
+	feed := cloudtest.NewFeed(t)
+	b := startBrowser(t)
 
 	manual, err := os.ReadFile("../../docs/streams.md")
 	check(t, err)

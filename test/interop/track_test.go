@@ -11,7 +11,8 @@ import (
 
 func TestReaderTriesATrackQueryAndSeesAMatchArrive(t *testing.T) {
 	c, home := startConsole(t)
-	b, blog := startBrowser(t), newBlog(t, c, "ann.example")
+	b := startBrowser(t)
+	blog := newBlog(t, c, "ann.example")
 	c.Announce(blog.URL)
 	c.Advance(time.Minute) // it is listed by now
 	b.visit(home)

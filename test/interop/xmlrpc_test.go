@@ -41,7 +41,9 @@ func (s formSubscriber) wantTold(t *testing.T, what, url string) {
 
 func TestKoloClient(t *testing.T) {
 	t.Parallel()
-	cloud, feed, subscriber := startCloud(t), startFeed(t), startFormSubscriber(t)
+	cloud := startCloud(t)
+	feed := startFeed(t)
+	subscriber := startFormSubscriber(t)
 	client, err := xmlrpc.NewClient(cloud.url+"/RPC2", nil)
 	check(t, err)
 	defer client.Close()

@@ -38,7 +38,9 @@ Component "feeds.test"
 
 func TestXMPPThroughProsodyWithSlixmpp(t *testing.T) {
 	t.Parallel()
-	dir, clients, components := t.TempDir(), freeAddress(t), freeAddress(t)
+	dir := t.TempDir()
+	clients := freeAddress(t)
+	components := freeAddress(t)
 	_, clientPort, _ := net.SplitHostPort(clients)
 	_, componentPort, _ := net.SplitHostPort(components)
 	config := filepath.Join(dir, "prosody.cfg.lua")
@@ -58,7 +60,8 @@ func TestXMPPThroughProsodyWithSlixmpp(t *testing.T) {
 		check(t, syscall.Kill(p.pid, syscall.SIGKILL))
 		receive(t, p.exited, p.name+" to end")
 	}
-	prosody, cloud := startProsody(), startNode()
+	prosody := startProsody()
+	cloud := startNode()
 	cloud.await("xmpp connected")
 	standby := startNode()
 	standby.await("stands by")

@@ -64,7 +64,8 @@ func trickle(conn net.Conn) (answer string, dropped bool) {
 		_, _ = conn.Write([]byte("a")) // the read says whether it has ended
 		_ = conn.SetReadDeadline(time.Now().Add(time.Second))
 		part, err := io.ReadAll(conn)
-		if answer += string(part); !errors.Is(err, os.ErrDeadlineExceeded) {
+		answer += string(part)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return answer, true
 		}
 	}
@@ -79,8 +80,10 @@ func TestEndlessFeedsAndGzipBombsAreCutOff(t *testing.T) {
 	endlessly := func(encoding string, part []byte) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Encoding", encoding)
-			for err := error(nil); err == nil; {
-				_, err = w.Write(part)
+			for {
+				if _, err := w.Write(part); err != nil {
+					return
+				}
 			}
 		}
 	}
@@ -94,23 +97,23 @@ func TestEndlessFeedsAndGzipBombsAreCutOff(t *testing.T) {
 
 	origins, hosts := w.newHosts(4), w.newHosts(1)
 	feeds, readers := w.newFeeds(4, origins, len(protocols), hosts)
-	monsters, victims := w.newFeeds(12, origins, len(protocols), hosts)
-	for i, f := range monsters {
+	oversized, oversizedReaders := w.newFeeds(12, origins, len(protocols), hosts)
+	for i, f := range oversized {
 		f.url = f.host.url([]string{"/endless/", "/endless-gzip/", "/bomb/"}[i%3] + f.id)
 		f.change()
 	}
-	w.seed(append(readers, victims...))
+	w.seed(append(readers, oversizedReaders...))
 	p := w.start(setup{flags: []string{"--max-feed", "8MiB"}})
 
-	must(t, each(len(monsters), len(monsters), func(i int) error { return w.publish(monsters[i]) }))
+	must(t, each(len(oversized), len(oversized), func(i int) error { return w.publish(oversized[i]) }))
 	w.announceAll(feeds, 1)
-	for _, f := range monsters {
+	for _, f := range oversized {
 		eventually(t, f.url+" is found too large", func() bool {
 			history, err := w.history(f.url)
 			return err == nil && strings.Contains(history, string(cloud.CauseTooLarge))
 		})
 	}
-	for _, r := range victims {
+	for _, r := range oversizedReaders {
 		if r.has.Load() > 0 {
 			t.Errorf("a subscriber was told of %s, which was never read", r.feed.url)
 		}
@@ -155,7 +158,8 @@ func TestOverloadIsShedAndPasses(t *testing.T) {
 			} else if err != nil {
 				return err
 			}
-			if accepted[i] = accepted[i] || err == nil; shed.Load() >= capacity || ctx.Err() != nil {
+			accepted[i] = accepted[i] || err == nil
+			if shed.Load() >= capacity || ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
@@ -170,7 +174,8 @@ func TestOverloadIsShedAndPasses(t *testing.T) {
 			promised = append(promised, r)
 		}
 	}
-	if t.Logf("%d feeds had a ping accepted; %d pings were shed", len(promised), shed.Load()); len(promised) == 0 {
+	t.Logf("%d feeds had a ping accepted; %d pings were shed", len(promised), shed.Load())
+	if len(promised) == 0 {
 		t.Fatal("an overloaded cloud accepted nothing")
 	}
 	w.awaitCurrent(promised)

@@ -14,7 +14,7 @@ import (
 )
 
 func BenchmarkScaleAdminPages(b *testing.B) {
-	s := newStage(begin(b))
+	s := newScaleWorld(begin(b))
 	s.seedEach(millionFeeds, s.nth)
 	p := s.start(setup{})
 	token, err := exec.Command(p.cmd.Path, "token", "add", "trials", "--data", s.data).Output()
@@ -32,18 +32,20 @@ func BenchmarkScaleAdminPages(b *testing.B) {
 		var body string
 		took = append(took, timed(func() { body, err = answerOf(s.client.Do(req)) }))
 		must(b, err)
-		if answer.Next = ""; strings.HasPrefix(path, "/api/") {
+		answer.Next = ""
+		if strings.HasPrefix(path, "/api/") {
 			must(b, json.Unmarshal([]byte(body), &answer))
 		}
 	}
 	report := func(name string) {
 		figure(name, "%d pages; %s", len(took), took)
-		against("  worst", ms(slices.Max(took)), 100, " ms")
+		atMost("  worst", ms(slices.Max(took)), 100, " ms")
 		took = nil
 	}
 
 	for _, search := range []string{"feeds?q=no-such-feed", "subscriptions?q=no-such-callback", "subscriptions?only=owed"} {
-		for get("/api/admin/" + search); answer.Next != ""; {
+		get("/api/admin/" + search)
+		for answer.Next != "" {
 			get("/api/admin/" + search + "&from=" + answer.Next)
 		}
 		report("to the end of " + search)
@@ -55,17 +57,18 @@ func BenchmarkScaleAdminPages(b *testing.B) {
 	}
 	report("searches, as HTML")
 
-	var census time.Duration
+	var counting time.Duration
 	_, notifications := s.probe(s.feeds, func() {
-		census = timed(func() {
-			for get("/api/admin"); answer.Counting; {
+		counting = timed(func() {
+			get("/api/admin")
+			for answer.Counting {
 				get("/api/admin")
 			}
 		})
 	})
 	get("/admin")
-	report("the overview, until its census has ended")
-	figure("the census", "%.1f s", census.Seconds())
+	report("the overview, until it has counted the top usage")
+	figure("counting the top usage", "%.1f s", counting.Seconds())
 	figure("ping to last notification meanwhile", "%s", notifications)
-	against("peak resident memory", p.peakMB(), 200, " MB")
+	atMost("peak resident memory", p.peakMB(), 200, " MB")
 }

@@ -75,7 +75,7 @@ type certificates struct {
 }
 
 // issue makes a key and a certificate for each of n hosts. It uses every core that the process has, so call it before
-// apart.
+// onOwnCore.
 func (a authority) issue(tb testing.TB, first, n int) certificates {
 	issuer, err := tls.LoadX509KeyPair(a.issuerFile(), a.keyFile())
 	must(tb, err)

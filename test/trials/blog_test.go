@@ -22,7 +22,7 @@ type blog struct {
 	tally   *tally
 	feed    *feed
 	hosts   []*host
-	dice    *rand.Rand
+	random  *rand.Rand
 	members []*subscriber // subscribed, though perhaps lapsed: a renewal gets what was missed
 
 	mu      sync.Mutex
@@ -30,17 +30,19 @@ type blog struct {
 	changes []time.Time // by version
 }
 
-func (w *world) newBlog(t *tally, origin *host, hosts []*host, dice *rand.Rand) *blog {
-	b := &blog{world: w, tally: t, feed: w.newFeed(origin), hosts: hosts, dice: split(dice), origin: split(dice), changes: make([]time.Time, 1)}
+func (w *world) newBlog(t *tally, origin *host, hosts []*host, random *rand.Rand) *blog {
+	b := &blog{world: w, tally: t, feed: w.newFeed(origin), hosts: hosts, random: split(random), origin: split(random), changes: make([]time.Time, 1)}
 	b.feed.slides, b.feed.delay = false, b.originDelay
 	return b
 }
 
-// split gives another goroutine dice of its own, so that its choices depend on the seed and not on the scheduler.
-func split(dice *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(dice.Uint64(), dice.Uint64())) }
+// split gives another goroutine its own random numbers, so that its choices depend on the seed, not on the scheduler.
+func split(random *rand.Rand) *rand.Rand {
+	return rand.New(rand.NewPCG(random.Uint64(), random.Uint64()))
+}
 
-func upTo(dice *rand.Rand, d time.Duration) time.Duration {
-	return time.Duration(dice.Int64N(int64(d)))
+func upTo(random *rand.Rand, d time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(d)))
 }
 
 func (b *blog) originDelay() time.Duration {
@@ -64,23 +66,23 @@ func (b *blog) changedAt(version int64) time.Time {
 // play goes on until ctx ends.
 func (b *blog) play(ctx context.Context) {
 	for ctx.Err() == nil {
-		for range 1 + b.dice.IntN(4) {
+		for range 1 + b.random.IntN(4) {
 			b.act(ctx)
-			pause(ctx, upTo(b.dice, 40*time.Millisecond))
+			pause(ctx, upTo(b.random, 40*time.Millisecond))
 		}
 		b.publish()
-		b.settle(ctx)
-		pause(ctx, upTo(b.dice, 200*time.Millisecond))
+		b.awaitDelivery(ctx)
+		pause(ctx, upTo(b.random, 200*time.Millisecond))
 	}
 }
 
 func (b *blog) act(ctx context.Context) {
-	roll := b.dice.IntN(100)
+	roll := b.random.IntN(100)
 	if len(b.members) < 4 || roll < 15 && len(b.members) < 10 {
 		b.join(ctx)
 		return
 	}
-	i := b.dice.IntN(len(b.members))
+	i := b.random.IntN(len(b.members))
 	switch s := b.members[i]; {
 	case roll < 25:
 		b.members = slices.Delete(b.members, i, i+1)
@@ -89,9 +91,9 @@ func (b *blog) act(ctx context.Context) {
 		_ = b.request(b.newSubscriber(""), "async")
 	case roll < 35 && !s.protocol.Fat():
 		// A renewal that fails must leave the subscription as it was.
-		s.locked(func() { s.wish = "" })
+		s.locked(func() { s.consentsTo = "" })
 		_ = b.request(s, "")
-		s.locked(func() { s.wish = cloud.Subscribe })
+		s.locked(func() { s.consentsTo = cloud.Subscribe })
 	case roll < 60:
 		b.subscribe(ctx, s)
 	default:
@@ -99,13 +101,14 @@ func (b *blog) act(ctx context.Context) {
 	}
 }
 
-func (b *blog) newSubscriber(wish cloud.Mode) *subscriber {
-	r := b.world.newReader(b.feed, b.hosts[b.dice.IntN(len(b.hosts))], protocols[b.dice.IntN(len(protocols))])
-	if r.lease = shortLease; r.protocol.Fat() && b.dice.IntN(3) > 0 {
+func (b *blog) newSubscriber(consentsTo cloud.Mode) *subscriber {
+	r := b.world.newReader(b.feed, b.hosts[b.random.IntN(len(b.hosts))], protocols[b.random.IntN(len(protocols))])
+	r.lease = shortLease
+	if r.protocol.Fat() && b.random.IntN(3) > 0 {
 		r.lease = time.Hour
 	}
-	s := &subscriber{reader: r, tally: b.tally, blog: b, dice: split(b.dice), wish: wish, entries: map[int64]bool{}}
-	r.conduct = s
+	s := &subscriber{reader: r, tally: b.tally, blog: b, random: split(b.random), consentsTo: consentsTo, entries: map[int64]bool{}}
+	r.behaviour = s
 	return s
 }
 
@@ -116,11 +119,13 @@ func (b *blog) join(ctx context.Context) {
 	}
 }
 
-// gather gives the blog subscribers whose leases outlast the run.
-func (b *blog) gather(n int) {
+// addCrowd gives the blog subscribers whose leases outlast the run.
+func (b *blog) addCrowd(n int) {
 	for i := range n {
 		s := b.newSubscriber(cloud.Subscribe)
-		s.protocol, s.lease, s.renewed = [...]cloud.Protocol{cloud.WebSub, cloud.PuSH}[i%2], time.Hour, time.Now()
+		s.protocol = [...]cloud.Protocol{cloud.WebSub, cloud.PuSH}[i%2]
+		s.lease = time.Hour
+		s.renewed = time.Now()
 		b.members = append(b.members, s)
 	}
 	must(b.world.tb, each(n, 32, func(i int) error { return b.request(b.members[i], "sync") }))
@@ -138,7 +143,8 @@ func (b *blog) request(s *subscriber, verify string) error {
 	before := s.passed()
 	s.locked(func() { s.calling = true })
 	defer s.locked(func() {
-		if s.calling = false; s.tests > before {
+		s.calling = false
+		if s.tests > before {
 			s.ends = time.Now().Add(s.lease)
 		}
 	})
@@ -147,7 +153,8 @@ func (b *blog) request(s *subscriber, verify string) error {
 
 // subscribe asks until the cloud has acknowledged the request and the subscriber has confirmed it.
 func (b *blog) subscribe(ctx context.Context, s *subscriber) bool {
-	before, verify := s.passed(), [...]string{"sync", "async"}[b.dice.IntN(2)]
+	before := s.passed()
+	verify := [...]string{"sync", "async"}[b.random.IntN(2)]
 	if !until(ctx, func() bool { return b.request(s, verify) == nil }) || !until(ctx, func() bool { return s.passed() > before }) {
 		return false
 	}
@@ -158,11 +165,11 @@ func (b *blog) subscribe(ctx context.Context, s *subscriber) bool {
 
 // leave unsubscribes. In rssCloud, one just stops renewing.
 func (b *blog) leave(ctx context.Context, s *subscriber) {
-	s.locked(func() { s.wish = cloud.Unsubscribe })
+	s.locked(func() { s.consentsTo = cloud.Unsubscribe })
 	if !s.protocol.Fat() {
 		return
 	}
-	if s.protocol == cloud.WebSub && b.dice.IntN(2) == 0 {
+	if s.protocol == cloud.WebSub && b.random.IntN(2) == 0 {
 		_ = b.world.askHub(s.reader, cloud.Unsubscribe, "") // nothing says when this takes effect
 	} else if until(ctx, func() bool { return b.world.askHub(s.reader, cloud.Unsubscribe, "sync") == nil }) {
 		s.locked(func() { s.ends = time.Now() })
@@ -177,7 +184,7 @@ func (b *blog) publish() {
 	b.mu.Unlock()
 	b.feed.change()
 	ping := b.world.ping
-	if b.dice.IntN(2) == 0 {
+	if b.random.IntN(2) == 0 {
 		ping = b.world.publish
 	}
 	if ping(b.feed) != nil {
@@ -194,8 +201,8 @@ func (b *blog) owed() []*subscriber {
 	return slices.DeleteFunc(slices.Clone(b.members), func(s *subscriber) bool { return s.lacks() == "" })
 }
 
-// settle waits until every member has what it needs. It renews those whose leases have run out meanwhile.
-func (b *blog) settle(ctx context.Context) {
+// awaitDelivery waits until every member has what it needs. It renews those whose leases have run out meanwhile.
+func (b *blog) awaitDelivery(ctx context.Context) {
 	until(ctx, func() bool {
 		owed := b.owed()
 		for _, s := range owed {
@@ -207,20 +214,20 @@ func (b *blog) settle(ctx context.Context) {
 	})
 }
 
-// reckon is called once all faults are over. It gives the cloud time to deliver what is owed. Then it renews those
-// who still wait, which makes due whatever the cloud holds for them: what does not come even then is lost.
-func (b *blog) reckon(ctx context.Context, wait time.Duration) {
-	settle := func() {
+// checkDelivery is called once all faults are over. It gives the cloud time to deliver what is owed. Then it renews
+// those who still wait, which makes due whatever the cloud holds for them: what does not come even then is lost.
+func (b *blog) checkDelivery(ctx context.Context, wait time.Duration) {
+	awaitInTime := func() {
 		ctx, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
-		b.settle(ctx)
+		b.awaitDelivery(ctx)
 	}
-	settle()
+	awaitInTime()
 	overdue := b.owed()
 	for _, s := range overdue {
 		b.subscribe(ctx, s)
 	}
-	settle()
+	awaitInTime()
 	for _, s := range overdue {
 		if lack := s.lacks(); lack != "" {
 			b.tally.breach(lost, s, "%s", lack)

@@ -98,21 +98,23 @@ func (w *world) cost(name string, n int, do func()) {
 	w.vacuum("")
 	start := w.databaseCPU()
 	w.vacuum("")
-	cpu, wal := w.databaseCPU(), w.ask(written)
+	cpu := w.databaseCPU()
+	wal := w.ask(written)
 	idle := cpu - start // what a vacuum costs with nothing to do
 	do()
 	w.vacuum("")
-	cpu, wal = w.databaseCPU()-cpu-idle, w.ask(written)-wal
+	cpu = w.databaseCPU() - cpu - idle
+	wal = w.ask(written) - wal
 	w.vacuum("FULL")
 	each := float64(n)
 	figure(name, "%7.1f %9.0f %9.0f", cpu.Seconds()*1e6/each, float64(wal)/each, float64(w.dataSize()-size)/each)
 }
 
-// A balker fails every other notification.
-type balker struct{ came atomic.Int64 }
+// A failAlternately is the behaviour of a reader that fails every other notification.
+type failAlternately struct{ came atomic.Int64 }
 
-func (*balker) consents(cloud.Mode) bool { return true }
-func (b *balker) accepts(notice) bool    { return b.came.Add(1)%2 == 0 }
+func (*failAlternately) consents(cloud.Mode) bool { return true }
+func (b *failAlternately) accepts(notice) bool    { return b.came.Add(1)%2 == 0 }
 
 func BenchmarkClusterCosts(b *testing.B) {
 	const n, atOnce = 3000, 64
@@ -121,15 +123,18 @@ func BenchmarkClusterCosts(b *testing.B) {
 	w.usePostgres("autovacuum=off", "checkpoint_timeout=1h", "max_wal_size=8GB")
 	origins, hosts := w.newHosts(1000), w.newHosts(50)
 	large := w.newCrowd(10_000, 50, 0)
-	failing, balkers := w.newFeeds(1, origins, n, hosts)
-	for _, r := range balkers {
-		r.conduct = &balker{}
+	failing, failingReaders := w.newFeeds(1, origins, n, hosts)
+	for _, r := range failingReaders {
+		r.behaviour = &failAlternately{}
 	}
-	w.seed(balkers)
+	w.seed(failingReaders)
 	w.start(setup{flags: []string{"--poll", "1h"}})
 	feeds, _ := w.newFeeds(n, origins, 0, nil)
 	all := func(call func(i int) error) func() {
-		return func() { must(b, each(n, atOnce, call)); w.awaitSettled() }
+		return func() {
+			must(b, each(n, atOnce, call))
+			w.awaitAllDelivered()
+		}
 	}
 	newReaders := func(p cloud.Protocol) func() {
 		var readers []*reader
@@ -145,7 +150,7 @@ func BenchmarkClusterCosts(b *testing.B) {
 		return sum
 	}
 	// The tasks of a kind come due a moment into the measurement.
-	hurry := func(kind cloud.TaskKind) func() {
+	makeDue := func(kind cloud.TaskKind) func() {
 		before := fetches()
 		pgtest.Exec(b, w.data, fmt.Sprintf(`UPDATE tasks SET due = %d WHERE kind = %d AND split_part(key, ' ', 1) IN (SELECT url FROM feeds WHERE subscribers < 10)`,
 			time.Now().Add(3*time.Second).UnixMilli(), kind))
@@ -158,14 +163,17 @@ func BenchmarkClusterCosts(b *testing.B) {
 			})
 		}
 	}
-	changeAll := func() { w.announceAll(feeds, atOnce); w.awaitSettled() }
+	changeAll := func() {
+		w.announceAll(feeds, atOnce)
+		w.awaitAllDelivered()
+	}
 
 	pgtest.Exec(b, w.data, fmt.Sprint(`UPDATE sweeps SET at = `, time.Now().UnixMilli())) // so that none falls in the run
 	w.vacuum("FULL")
 	figure("for each", "%7s %9s %9s", "CPU µs", "WAL B", "tables B")
 	w.cost("second of one idle node", 3, func() { time.Sleep(3 * time.Second) })
 	w.cost("registration of a new feed, with its baseline", n, newReaders(cloud.REST))
-	w.cost("unchanged poll", n, hurry(cloud.TaskPoll))
+	w.cost("unchanged poll", n, makeDue(cloud.TaskPoll))
 	w.cost("ping that finds a change, told to one", n, changeAll)
 	register := newReaders(cloud.REST)
 	w.cost("registration of a known feed", n, register)
@@ -189,12 +197,15 @@ func BenchmarkClusterCosts(b *testing.B) {
 			w.fanOutRate(large)
 		}
 	})
-	w.cost("failed notification, with its retry", n, func() { w.announceAll(failing, 1); w.awaitSettled() })
-	// Second looks would otherwise begin before the pings end.
+	w.cost("failed notification, with its retry", n, func() {
+		w.announceAll(failing, 1)
+		w.awaitAllDelivered()
+	})
+	// Rechecks would otherwise begin before the pings end.
 	pgtest.Exec(b, w.data, fmt.Sprintf(`CREATE FUNCTION put_off() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.due = NEW.due + 3600000; RETURN NEW; END';
 		CREATE TRIGGER put_off BEFORE INSERT ON tasks FOR EACH ROW WHEN (NEW.kind = %d) EXECUTE FUNCTION put_off()`, cloud.TaskRecheck))
 	w.cost("unchanged ping", n, all(func(i int) error { return w.ping(feeds[i]) }))
-	w.cost("  and each of its four second looks", n, hurry(cloud.TaskRecheck))
+	w.cost("  and each of its four rechecks", n, makeDue(cloud.TaskRecheck))
 }
 
 // The stores of three nodes commit changes with nothing to fetch and nobody to tell.
@@ -203,7 +214,7 @@ func BenchmarkClusterCommits(b *testing.B) {
 	w := begin(b)
 	w.usePostgres()
 	url := func(i int) string { return fmt.Sprint("https://blog.example/", i, "/rss.xml") }
-	w.seedEach(feeds, func(i int) following { return following{url: url(i)} })
+	w.seedEach(feeds, func(i int) seedFeed { return seedFeed{url: url(i)} })
 	stores := []store{w.open(), w.open(), w.open()}
 	known := make([]cloud.Feed, feeds)
 	must(b, each(feeds, 8, func(i int) (err error) {

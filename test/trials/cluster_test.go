@@ -26,7 +26,7 @@ type node struct {
 	*world
 	*process
 	setup setup
-	line  *line       // to the database, if it has one that can fail
+	proxy *dbProxy    // nil if the node connects to the database directly
 	out   atomic.Bool // of service
 }
 
@@ -53,7 +53,8 @@ func (w *world) usePostgres(settings ...string) {
 		settings = append(settings, "shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track=all")
 	}
 	w.postgres = pgtest.Own(w.tb, settings...)
-	if w.data = w.postgres.URL; *statements {
+	w.data = w.postgres.URL
+	if *statements {
 		w.tb.Cleanup(w.printStatements)
 	}
 }
@@ -74,11 +75,11 @@ func (w *world) connect(use func(context.Context, *pgx.Conn) error) {
 	must(w.tb, use(ctx, conn))
 }
 
-// awaitSettled waits until no fan-out is running and no notification is owed.
-func (w *world) awaitSettled() {
+// awaitAllDelivered waits until no fan-out is running and no notification is owed.
+func (w *world) awaitAllDelivered() {
 	w.tb.Helper()
 	w.connect(func(ctx context.Context, conn *pgx.Conn) (err error) {
-		eventually(w.tb, "all notifications are settled", func() bool {
+		eventually(w.tb, "no notification is under way or owed", func() bool {
 			var busy bool
 			err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM fanouts) OR EXISTS (SELECT FROM subscriptions WHERE due IS NOT NULL)`).Scan(&busy)
 			return !busy

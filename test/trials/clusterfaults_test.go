@@ -31,35 +31,35 @@ const (
 	refusalLimit = 20 * time.Second
 )
 
-// A siege is a cluster, and what can be done to it.
-type siege struct {
+// A faultInjector causes faults in a cluster, and records their effects in its tally.
+type faultInjector struct {
 	*cluster
-	tally *tally
-	dice  *rand.Rand
+	tally  *tally
+	random *rand.Rand
 }
 
 // runClusterFaults is runFaults on three nodes, with streams, and with one blog whose fan-outs are sliced.
-func runClusterFaults(t *testing.T, wait time.Duration, inflict func(*siege)) *tally {
+func runClusterFaults(t *testing.T, wait time.Duration, inflict func(*faultInjector)) *tally {
 	c := newCluster(newWorld(t), 3, setup{flags: []string{"--lease", shortLease.String(), "--list-all"}})
 	for _, n := range c.nodes {
-		n.line = newLine(t, c.data)
-		n.data = n.line.url
+		n.proxy = newDBProxy(t, c.data)
+		n.data = n.proxy.url
 	}
 	c.startAll()
 	ctx, stop := context.WithCancel(t.Context())
-	var following sync.WaitGroup
-	defer following.Wait()
+	var running sync.WaitGroup
+	defer running.Wait()
 	defer stop()
 	var followers []*follower
 	for _, stay := range []time.Duration{300 * time.Millisecond, 3 * time.Second} {
 		for _, route := range []string{"poll", "events"} {
 			f := &follower{world: c.world, route: route}
 			followers = append(followers, f)
-			following.Go(func() { f.follow(ctx, stay) })
+			running.Go(func() { f.follow(ctx, stay) })
 		}
 	}
 
-	result := runFaults(c.world, slicedCrowd, wait, func(result *tally, dice *rand.Rand) { inflict(&siege{c, result, dice}) })
+	result := runFaults(c.world, slicedCrowd, wait, func(result *tally, random *rand.Rand) { inflict(&faultInjector{c, result, random}) })
 
 	var log []event
 	c.connect(func(ctx context.Context, conn *pgx.Conn) (err error) {
@@ -67,10 +67,10 @@ func runClusterFaults(t *testing.T, wait time.Duration, inflict func(*siege)) *t
 		log, err = pgx.CollectRows(rows, pgx.RowToStructByPos[event])
 		return err
 	})
-	reckoning, cancel := context.WithTimeout(ctx, patience)
+	checkCtx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, f := range followers {
-		f.reckon(reckoning, result, log)
+		f.checkDelivery(checkCtx, result, log)
 	}
 	for _, n := range c.nodes {
 		n.kill() // which fails if it has died by itself
@@ -81,7 +81,7 @@ func runClusterFaults(t *testing.T, wait time.Duration, inflict func(*siege)) *t
 
 func TestClusterFaults(t *testing.T) {
 	t.Parallel()
-	runClusterFaults(t, patience, func(s *siege) {
+	runClusterFaults(t, patience, func(s *faultInjector) {
 		faults := []func(*node){s.killNode, s.freezeBriefly, s.cutCommits, s.freezePastClaim, s.crashDatabase, s.silenceDatabase}
 		for round := range *rounds {
 			if round == 1 {
@@ -89,9 +89,9 @@ func TestClusterFaults(t *testing.T) {
 			}
 			for _, fault := range faults {
 				s.awaitWork()
-				fault(s.nodes[s.dice.IntN(len(s.nodes))])
+				fault(s.nodes[s.random.IntN(len(s.nodes))])
 			}
-			s.dice.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+			s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 		}
 	}).mustBeClean(t)
 }
@@ -103,7 +103,7 @@ func TestClusterFaultsCatchABrokenSchema(t *testing.T) {
 		t.Skip("it is slow, and runs with -broken-schema")
 	}
 	t.Parallel()
-	result := runClusterFaults(t, 2*time.Second, func(s *siege) {
+	result := runClusterFaults(t, 2*time.Second, func(s *faultInjector) {
 		pgtest.Exec(t, s.data, `LOCK events, fanouts;
 			CREATE SEQUENCE numbers; SELECT setval('numbers', id + 1, false) FROM last_event; ALTER TABLE events ALTER id SET DEFAULT nextval('numbers');
 			CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM hint(''event''), pg_sleep((NEW.id % 20 = 0)::int * 0.1); RETURN NULL; END';
@@ -124,23 +124,27 @@ func TestClusterFaultsCatchABrokenSchema(t *testing.T) {
 }
 
 // awaitWork gives the next fault work to interrupt, however slow the machine.
-func (s *siege) awaitWork() {
+func (s *faultInjector) awaitWork() {
 	pings := s.tally.pings.Load()
 	eventually(s.tb, "the cluster acknowledges pings", func() bool { return s.tally.pings.Load() > pings+20 })
-	time.Sleep(upTo(s.dice, 300*time.Millisecond))
+	time.Sleep(upTo(s.random, 300*time.Millisecond))
 }
 
-func (s *siege) killNode(n *node) {
+func (s *faultInjector) killNode(n *node) {
 	n.crash()
-	time.Sleep(upTo(s.dice, 500*time.Millisecond))
+	time.Sleep(upTo(s.random, 500*time.Millisecond))
 	must(s.tb, n.boot())
 }
 
-func (s *siege) freezeBriefly(n *node) { s.freezeFor(n, time.Second+upTo(s.dice, time.Second)) }
+func (s *faultInjector) freezeBriefly(n *node) {
+	s.freezeFor(n, time.Second+upTo(s.random, time.Second))
+}
 
-func (s *siege) freezePastClaim(n *node) { s.freezeFor(n, pastClaim+upTo(s.dice, time.Second)) }
+func (s *faultInjector) freezePastClaim(n *node) {
+	s.freezeFor(n, pastClaim+upTo(s.random, time.Second))
+}
 
-func (s *siege) freezeFor(n *node, d time.Duration) {
+func (s *faultInjector) freezeFor(n *node, d time.Duration) {
 	s.tally.stalled(func() {
 		n.freeze()
 		time.Sleep(d)
@@ -148,52 +152,52 @@ func (s *siege) freezeFor(n *node, d time.Duration) {
 	})
 }
 
-func (s *siege) cutCommits(n *node) {
-	n.line.cuts.Store(5)
-	eventually(s.tb, "the commits have been cut off", func() bool { return n.line.cuts.Load() == 0 })
+func (s *faultInjector) cutCommits(n *node) {
+	n.proxy.cuts.Store(5)
+	eventually(s.tb, "the commits have been cut off", func() bool { return n.proxy.cuts.Load() == 0 })
 }
 
-func (s *siege) muteConnection(n *node) {
+func (s *faultInjector) muteConnection(n *node) {
 	s.tally.stalled(func() {
-		n.line.mutes.Store(1)
+		n.proxy.mutes.Store(1)
 		time.Sleep(2 * pastClaim)
 	})
 }
 
-func (s *siege) crashDatabase(*node) {
+func (s *faultInjector) crashDatabase(*node) {
 	s.tally.stalled(func() {
 		s.postgres.Crash()
 		s.expectRefusals(s.nodes)
-		time.Sleep(upTo(s.dice, time.Second))
+		time.Sleep(upTo(s.random, time.Second))
 		must(s.tb, s.postgres.Resume())
 	})
 }
 
-func (s *siege) silenceDatabase(*node) { s.silence(s.nodes...) }
+func (s *faultInjector) silenceDatabase(*node) { s.silence(s.nodes...) }
 
 // isolateNode cuts one node off from the database, though not from its callers or subscribers.
-func (s *siege) isolateNode(n *node) { s.silence(n) }
+func (s *faultInjector) isolateNode(n *node) { s.silence(n) }
 
-func (s *siege) silence(nodes ...*node) {
+func (s *faultInjector) silence(nodes ...*node) {
 	s.tally.stalled(func() {
 		for _, n := range nodes {
-			n.line.silence.Lock()
-			defer n.line.silence.Unlock()
+			n.proxy.silence.Lock()
+			defer n.proxy.silence.Unlock()
 		}
 		s.expectRefusals(nodes)
-		time.Sleep(upTo(s.dice, 1500*time.Millisecond))
+		time.Sleep(upTo(s.random, 1500*time.Millisecond))
 	})
 }
 
 // expectRefusals makes every kind of call to nodes that have no database.
-func (s *siege) expectRefusals(nodes []*node) {
+func (s *faultInjector) expectRefusals(nodes []*node) {
 	h := s.newHost()
 	var calls sync.WaitGroup
 	expect := func(what string, call func() error) {
 		calls.Go(func() {
 			var err error
 			took := timed(func() { err = call() })
-			raise(&s.tally.slowestRefusal, int64(took))
+			storeMax(&s.tally.slowestRefusal, int64(took))
 			if r, ok := errors.AsType[*refusal](err); !ok || !r.sheds() || took > refusalLimit {
 				s.tally.note(notRefused, fmt.Sprintf("%s, after %s: %v", what, took, err))
 			}
@@ -220,7 +224,8 @@ func TestClusterRepeatsNothing(t *testing.T) {
 	hosts := c.newHosts(4)
 	feeds, readers := c.newFeeds(20, c.newHosts(20), len(protocols), hosts)
 	large, crowd := c.newFeeds(1, c.newHosts(1), slicedCrowd, hosts)
-	feeds, readers = append(feeds, large...), append(readers, crowd...)
+	feeds = append(feeds, large...)
+	readers = append(readers, crowd...)
 	c.seed(readers)
 	c.startAll()
 	pgtest.Exec(t, c.data, `CREATE TABLE walkers (claim bigint);
@@ -233,7 +238,7 @@ func TestClusterRepeatsNothing(t *testing.T) {
 		}))
 		c.awaitCurrent(readers)
 	}
-	c.awaitSettled()
+	c.awaitAllDelivered()
 	var requests int64
 	for _, h := range hosts {
 		requests += h.requests.Load()

@@ -35,25 +35,28 @@ func (w *world) seedPast(feedURL string) {
 		records.Records = []cloud.FeedRecord{{FeedID: f.ID, Record: cloud.Record{
 			At: time.Now(), Kind: cloud.RecordFanOut, Outcome: cloud.Delivered, Version: int64(i), Told: crowd, Took: time.Second,
 		}}}
-		_, err := db.SaveResults(ctx, records)
+		if _, err := db.SaveResults(ctx, records); err != nil {
+			return err
+		}
 		for _, period := range []time.Duration{time.Minute, time.Hour} {
-			if err == nil {
-				err = db.AddCounts(ctx, []cloud.Grain{{Period: period, Life: 800 * period}}, time.Now().Add(-time.Duration(i)*period), counts)
+			grains := []cloud.Grain{{Period: period, Life: 800 * period}}
+			if err := db.AddCounts(ctx, grains, time.Now().Add(-time.Duration(i)*period), counts); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}))
 }
 
 func BenchmarkScaleConsole(b *testing.B) {
-	s := newStage(begin(b))
-	huge := following{url: s.hosts[0].url("/huge.xml")}
+	s := newScaleWorld(begin(b))
+	huge := seedFeed{url: s.hosts[0].url("/huge.xml")}
 	for i := range crowd {
 		r := reader{id: fmt.Sprint("crowd-", i), feed: &feed{url: huge.url}, host: s.hosts[i%len(s.hosts)], protocol: protocols[i%len(protocols)]}
 		huge.live = append(huge.live, r.subscription())
 	}
 	s.seedEach(millionFeeds, s.nth)
-	s.seedEach(1, func(int) following { return huge })
+	s.seedEach(1, func(int) seedFeed { return huge })
 	s.seedPast(huge.url)
 	p := s.start(setup{flags: []string{"--list-all"}})
 	s.announceAll(s.feeds, 32)
@@ -68,7 +71,7 @@ func BenchmarkScaleConsole(b *testing.B) {
 		for range 10 {
 			took = append(took, timed(call))
 		}
-		against(fmt.Sprintf("%s (median %.1f ms), worst", name, ms(median(took))), ms(slices.Max(took)), 100, " ms")
+		atMost(fmt.Sprintf("%s (median %.1f ms), worst", name, ms(median(took))), ms(slices.Max(took)), 100, " ms")
 	}
 	urls := strings.NewReplacer("HUGE", url.QueryEscape(huge.url), "SMALL", url.QueryEscape(s.feeds[0].url))
 	pages := func(paths ...string) {
@@ -81,11 +84,11 @@ func BenchmarkScaleConsole(b *testing.B) {
 		must(b, s.post("/subscription", url.Values{"url": {huge.url}, "callback": {huge.live[0].Callback}}))
 	})
 	began := time.Now()
-	slowest("/stats, during the survey", func() { get("/stats") })
+	slowest("/stats, while the public stats are counted", func() { get("/stats") })
 	if want := fmt.Sprintf(`"subscriberCount": %d`, crowd); !strings.Contains(get("/stats.json"), want) {
 		b.Errorf("/stats.json lacks %s", want)
 	}
-	figure("the first survey", "%.1f s", time.Since(began).Seconds())
+	figure("the first count of the public stats", "%.1f s", time.Since(began).Seconds())
 	pages("/stats", "/stats?span=month", "/stats.json", "/feeds.opml")
 	figure("peak resident memory", "%.0f MB", p.peakMB())
 }

@@ -49,22 +49,25 @@ func (w *world) dataSize() int64 {
 // printStatements shows a statement that scans where it should seek by the pages that it reads.
 func (w *world) printStatements() {
 	w.connect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `CREATE EXTENSION pg_stat_statements`)
+		if _, err := conn.Exec(ctx, `CREATE EXTENSION pg_stat_statements`); err != nil {
+			return err
+		}
 		for _, order := range []string{"ms", "pages"} {
-			if err != nil {
-				break
-			}
 			fmt.Printf("\n  %9s %9s %10s\n", "calls", "ms in all", "pages each")
-			rows, _ := conn.Query(ctx, `SELECT calls, total_exec_time AS ms, (shared_blks_hit + shared_blks_read) / calls AS pages, query
-				FROM pg_stat_statements WHERE calls > 0 ORDER BY `+order+` DESC LIMIT 15`) // rows has the error
+			top := `SELECT calls, total_exec_time AS ms, (shared_blks_hit + shared_blks_read) / calls AS pages, query
+				FROM pg_stat_statements WHERE calls > 0 ORDER BY ` + order + ` DESC LIMIT 15`
+			rows, _ := conn.Query(ctx, top) // ForEachRow returns the error
 			var calls, pages int64
 			var took float64
 			var query string
-			_, err = pgx.ForEachRow(rows, []any{&calls, &took, &pages, &query}, func() error {
+			_, err := pgx.ForEachRow(rows, []any{&calls, &took, &pages, &query}, func() error {
 				fmt.Printf("  %9d %9.0f %10d  %.170s\n", calls, took, pages, strings.Join(strings.Fields(query), " "))
 				return nil
 			})
+			if err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }

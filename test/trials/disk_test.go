@@ -51,7 +51,8 @@ func testDiskFault(t *testing.T, fault diskFault, kill bool) {
 	var mend func()
 	var promised []*feed
 	var joined []*reader
-	present, refused := w.newHost(), 0
+	present := w.newHost()
+	refused := 0
 	for i, f := range feeds {
 		if i == 3 {
 			mend = impose(p)
@@ -136,7 +137,8 @@ func sizeLimit(withRoom bool) diskFault {
 func TestReadOnlyDiskStopsTheStartAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	dir, away := mountSmallDisk(t, w), w.newHost()
+	dir := mountSmallDisk(t, w)
+	away := w.newHost()
 	feeds, readers := w.newFeeds(1, w.newHosts(1), len(protocols), []*host{away})
 	w.seed(readers)
 	p := w.start(setup{})

@@ -32,10 +32,11 @@ func BenchmarkScaleHugeFanOut(b *testing.B) {
 
 	var answers, fanOuts, others times
 	for range 3 {
-		others = append(others, w.probeApart(func() {
+		others = append(others, w.probeFromChild(func() {
 			answered, heard, err := w.announce(huge[0])
 			must(b, err)
-			answers, fanOuts = append(answers, answered), append(fanOuts, heard)
+			answers = append(answers, answered)
+			fanOuts = append(fanOuts, heard)
 		})...)
 	}
 	figure("a small feed's ping is answered in", "%s", usualAnswers)
@@ -43,12 +44,12 @@ func BenchmarkScaleHugeFanOut(b *testing.B) {
 	figure("all 100,000 are told in", "%.2f s", median(fanOuts).Seconds())
 	figure("a small feed's notification, at rest", "%s", usual)
 	figure("and during the fan-out", "%s", others)
-	against("  worst", ms(slices.Max(others)), 50, " ms")
+	atMost("  worst", ms(slices.Max(others)), 50, " ms")
 	figure("peak resident memory", "%.0f MB", p.peakMB())
 }
 
-// probeApart probes from a child process. In this one, a probe would wait its turn behind 100,000 subscribers.
-func (w *world) probeApart(during func()) (notifications times) {
+// probeFromChild probes from a child process. In this one, a probe would wait its turn behind 100,000 subscribers.
+func (w *world) probeFromChild(during func()) (notifications times) {
 	w.runProbeChild(&notifications, during, "-test.bench=HugeFanOut")
 	return notifications
 }
@@ -60,7 +61,8 @@ func (w *world) runProbeChild(result any, during func(), flags ...string) {
 	results, out, err := os.Pipe()
 	must(w.tb, err)
 	defer results.Close()
-	child.ExtraFiles, child.SysProcAttr = []*os.File{out}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	child.ExtraFiles = []*os.File{out}
+	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	stop, err := child.StdinPipe()
 	must(w.tb, err)
 	must(w.tb, child.Start())
@@ -83,7 +85,7 @@ func reportToParent(b *testing.B, probe func(untilStopped func()) any) {
 	must(b, parent.Encode(result))
 }
 
-// probeForParent is the child's part of probeApart.
+// probeForParent is the child's part of probeFromChild.
 func probeForParent(b *testing.B) {
 	w := newWorld(b)
 	w.base = *probeOf

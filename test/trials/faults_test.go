@@ -23,7 +23,7 @@ var (
 // runFaults plays blogs against a running cloud for as long as inflict takes. The first blog starts with a crowd of
 // subscribers. wait is for what is owed at the end.
 func runFaults(w *world, crowd int, wait time.Duration, inflict func(*tally, *rand.Rand)) *tally {
-	dice := rand.New(rand.NewPCG(*seed, 0))
+	random := rand.New(rand.NewPCG(*seed, 0))
 	result := &tally{breaches: map[breach][]string{}}
 	origins, hosts := w.newHosts(16), w.newHosts(12)
 
@@ -33,14 +33,14 @@ func runFaults(w *world, crowd int, wait time.Duration, inflict func(*tally, *ra
 	defer stop()
 	blogs := make([]*blog, 48)
 	for i := range blogs {
-		blogs[i] = w.newBlog(result, origins[i%len(origins)], hosts, dice)
+		blogs[i] = w.newBlog(result, origins[i%len(origins)], hosts, random)
 	}
-	blogs[0].gather(crowd)
+	blogs[0].addCrowd(crowd)
 	result.faulty.Store(true)
 	for _, b := range blogs {
 		players.Go(func() { b.play(ctx) })
 	}
-	outages := split(dice)
+	outages := split(random)
 	players.Go(func() {
 		for pause(ctx, upTo(outages, 400*time.Millisecond)) {
 			h := hosts[outages.IntN(len(hosts))]
@@ -50,7 +50,7 @@ func runFaults(w *world, crowd int, wait time.Duration, inflict func(*tally, *ra
 		}
 	})
 
-	inflict(result, dice)
+	inflict(result, random)
 	result.faulty.Store(false)
 	stop()
 	players.Wait()
@@ -58,7 +58,7 @@ func runFaults(w *world, crowd int, wait time.Duration, inflict func(*tally, *ra
 	ctx, cancel := context.WithTimeout(w.tb.Context(), 2*wait+patience)
 	defer cancel()
 	for _, b := range blogs {
-		players.Go(func() { b.reckon(ctx, wait) })
+		players.Go(func() { b.checkDelivery(ctx, wait) })
 	}
 	players.Wait()
 	return result
@@ -66,17 +66,18 @@ func runFaults(w *world, crowd int, wait time.Duration, inflict func(*tally, *ra
 
 // runKills is runFaults on a program that is killed again and again.
 func runKills(t *testing.T, program string, kills int, wait time.Duration) *tally {
-	w, s := newWorld(t), setup{program: program, flags: []string{"--lease", shortLease.String()}}
+	w := newWorld(t)
+	s := setup{program: program, flags: []string{"--lease", shortLease.String()}}
 	p := w.start(s)
-	result := runFaults(w, 0, wait, func(result *tally, dice *rand.Rand) {
+	result := runFaults(w, 0, wait, func(result *tally, random *rand.Rand) {
 		for i := range kills {
 			// Most lives are short. Some end during recovery, and some outlast a slow origin.
-			life := upTo(dice, 400*time.Millisecond)
+			life := upTo(random, 400*time.Millisecond)
 			switch i % 8 {
 			case 3:
-				life = time.Second + upTo(dice, time.Second)
+				life = time.Second + upTo(random, time.Second)
 			case 5:
-				life = upTo(dice, 10*time.Millisecond)
+				life = upTo(random, 10*time.Millisecond)
 			}
 			// However slow the machine, the kills must have work to interrupt.
 			eventually(t, "the cloud acknowledges pings", func() bool { return result.pings.Load() > int64(min(i, 50)) })

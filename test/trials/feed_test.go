@@ -63,7 +63,8 @@ func (f *feed) change() <-chan time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.version.Add(1)
-	f.heard, f.all = 0, make(chan time.Time, 1)
+	f.heard = 0
+	f.all = make(chan time.Time, 1)
 	return f.all
 }
 
@@ -74,7 +75,8 @@ func (f *feed) hear(version int64) {
 	if version != f.version.Load() {
 		return
 	}
-	if f.heard++; f.heard == f.audience {
+	f.heard++
+	if f.heard == f.audience {
 		f.all <- time.Now()
 	}
 }

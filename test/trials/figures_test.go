@@ -34,8 +34,8 @@ func figure(name, format string, args ...any) {
 	fmt.Printf("  %-48s %s\n", name, fmt.Sprintf(format, args...))
 }
 
-// against prints a figure beside the most that it should be.
-func against(name string, value, target float64, unit string) {
+// atMost prints a figure beside the most that it should be.
+func atMost(name string, value, target float64, unit string) {
 	verdict := "met"
 	if value > target {
 		verdict = "MISSED"
@@ -70,7 +70,8 @@ func repeatDuring(gap time.Duration, step func(), during func()) {
 	defer stepping.Wait()
 	defer stop()
 	stepping.Go(func() {
-		for step(); pause(ctx, gap); {
+		step()
+		for pause(ctx, gap) {
 			step()
 		}
 	})
@@ -85,7 +86,8 @@ func (w *world) probe(feeds []*feed, during func()) (answers, notifications time
 		if err != nil {
 			w.tb.Error(err)
 		}
-		answers, notifications = append(answers, answered), append(notifications, heard)
+		answers = append(answers, answered)
+		notifications = append(notifications, heard)
 	}, during)
 	return answers, notifications
 }

@@ -71,11 +71,13 @@ func (f *follower) read(ctx context.Context) {
 func (f *follower) take(cursor int64, missed bool, events ...event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.cursor, f.missed, f.events = cursor, f.missed || missed, append(f.events, events...)
+	f.cursor = cursor
+	f.missed = f.missed || missed
+	f.events = append(f.events, events...)
 }
 
-// reckon waits for the end of the log, and judges what the follower got against what the log holds.
-func (f *follower) reckon(ctx context.Context, t *tally, log []event) {
+// checkDelivery waits for the end of the log, and compares what the follower got with what the log holds.
+func (f *follower) checkDelivery(ctx context.Context, t *tally, log []event) {
 	until(ctx, func() bool {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -84,7 +86,8 @@ func (f *follower) reckon(ctx context.Context, t *tally, log []event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	t.events.Add(int64(len(f.events)))
-	got, same := f.events[:min(len(f.events), len(log))], 0
+	got := f.events[:min(len(f.events), len(log))]
+	same := 0
 	for same < len(got) && got[same] == log[same] {
 		same++
 	}

@@ -26,7 +26,8 @@ func BenchmarkNormalisedJSON(b *testing.B) {
 // normalisedJSON keeps 64 changes under way, each from its ping until its signed JSON has come.
 func normalisedJSON(b *testing.B, entriesEach int) {
 	const feedCount, rounds, window = 2000, 8, 20
-	w, posts := begin(b), postsOf(window+(rounds+1)*entriesEach)
+	w := begin(b)
+	posts := postsOf(window + (rounds+1)*entriesEach)
 	w.mux.Handle("/window/{id}", w.feeds.handler(func(f *feed, w http.ResponseWriter, _ *http.Request) {
 		oldest := int(f.version.Load()) * entriesEach
 		parts := [][]byte{[]byte(`<rss version="2.0"><channel><title>A blog</title><link>https://blog.example/</link><language>en</language>`)}
@@ -52,7 +53,8 @@ func normalisedJSON(b *testing.B, entriesEach int) {
 	w.mux.Handle("GET /json/{id}", w.readers.handler((*reader).serve))
 
 	feeds, _ := w.newFeeds(feedCount, w.newHosts(500), 0, nil)
-	p, hosts := w.start(apart(b)), w.newHosts(50)
+	p := w.start(onOwnCore(b))
+	hosts := w.newHosts(50)
 	must(b, each(feedCount, 32, func(i int) error {
 		feeds[i].url = feeds[i].host.url("/window/" + feeds[i].id)
 		r := w.newReader(feeds[i], hosts[i%len(hosts)], cloud.SuperfeedrJSON)
@@ -83,9 +85,10 @@ func normalisedJSON(b *testing.B, entriesEach int) {
 
 // postsOf returns RSS items of about 1.5 kB, in made-up words, so that they compress no better than prose does.
 func postsOf(n int) (posts [][]byte) {
-	dice, words := rand.New(rand.NewPCG(1, 2)), make([]string, 2000)
+	random := rand.New(rand.NewPCG(1, 2))
+	words := make([]string, 2000)
 	for i := range words {
-		words[i] = strconv.FormatUint(dice.Uint64N(1<<(10+dice.IntN(25))), 36)
+		words[i] = strconv.FormatUint(random.Uint64N(1<<(10+random.IntN(25))), 36)
 	}
 	for i := range n {
 		post := fmt.Appendf(nil, `<item><title>Tides &amp; ferries, part %[1]d</title><link>https://blog.example/2027/%[1]d</link>`+
@@ -94,7 +97,7 @@ func postsOf(n int) (posts [][]byte) {
 		for len(post) < 1400 {
 			post = append(post, "&lt;p&gt;"...)
 			for range 20 {
-				post = append(append(post, words[dice.IntN(1+dice.IntN(len(words)))]...), ' ')
+				post = append(append(post, words[random.IntN(1+random.IntN(len(words)))]...), ' ')
 			}
 			post = append(post, "&lt;/p&gt;\n"...)
 		}

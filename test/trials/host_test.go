@@ -40,10 +40,10 @@ type host struct {
 	requests, connections, mostOpen atomic.Int64
 	hung                            atomic.Int64 // requests, in all
 
-	mu     sync.Mutex
-	socket state         // up, refusing or blackhole
-	unplug func()        // closes what listens
-	woken  chan struct{} // closed at the next change of state
+	mu            sync.Mutex
+	socket        state         // up, refusing or blackhole
+	stopListening func()        // closes what listens
+	woken         chan struct{} // closed at the next change of state
 }
 
 // holdPort binds a port without listening, so that it stays ours, and refuses connections, while its server is down.
@@ -68,7 +68,7 @@ func (w *world) newHosts(n int) []*host {
 
 func (w *world) newHost() *host {
 	w.lastIP = w.lastIP.Next()
-	h := &host{world: w, addr: holdPort(w.tb, w.lastIP), socket: refusing, unplug: func() {}, woken: make(chan struct{})}
+	h := &host{world: w, addr: holdPort(w.tb, w.lastIP), socket: refusing, stopListening: func() {}, woken: make(chan struct{})}
 	h.become(up)
 	w.tb.Cleanup(func() { h.become(refusing) })
 	return h
@@ -93,8 +93,10 @@ func (h *host) become(s state) {
 	if s == h.socket {
 		return
 	}
-	h.unplug()
-	if h.socket, h.unplug = s, func() {}; s == refusing {
+	h.stopListening()
+	h.socket = s
+	h.stopListening = func() {}
+	if s == refusing {
 		return
 	}
 	if err := h.listen(s); err != nil {
@@ -115,11 +117,14 @@ func (h *host) listen(s state) error {
 	if s == up {
 		server := &http.Server{Handler: h, ConnState: h.count}
 		go func() { _ = server.Serve(listener) }()
-		h.unplug = func() { server.Close(); listener.Close() }
+		h.stopListening = func() {
+			server.Close()
+			listener.Close()
+		}
 		return nil
 	}
 	// Linux drops the SYNs for a listener whose queue is full, and one connection fills a queue of length 0.
-	h.unplug = func() { listener.Close() }
+	h.stopListening = func() { listener.Close() }
 	raw, err := listener.SyscallConn()
 	if err != nil {
 		return err
@@ -136,7 +141,7 @@ func (h *host) listen(s state) error {
 func (h *host) count(_ net.Conn, s http.ConnState) {
 	switch s {
 	case http.StateNew:
-		raise(&h.mostOpen, h.connections.Add(1))
+		storeMax(&h.mostOpen, h.connections.Add(1))
 	case http.StateClosed, http.StateHijacked:
 		h.connections.Add(-1)
 	}
@@ -150,7 +155,8 @@ func (h *host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	for state(h.state.Load()) == hanging {
 		h.mu.Lock()
-		woken, still := h.woken, state(h.state.Load()) == hanging
+		woken := h.woken
+		still := state(h.state.Load()) == hanging
 		h.mu.Unlock()
 		if !still {
 			break

@@ -15,7 +15,8 @@ import (
 
 // proseFeed returns a feed of just under so many bytes, whose words are random, so that it packs no better than text.
 func proseFeed(size int) []byte {
-	random, words := rand.New(rand.NewPCG(1, 2)), make([]string, 5000)
+	random := rand.New(rand.NewPCG(1, 2))
+	words := make([]string, 5000)
 	for i := range words {
 		words[i] = fmt.Sprintf("%x ", random.Uint64()>>random.IntN(56))
 	}

@@ -40,7 +40,7 @@ func BenchmarkHTTPSColdFanOut(b *testing.B) {
 	hosts := w.newColdHosts(ca.issue(b, 0, coldSubscriberHosts))
 	large, readers := w.newFeeds(1, w.newHosts(1), coldSubscribers, hosts.all())
 	w.seed(readers)
-	p := w.start(apartWithHTTPS(b, ca, newNameserver(b)))
+	p := w.start(onOwnCoreWithHTTPS(b, ca, newNameserver(b)))
 
 	probe := func(during func()) (probed probeTimes) {
 		w.runProbeChild(&probed, during, "-test.bench=HTTPSColdFanOut", "-probe-authority="+ca.dir)
@@ -78,9 +78,9 @@ func (f coldFanOut) print(name string) {
 	figure(name, "%.2f s, %d handshakes, %.0f%% of a core",
 		f.took.Seconds()/float64(f.count), f.handshakes/int64(f.count), 100*f.cpu.Seconds()/f.took.Seconds())
 	figure("  meanwhile, a small feed on warm HTTP", "%s", f.WarmHTTP)
-	against("    median", ms(median(f.WarmHTTP)), 50, " ms")
+	atMost("    median", ms(median(f.WarmHTTP)), 50, " ms")
 	figure("  meanwhile, a small feed on cold HTTPS", "%s", f.ColdHTTPS)
-	against("    median", ms(median(f.ColdHTTPS)), 50, " ms")
+	atMost("    median", ms(median(f.ColdHTTPS)), 50, " ms")
 }
 
 // probeBothKindsForParent is the child's part. The cloud sees the small feeds' names and chains before the probes start.

@@ -81,9 +81,9 @@ func (w *world) newColdHosts(certs certificates) *httpsHosts {
 	return h
 }
 
-// apartWithHTTPS is apart, for a cloud that trusts the authority and looks up names at the nameserver.
-func apartWithHTTPS(b *testing.B, ca authority, ns *nameserver, flags ...string) setup {
-	s := apart(b, flags...)
+// onOwnCoreWithHTTPS is onOwnCore, for a cloud that trusts the authority and looks up names at the nameserver.
+func onOwnCoreWithHTTPS(b *testing.B, ca authority, ns *nameserver, flags ...string) setup {
+	s := onOwnCore(b, flags...)
 	s.under = slices.Concat(ns.under(), []string{"env", "SSL_CERT_FILE=" + ca.rootFile()}, s.under)
 	return s
 }

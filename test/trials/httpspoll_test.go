@@ -48,7 +48,7 @@ func pollOverHTTPS(b *testing.B, ca authority, certs certificates, tickets bool)
 		go quiet.accept(listener)
 	}
 	w.seedOverduePolls(feeds, hosts.all())
-	p := w.start(apartWithHTTPS(b, ca, ns, "--poll", interval.String()))
+	p := w.start(onOwnCoreWithHTTPS(b, ca, ns, "--poll", interval.String()))
 	started := time.Now()
 
 	totalsAfter := func(polls int) pollTotals {
@@ -70,7 +70,7 @@ func pollOverHTTPS(b *testing.B, ca authority, certs certificates, tickets bool)
 	if *httpsRounds > 0 {
 		last := totalsAfter(feeds * (1 + *httpsRounds))
 		last.printSince(first, "the later rounds")
-		against("feeds that were never polled", float64(int64(feeds)-last.distinct), 0, "")
+		atMost("feeds that were never polled", float64(int64(feeds)-last.distinct), 0, "")
 	}
 	p.kill()
 	if n := quiet.unexpected.Load(); n > 0 {
@@ -83,8 +83,8 @@ func pollOverHTTPS(b *testing.B, ca authority, certs certificates, tickets bool)
 func (w *world) seedOverduePolls(feeds int, origins []*host) {
 	river := w.newHost()
 	url := func(i int) string { return origins[i%len(origins)].url(fmt.Sprint("/quiet/", i, "/rss.xml")) }
-	w.seedEach(feeds, func(i int) following {
-		return following{url: url(i), live: []cloud.Subscription{{Topic: url(i), Callback: river.url("/river"), Protocol: cloud.REST}}}
+	w.seedEach(feeds, func(i int) seedFeed {
+		return seedFeed{url: url(i), live: []cloud.Subscription{{Topic: url(i), Callback: river.url("/river"), Protocol: cloud.REST}}}
 	})
 	db := w.open()
 	state := polledState(quietETag)

@@ -20,7 +20,8 @@ func writeNodeFile(tb testing.TB, path string) {
 	file, err := os.Create(path)
 	must(tb, err)
 	defer file.Close()
-	w, now := bufio.NewWriter(file), time.Now().UTC()
+	w := bufio.NewWriter(file)
+	now := time.Now().UTC()
 	const iso = "2006-01-02T15:04:05.000Z"
 	comma := func(i int) string { return ","[:min(i, 1)] }
 	fmt.Fprint(w, "{\n  \"version\": 2,\n  \"feeds\": {")
@@ -53,7 +54,8 @@ func writeNodeFile(tb testing.TB, path string) {
 }
 
 func BenchmarkScaleImport(b *testing.B) {
-	w, dir := begin(b), b.TempDir()
+	w := begin(b)
+	dir := b.TempDir()
 	rsscloud, err := program()
 	must(b, err)
 	run := func(want string, args ...string) (seconds, peakMB float64) {
@@ -75,8 +77,8 @@ func BenchmarkScaleImport(b *testing.B) {
 	node, export := filepath.Join(dir, "subscriptions.v2.json"), filepath.Join(dir, "export.jsonl")
 	writeNodeFile(b, node)
 	seconds, peak := run("1,000,000 added", "import", node, "--data", w.data)
-	against(fmt.Sprintf("importing 1,000,000 from %d MB", fileSize(b, node)/1e6), seconds, 30, " s")
-	against("  peak resident memory", peak, 60, " MB")
+	atMost(fmt.Sprintf("importing 1,000,000 from %d MB", fileSize(b, node)/1e6), seconds, 30, " s")
+	atMost("  peak resident memory", peak, 60, " MB")
 	report("backup", "Wrote", "backup", filepath.Join(dir, "backup.db"), "--data", w.data)
 	report("export", "Wrote", "export", export, "--data", w.data)
 	report("importing the export", "Subscriptions: 1,000,000", "import", export, "--data", filepath.Join(dir, "restored.db"))

@@ -19,24 +19,24 @@ const (
 	activeFeeds  = 2000 // those that are pinged
 )
 
-// A stage is a cloud with feeds to ping, and the rates that it has reached.
-type stage struct {
+// A scaleWorld is a cloud with feeds to ping, and the rates that it has reached.
+type scaleWorld struct {
 	*world
 	hosts                []*host
 	feeds                []*feed
-	followings           []following
+	seedFeeds            []seedFeed
 	pings, registrations []float64
 }
 
-func newStage(w *world) *stage {
-	s := &stage{world: w, hosts: w.newHosts(50)}
+func newScaleWorld(w *world) *scaleWorld {
+	s := &scaleWorld{world: w, hosts: w.newHosts(50)}
 	var readers []*reader
 	s.feeds, readers = w.newFeeds(activeFeeds, w.newHosts(200), readersEach, s.hosts)
-	s.followings = followingsOf(readers)
+	s.seedFeeds = seedFeedsOf(readers)
 	return s
 }
 
-func (s *stage) measure() {
+func (s *scaleWorld) measure() {
 	s.pings = append(s.pings, activeFeeds/timed(func() { s.announceAll(s.feeds, 32) }).Seconds())
 	s.registrations = append(s.registrations, activeFeeds/timed(func() {
 		must(s.tb, each(activeFeeds, 32, func(i int) error {
@@ -46,12 +46,12 @@ func (s *stage) measure() {
 }
 
 // nth is a feed of the million. The active ones lie evenly among the rest, and every tenth has expired.
-func (s *stage) nth(i int) following {
+func (s *scaleWorld) nth(i int) seedFeed {
 	const stride = millionFeeds / activeFeeds
 	if i%stride == 0 {
-		return s.followings[i/stride]
+		return s.seedFeeds[i/stride]
 	}
-	f := following{url: s.hosts[i%len(s.hosts)].url(fmt.Sprintf("/weblogs/%x/rss.xml", uint32(i)*2654435761))}
+	f := seedFeed{url: s.hosts[i%len(s.hosts)].url(fmt.Sprintf("/weblogs/%x/rss.xml", uint32(i)*2654435761))}
 	for j := range readersEach {
 		r := reader{id: fmt.Sprint("idle-", i, "-", j), feed: &feed{url: f.url}, host: s.hosts[(i+j)%len(s.hosts)], protocol: protocols[j%len(protocols)]}
 		f.live = append(f.live, r.subscription())
@@ -63,23 +63,24 @@ func (s *stage) nth(i int) following {
 }
 
 func BenchmarkScaleMillionSubscriptions(b *testing.B) {
-	full, empty := newStage(begin(b)), newStage(newBenchWorld(b))
+	full, empty := newScaleWorld(begin(b)), newScaleWorld(newBenchWorld(b))
 	figure("seeding 1,000,000 on 100,000 feeds", "%.1f s", timed(func() { full.seedEach(millionFeeds, full.nth) }).Seconds())
 	figure("bytes on disk for each, with its share of feeds", "%d", full.dataSize()/(millionFeeds*readersEach))
-	last := following{url: full.hosts[0].url("/last")}
-	full.seedEach(1, func(int) following { return last })
-	empty.seedEach(activeFeeds, func(i int) following { return empty.followings[i] })
+	last := seedFeed{url: full.hosts[0].url("/last")}
+	full.seedEach(1, func(int) seedFeed { return last })
+	empty.seedEach(activeFeeds, func(i int) seedFeed { return empty.seedFeeds[i] })
 
-	p, other := full.start(setup{}), empty.start(setup{})
-	against("ready after", p.ready.Seconds(), 2, " s")
+	p := full.start(setup{})
+	other := empty.start(setup{})
+	atMost("ready after", p.ready.Seconds(), 2, " s")
 	for range 5 {
 		empty.measure()
 		full.measure()
 	}
 	figure("pings a second, each told to 10 to 14", "%.0f; %.0f with those feeds alone", median(full.pings), median(empty.pings))
-	against("  slower by", median(empty.pings)/median(full.pings), 1.5, "x")
+	atMost("  slower by", median(empty.pings)/median(full.pings), 1.5, "x")
 	figure("registrations a second", "%.0f; %.0f with those feeds alone", median(full.registrations), median(empty.registrations))
-	against("  slower by", median(empty.registrations)/median(full.registrations), 1.5, "x")
+	atMost("  slower by", median(empty.registrations)/median(full.registrations), 1.5, "x")
 	_, usual := full.probe(full.feeds, func() { time.Sleep(5 * time.Second) })
 	figure("ping to last notification", "%s", usual)
 	peak := p.peakMB()
@@ -88,7 +89,7 @@ func BenchmarkScaleMillionSubscriptions(b *testing.B) {
 
 	// With this retention, a sweep removes 100,000 subscriptions, all history, and then 10,000 feeds in their order.
 	p = full.start(setup{flags: []string{"--retention", "2s"}})
-	against("ready after kill -9", p.ready.Seconds(), 2, " s")
+	atMost("ready after kill -9", p.ready.Seconds(), 2, " s")
 	var took time.Duration
 	_, sweeping := full.probe(full.feeds, func() {
 		took = timed(func() {
@@ -100,6 +101,6 @@ func BenchmarkScaleMillionSubscriptions(b *testing.B) {
 		})
 	})
 	figure(fmt.Sprintf("the same in %.0f s of sweeping", took.Seconds()), "%s", sweeping)
-	against("  worst", ms(slices.Max(sweeping)), 50, " ms")
-	against("peak resident memory", max(peak, p.peakMB()), 200, " MB")
+	atMost("  worst", ms(slices.Max(sweeping)), 50, " ms")
+	atMost("peak resident memory", max(peak, p.peakMB()), 200, " MB")
 }

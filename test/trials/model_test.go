@@ -122,16 +122,16 @@ type subscriber struct {
 	needs   int64     // the latest version since then whose ping was acknowledged
 	renewed time.Time // when it last asked for a lease
 
-	mu      sync.Mutex
-	dice    *rand.Rand
-	wish    cloud.Mode // what it consents to, if anything
-	tests   int        // of consent, that it has passed
-	calling bool       // the cloud may be granting a lease just now
-	ends    time.Time  // no lease of its lasts longer
-	newest  int64
-	last    int64 // the version that it took last
-	entries map[int64]bool
-	failed  int // attempts in a row
+	mu         sync.Mutex
+	random     *rand.Rand
+	consentsTo cloud.Mode // what it consents to, if anything
+	tests      int        // of consent, that it has passed
+	calling    bool       // the cloud may be granting a lease just now
+	ends       time.Time  // no lease of its lasts longer
+	newest     int64
+	last       int64 // the version that it took last
+	entries    map[int64]bool
+	failed     int // attempts in a row
 }
 
 func (s *subscriber) locked(do func()) {
@@ -148,7 +148,7 @@ func (s *subscriber) passed() (tests int) {
 func (s *subscriber) consents(mode cloud.Mode) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if mode != s.wish {
+	if mode != s.consentsTo {
 		s.tally.declined.Add(1)
 		return false
 	}
@@ -168,9 +168,11 @@ func (s *subscriber) accepts(n notice) bool {
 func (s *subscriber) judge(n notice) (accepted bool, delay time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	late, slack := time.Since(s.ends), thinSlack
+	late := time.Since(s.ends)
+	slack := thinSlack
 	if s.protocol.Fat() {
-		late, slack = s.blog.changedAt(n.version).Sub(s.ends), fatSlack
+		late = s.blog.changedAt(n.version).Sub(s.ends)
+		slack = fatSlack
 	}
 	heldUp := s.tally.heldUp()
 	switch {
@@ -184,7 +186,7 @@ func (s *subscriber) judge(n notice) (accepted bool, delay time.Duration) {
 		s.tally.breach(outOfOrder, s, "version %d after %d", n.version, s.newest)
 	}
 	if s.tally.faulty.Load() {
-		switch roll := s.dice.IntN(100); {
+		switch roll := s.random.IntN(100); {
 		case roll < 3 && s.failed < 2:
 			s.failed++
 			s.tally.failures.Add(1)
@@ -192,17 +194,20 @@ func (s *subscriber) judge(n notice) (accepted bool, delay time.Duration) {
 		case roll < 4:
 			delay = 1200 * time.Millisecond // past the time for which a fan-out waits
 		case roll < 20:
-			delay = time.Duration(s.dice.IntN(50)) * time.Millisecond
+			delay = time.Duration(s.random.IntN(50)) * time.Millisecond
 		}
 	}
 	all, repeats := &s.tally.thin, &s.tally.thinRepeats
 	if s.protocol.Fat() {
 		all, repeats = &s.tally.fat, &s.tally.fatRepeats
 	}
-	if all.Add(1); n.version == s.newest {
+	all.Add(1)
+	if n.version == s.newest {
 		repeats.Add(1)
 	}
-	s.newest, s.last, s.failed = max(s.newest, n.version), n.version, 0
+	s.newest = max(s.newest, n.version)
+	s.last = n.version
+	s.failed = 0
 	for _, entry := range n.entries {
 		s.entries[entry] = true
 	}

@@ -32,31 +32,35 @@ func keepPolled(b *testing.B, connection string, takes time.Duration) {
 	const feeds, interval, etag = 100_000, 30 * time.Second, `"5f3a9c1e-4b21"`
 	w := begin(b)
 	var mu sync.Mutex
-	arrivals, whole := make([][]time.Time, feeds), 0
+	arrivals := make([][]time.Time, feeds)
+	whole := 0
 	w.mux.HandleFunc("GET /quiet/{id}/rss.xml", func(w http.ResponseWriter, r *http.Request) {
 		i, _ := strconv.Atoi(r.PathValue("id"))
 		defer time.Sleep(takes) // the answer goes when the handler returns
 		mu.Lock()
 		defer mu.Unlock()
-		if arrivals[i] = append(arrivals[i], time.Now()); r.Header.Get("If-None-Match") != etag {
+		arrivals[i] = append(arrivals[i], time.Now())
+		if r.Header.Get("If-None-Match") != etag {
 			whole++
 		}
 		w.Header().Set("Connection", connection)
 		w.Header().Set("ETag", etag)
 		w.WriteHeader(http.StatusNotModified)
 	})
-	origins, river := w.newHosts(1000), w.newHost()
+	origins := w.newHosts(1000)
+	river := w.newHost()
 	url := func(i int) string { return origins[i%len(origins)].url(fmt.Sprint("/quiet/", i, "/rss.xml")) }
-	w.seedEach(feeds, func(i int) following {
-		return following{url: url(i), live: []cloud.Subscription{{Topic: url(i), Callback: river.url("/river"), Protocol: cloud.REST}}}
+	w.seedEach(feeds, func(i int) seedFeed {
+		return seedFeed{url: url(i), live: []cloud.Subscription{{Topic: url(i), Callback: river.url("/river"), Protocol: cloud.REST}}}
 	})
 	small, few := w.smallFeeds()
 	w.seed(few)
-	s := apart(b, "--poll", interval.String())
+	s := onOwnCore(b, "--poll", interval.String())
 
 	// The store is left as a round of polls would leave it: each feed has its ETag, and the next round is spread evenly
 	// over steps of a tenth of a second, in an order unlike the table's.
-	db, lead := w.open(), 7*time.Second
+	db := w.open()
+	lead := 7 * time.Second
 	if *onPostgres {
 		lead = 30 * time.Second
 	}
@@ -78,11 +82,13 @@ func keepPolled(b *testing.B, connection string, takes time.Duration) {
 	}
 
 	time.Sleep(time.Until(first))
-	cpu, length := p.cpu(), time.Duration(*pollRounds)*(interval+interval/16)
+	cpu := p.cpu()
+	length := time.Duration(*pollRounds) * (interval + interval/16)
 	var pinged times
 	repeatDuring(100*time.Millisecond, func() {
 		_, heard, err := w.announce(small[len(pinged)%len(small)])
-		if pinged = append(pinged, heard); err != nil {
+		pinged = append(pinged, heard)
+		if err != nil {
 			b.Error(err)
 		}
 	}, func() { time.Sleep(length) })
@@ -95,7 +101,8 @@ func keepPolled(b *testing.B, connection string, takes time.Duration) {
 	var late, gaps times
 	polls, behind := 0, 0
 	for i, at := range arrivals {
-		if polls += len(at); len(at) < *pollRounds {
+		polls += len(at)
+		if len(at) < *pollRounds {
 			behind++
 		}
 		for j := range at {
@@ -115,7 +122,7 @@ func keepPolled(b *testing.B, connection string, takes time.Duration) {
 	if len(gaps) > 0 {
 		figure("from poll to poll (30 to 32 s are planned)", "%.2f to %.2f s, median %.2f s", slices.Min(gaps).Seconds(), slices.Max(gaps).Seconds(), median(gaps).Seconds())
 	}
-	against("feeds that missed a round", float64(behind), 0, "")
+	atMost("feeds that missed a round", float64(behind), 0, "")
 	figure("a pinged feed's notification meanwhile", "%s", pinged)
 	figure("peak resident memory", "%.0f MB", peak)
 }

@@ -90,7 +90,9 @@ func (w *world) launch(s setup) (_ *process, err error) {
 	defer log.Close()
 	greeting, out, err := os.Pipe()
 	must(w.tb, err)
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = out, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	p.cmd.Stdout = out
+	p.cmd.Stderr = log
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	started := time.Now()
 	err = p.cmd.Start()
 	out.Close()
@@ -105,7 +107,10 @@ func (w *world) launch(s setup) (_ *process, err error) {
 	must(w.tb, greeting.SetReadDeadline(started.Add(patience)))
 	_, err = bufio.NewReader(greeting).ReadString('\n')
 	p.ready = time.Since(started)
-	go func() { _, _ = io.Copy(io.Discard, greeting); greeting.Close() }()
+	go func() {
+		_, _ = io.Copy(io.Discard, greeting)
+		greeting.Close()
+	}()
 	if err != nil {
 		p.ended = true
 		defer time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() }).Stop()

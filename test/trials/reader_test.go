@@ -18,19 +18,19 @@ var protocols = [...]cloud.Protocol{cloud.REST, cloud.XMLRPC, cloud.SOAP, cloud.
 
 // A reader is one callback's subscription to one feed.
 type reader struct {
-	id       string
-	feed     *feed
-	host     *host
-	protocol cloud.Protocol
-	lease    time.Duration // that it asks the hub for; zero is the default
-	conduct  conduct       // if nil, it agrees to everything
-	bystands bool          // it is not among its feed's audience
+	id           string
+	feed         *feed
+	host         *host
+	protocol     cloud.Protocol
+	lease        time.Duration // that it asks the hub for; zero is the default
+	behaviour    behaviour     // if nil, it agrees to everything
+	leftAudience bool          // it is not among its feed's audience
 
 	has atomic.Int64 // the latest version that it has been told of
 }
 
-// A conduct decides a reader's answers.
-type conduct interface {
+// A behaviour decides a reader's answers.
+type behaviour interface {
 	consents(cloud.Mode) bool
 	accepts(notice) bool
 }
@@ -50,9 +50,9 @@ func (w *world) newReader(f *feed, h *host, p cloud.Protocol) *reader {
 	return r
 }
 
-// bystand stops changes from waiting for the reader. No notification may be under way.
-func (r *reader) bystand() {
-	r.bystands = true
+// leaveAudience stops changes from waiting for the reader. No notification may be under way.
+func (r *reader) leaveAudience() {
+	r.leftAudience = true
 	r.feed.audience--
 }
 
@@ -71,7 +71,7 @@ func (r *reader) serve(w http.ResponseWriter, req *http.Request) {
 	// An RPC test of consent is a notification without the link to the cloud's copy.
 	if req.Method == http.MethodGet || req.Header.Get("Link") == "" {
 		query := req.URL.Query()
-		if r.conduct != nil && !r.conduct.consents(cmp.Or(cloud.Mode(query.Get("hub.mode")), cloud.Subscribe)) {
+		if r.behaviour != nil && !r.behaviour.consents(cmp.Or(cloud.Mode(query.Get("hub.mode")), cloud.Subscribe)) {
 			r.decline(w, req)
 			return
 		}
@@ -79,7 +79,7 @@ func (r *reader) serve(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	n, err := r.read(req.Body)
-	if err != nil || r.conduct != nil && !r.conduct.accepts(n) {
+	if err != nil || r.behaviour != nil && !r.behaviour.accepts(n) {
 		http.Error(w, "not now", http.StatusInternalServerError)
 		return
 	}
@@ -88,7 +88,7 @@ func (r *reader) serve(w http.ResponseWriter, req *http.Request) {
 }
 
 func (r *reader) take(version int64) {
-	if raise(&r.has, version) < version && !r.bystands {
+	if storeMax(&r.has, version) < version && !r.leftAudience {
 		r.feed.hear(version)
 	}
 }
@@ -127,10 +127,10 @@ func (r *reader) read(body io.Reader) (n notice, err error) {
 		start = io.LimitReader(body, 128)
 	}
 	text, err := io.ReadAll(start)
-	if err == nil {
-		_, err = io.Copy(io.Discard, body)
-	}
 	if err != nil {
+		return n, err
+	}
+	if _, err := io.Copy(io.Discard, body); err != nil {
 		return n, err
 	}
 	for _, version := range numbers(versionText, text) {
@@ -139,7 +139,7 @@ func (r *reader) read(body io.Reader) (n notice, err error) {
 	if r.protocol == cloud.PuSH {
 		n.entries = numbers(entryText, text)
 	}
-	raise(&r.feed.relayed, n.version)
+	storeMax(&r.feed.relayed, n.version)
 	return n, nil
 }
 

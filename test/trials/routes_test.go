@@ -21,7 +21,7 @@ import (
 
 // BenchmarkEverything times every route and command on a million subscriptions, with small and large inputs.
 func BenchmarkEverything(b *testing.B) {
-	s := newSurvey(begin(b))
+	s := newRouteTimer(begin(b))
 	s.timeFeeds()
 	s.timeCalls()
 	s.timePages()
@@ -43,7 +43,7 @@ var syntaxes = [...]syntax{
 }
 
 // newProse serves a feed of about so many bytes. Each call of change gives it a new first entry.
-func (s *survey) newProse(in syntax, size int) (path string, change func()) {
+func (s *routeTimer) newProse(in syntax, size int) (path string, change func()) {
 	words := strings.NewReplacer("<", " ", ">", " ", `"`, " ", "\n", " ").Replace(string(proseFeed(size + 4000)))
 	var old []byte
 	for i := 0; len(old) < size-500; i++ {
@@ -61,11 +61,13 @@ func (s *survey) newProse(in syntax, size int) (path string, change func()) {
 }
 
 // newCallback takes any notification, and passes on its size.
-func (s *survey) newCallback() (path string, told chan int) {
-	path, told = fmt.Sprint("/callbacks/", rand.Text()), make(chan int, 1000)
+func (s *routeTimer) newCallback() (path string, told chan int) {
+	path = fmt.Sprint("/callbacks/", rand.Text())
+	told = make(chan int, 1000)
 	s.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 		io.WriteString(w, r.URL.Query().Get("hub.challenge")+r.URL.Query().Get("challenge"))
-		if n, _ := io.Copy(io.Discard, r.Body); r.Method == http.MethodPost {
+		n, _ := io.Copy(io.Discard, r.Body)
+		if r.Method == http.MethodPost {
 			told <- int(n)
 		}
 	})
@@ -81,7 +83,7 @@ func form(pairs ...string) string {
 }
 
 // timeChange times a ping until a hub subscriber has been sent its content, and returns the feed's URL.
-func (s *survey) timeChange(name string, in syntax, size int, origin, host string, dialect ...string) string {
+func (s *routeTimer) timeChange(name string, in syntax, size int, origin, host string, dialect ...string) string {
 	path, change := s.newProse(in, size)
 	callback, told := s.newCallback()
 	s.call(http.MethodPost, "/websub", form(append(dialect, "hub.mode", "subscribe", "hub.topic", origin+path, "hub.callback", host+callback)...))
@@ -96,11 +98,12 @@ func (s *survey) timeChange(name string, in syntax, size int, origin, host strin
 	return origin + path
 }
 
-func (s *survey) timeFeeds() {
+func (s *routeTimer) timeFeeds() {
 	here := s.hosts[1].url("")
 	for _, in := range syntaxes {
 		for _, size := range []int{1e3, 700e3, 26e6} {
-			origin, of := s.newHost().url(""), fmt.Sprintf(", %s of %s", humanize.Bytes(uint64(size)), in.name)
+			origin := s.newHost().url("")
+			of := fmt.Sprintf(", %s of %s", humanize.Bytes(uint64(size)), in.name)
 			s.timeChange("ping to PuSH 0.3", in, size, origin, here, "hub.verify", "sync")
 			s.timeChange("ping to format=json", in, size, origin, here, "format", "json")
 			feed := s.timeChange("ping to WebSub", in, size, origin, here)
@@ -116,7 +119,8 @@ func (s *survey) timeFeeds() {
 		s.timeChange("ping to WebSub by host name", syntaxes[0], size, byName, byName)
 	}
 	for _, size := range []int{1e3, 16e6} {
-		feed, version := string(proseFeed(size)), 0
+		feed := string(proseFeed(size))
+		version := 0
 		s.time("PUT /hosted, "+humanize.Bytes(uint64(size)), 5, func() []int {
 			version++
 			return []int{s.call(http.MethodPut, "/hosted/a.xml", strings.Replace(feed, "00000000", fmt.Sprint(version), 1))}
@@ -125,7 +129,7 @@ func (s *survey) timeFeeds() {
 	}
 }
 
-func (s *survey) timeCalls() {
+func (s *routeTimer) timeCalls() {
 	host := s.hosts[2]
 	for _, n := range []int{1, 30, 1000} {
 		registration := func(feeds []*feed) string {
@@ -174,8 +178,8 @@ func (s *survey) timeCalls() {
 	}
 }
 
-func (s *survey) timePages() {
-	sub := s.followings[0].live[0]
+func (s *routeTimer) timePages() {
+	sub := s.seedFeeds[0].live[0]
 	fill := strings.NewReplacer("FEED", url.QueryEscape(sub.Topic), "CALLBACK", url.QueryEscape(sub.Callback))
 	for _, path := range strings.Fields(`/ /viewLog /stats /stats.json /feeds.opml /popular.opml /healthz /inbox /pingForm /soap?wsdl /feed?url=FEED
 		/changes.xml /shortChanges.xml /changes.rss /changes.rss?url=FEED /poll?timeout=0 /poll?url=FEED&since=0&timeout=0 /poll?since=0&timeout=0
@@ -189,8 +193,9 @@ func (s *survey) timePages() {
 }
 
 // timeCommands prints times alone, as starting a process is most of what the small ones need.
-func (s *survey) timeCommands() {
-	file, data := filepath.Join(s.tb.TempDir(), "cloud.jsonl"), "--data="+s.data
+func (s *routeTimer) timeCommands() {
+	file := filepath.Join(s.tb.TempDir(), "cloud.jsonl")
+	data := "--data=" + s.data
 	for _, command := range [][]string{
 		{"version"}, {"demo"}, {"status", data}, {"token", "list", data}, {"hub", "list", data}, {"ping", s.feeds[0].url, "--cloud", s.base},
 		{"export", file, data}, {"import", file, "--data=" + newBenchWorld(s.tb.(*testing.B)).data},

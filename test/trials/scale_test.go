@@ -52,7 +52,7 @@ func BenchmarkScaleLargeFeeds(b *testing.B) {
 	figure("twenty feeds of 26 MB are delivered in", "%.2f s", took.Seconds())
 	figure("resident memory", "%.0f MB before, %.0f MB at the peak", before, p.peakMB())
 	const budget = cloud.DefaultMaxFeed + 32<<20 // one largest feed, and the room for small ones and downloads
-	against("  growth, against the budget for bodies", p.peakMB()-before, budget/1_000_000, " MB")
+	atMost("  growth, against the budget for bodies", p.peakMB()-before, budget/1_000_000, " MB")
 	figure("a small feed's notification, at rest", "%s", usual)
 	figure("and meanwhile", "%s", meanwhile)
 }
@@ -67,7 +67,7 @@ func halfDark(b *testing.B, s setup) {
 	hosts := w.newHosts(2000)
 	feeds, readers := w.newFeeds(5, w.newHosts(1), len(hosts), hosts)
 	for i := 0; i < len(readers); i += 2 {
-		readers[i].bystand() // the same half is timed, before and after the other goes dark
+		readers[i].leaveAudience() // the same half is timed, before and after the other goes dark
 	}
 	w.seed(readers)
 	p := w.start(s)
@@ -90,7 +90,7 @@ func halfDark(b *testing.B, s setup) {
 		for _, name := range []string{"half dark, each feed's first change", "and its second"} {
 			dark := round()
 			figure(name, "%s", dark)
-			against("  slower by", float64(median(dark))/float64(median(usual)), 1.5, "x")
+			atMost("  slower by", float64(median(dark))/float64(median(usual)), 1.5, "x")
 		}
 		for i := range 2 {
 			cpu := p.cpu()
@@ -106,7 +106,8 @@ func halfDark(b *testing.B, s setup) {
 // One reader follows 50,000 feeds. Each origin pings from its own address, and no limit is lifted.
 func BenchmarkScaleOneReaderOfManyFeeds(b *testing.B) {
 	w := begin(b)
-	river, origins := w.newHost(), w.newHosts(1000)
+	river := w.newHost()
+	origins := w.newHosts(1000)
 	feeds, readers := w.newFeeds(50_000, origins, 1, []*host{river})
 	byFeed := map[string]*reader{}
 	for _, r := range readers {
@@ -167,7 +168,8 @@ func BenchmarkScaleSecondCore(b *testing.B) {
 	}))
 	feeds, readers := w.newFeeds(1000, w.newHosts(200), 1, w.newHosts(4))
 	for i, f := range feeds {
-		f.url, readers[i].protocol = f.host.url("/packed/"+f.id), cloud.REST
+		f.url = f.host.url("/packed/" + f.id)
+		readers[i].protocol = cloud.REST
 	}
 	w.seed(readers)
 

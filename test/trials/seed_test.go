@@ -13,8 +13,8 @@ import (
 	scan "rsscloud/discovery/feed"
 )
 
-// A following is a feed and its subscriptions, to be put straight into the store.
-type following struct {
+// A seedFeed is a feed and its subscriptions, to be put straight into the store.
+type seedFeed struct {
 	url           string
 	live, expired []cloud.Subscription
 }
@@ -32,24 +32,25 @@ func (r *reader) subscription() cloud.Subscription {
 // seed subscribes readers before the cloud starts.
 func (w *world) seed(readers []*reader) {
 	w.tb.Helper()
-	followings := followingsOf(readers)
-	w.seedEach(len(followings), func(i int) following { return followings[i] })
+	seedFeeds := seedFeedsOf(readers)
+	w.seedEach(len(seedFeeds), func(i int) seedFeed { return seedFeeds[i] })
 }
 
-func followingsOf(readers []*reader) (followings []following) {
+func seedFeedsOf(readers []*reader) (seedFeeds []seedFeed) {
 	places := map[*feed]int{}
 	for _, r := range readers {
 		i, known := places[r.feed]
 		if !known {
-			i, places[r.feed] = len(followings), len(followings)
-			followings = append(followings, following{url: r.feed.url})
+			i = len(seedFeeds)
+			places[r.feed] = i
+			seedFeeds = append(seedFeeds, seedFeed{url: r.feed.url})
 		}
-		followings[i].live = append(followings[i].live, r.subscription())
+		seedFeeds[i].live = append(seedFeeds[i].live, r.subscription())
 	}
-	return followings
+	return seedFeeds
 }
 
-func (w *world) seedEach(n int, nth func(int) following) {
+func (w *world) seedEach(n int, nth func(int) seedFeed) {
 	w.tb.Helper()
 	db := w.open()
 	defer func() { must(w.tb, db.Close()) }()
@@ -57,8 +58,10 @@ func (w *world) seedEach(n int, nth func(int) following) {
 }
 
 // store saves what a baseline of twenty entries and the registrations would have. The digests match no real version.
-func (w *world) store(db engine.Store, f following) error {
-	ctx, now, noise := w.tb.Context(), time.Now(), make([]byte, 16+20*8)
+func (w *world) store(db engine.Store, f seedFeed) error {
+	ctx := w.tb.Context()
+	now := time.Now()
+	noise := make([]byte, 16+20*8)
 	_, _ = rand.Read(noise) // it never fails
 	alias := cloud.Alias(binary.BigEndian.Uint64(noise))
 	_, err := db.RecordCheck(ctx, &cloud.Check{
@@ -66,7 +69,10 @@ func (w *world) store(db engine.Store, f following) error {
 		Snapshot: &cloud.Snapshot{Kind: scan.RSS, Digest: noise[:16], EntryDigests: noise[16:], AsOf: now},
 		Title:    "A weblog about this and that", Aliases: []cloud.Alias{alias, alias + 1}, ListingTime: now,
 	})
-	grant := func(subs []cloud.Subscription, expires time.Time) {
+	if err != nil {
+		return err
+	}
+	grant := func(subs []cloud.Subscription, expires time.Time) error {
 		g := cloud.Grant{Now: now, Expires: expires, Caller: "127.0.0.1/32"}
 		for _, s := range subs {
 			g.Leases = append(g.Leases, cloud.Lease{Subscription: s, FeedURL: f.url, Alias: alias})
@@ -77,11 +83,11 @@ func (w *world) store(db engine.Store, f following) error {
 		if slices.ContainsFunc(subs, func(s cloud.Subscription) bool { return s.Protocol == cloud.PuSH }) {
 			g.EntriesUntil = expires
 		}
-		if err == nil {
-			_, err = db.Subscribe(ctx, g)
-		}
+		_, err := db.Subscribe(ctx, g)
+		return err
 	}
-	grant(f.live, now.Add(cloud.DefaultLease))
-	grant(f.expired, now.Add(-2*cloud.DefaultLease))
-	return err
+	if err := grant(f.live, now.Add(cloud.DefaultLease)); err != nil {
+		return err
+	}
+	return grant(f.expired, now.Add(-2*cloud.DefaultLease))
 }

@@ -39,7 +39,9 @@ func BenchmarkSoak(b *testing.B) {
 		b.Skip("this watches SQLite's files")
 	}
 	w := begin(b)
-	origins, hosts, flaky := w.newHosts(20), w.newHosts(20), w.newHosts(6)
+	origins := w.newHosts(20)
+	hosts := w.newHosts(20)
+	flaky := w.newHosts(6)
 	p := w.start(setup{flags: []string{"--lease", soakLease.String(), "--retention", soakLease.String()}})
 	megabytes := func(path string) func() float64 { return func() float64 { return float64(fileSize(b, path)) / 1e6 } }
 	gauges := []*gauge{
@@ -55,12 +57,12 @@ func BenchmarkSoak(b *testing.B) {
 	defer load.Wait()
 	defer stop()
 	var changes atomic.Int64
-	dice := rand.New(rand.NewPCG(*seed, 0))
+	random := rand.New(rand.NewPCG(*seed, 0))
 	for i := range soakBlogs {
-		dice := split(dice)
+		random := split(random)
 		load.Go(func() {
-			for pause(ctx, upTo(dice, time.Second)) {
-				if err := w.liveAndDie(ctx, origins[i%len(origins)], hosts, flaky, dice, &changes); err != nil {
+			for pause(ctx, upTo(random, time.Second)) {
+				if err := w.playShortLivedFeed(ctx, origins[i%len(origins)], hosts, flaky, random, &changes); err != nil {
 					b.Error(err)
 					stop()
 				}
@@ -69,7 +71,7 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	load.Go(func() {
 		for pause(ctx, time.Second) {
-			flaky[dice.IntN(len(flaky))].become([...]state{up, up, up, up, failing, hanging, refusing, blackhole}[dice.IntN(8)])
+			flaky[random.IntN(len(flaky))].become([...]state{up, up, up, up, failing, hanging, refusing, blackhole}[random.IntN(8)])
 		}
 	})
 
@@ -86,29 +88,32 @@ func BenchmarkSoak(b *testing.B) {
 		}
 	}
 	stop()
-	if load.Wait(); b.Failed() {
+	load.Wait()
+	if b.Failed() {
 		return
 	}
 	figure("load", "%d changes, %.0f%% of a core", changes.Load(), p.cpu().Seconds()/time.Since(start).Seconds()*100)
 	for _, g := range gauges {
 		middle, last := slices.Max(g.samples[samples/3:2*samples/3]), slices.Max(g.samples[2*samples/3:])
-		if figure(g.name, "at most %.4g in the middle third, and %.4g in the last", middle, last); last > middle*levelGrowth+g.noise {
+		figure(g.name, "at most %.4g in the middle third, and %.4g in the last", middle, last)
+		if last > middle*levelGrowth+g.noise {
 			b.Errorf("%s did not level off", g.name)
 		}
 	}
 	// Apart from a few of its own, the cloud needs goroutines only for connections and for calls under way.
 	files := p.openFiles()
 	goroutines := p.goroutines()
-	if figure("goroutines at the end", "%d, with %d open files", goroutines, files); goroutines == 0 || goroutines > 50+files {
+	figure("goroutines at the end", "%d, with %d open files", goroutines, files)
+	if goroutines == 0 || goroutines > 50+files {
 		b.Error("the goroutines are not accounted for")
 	}
 }
 
-// liveAndDie plays one feed's short life. Its steady readers must hear of every change; its flaky ones may leave it
-// owing them. Afterwards, its URL and theirs are gone for good.
-func (w *world) liveAndDie(ctx context.Context, origin *host, hosts, flaky []*host, dice *rand.Rand, changes *atomic.Int64) error {
+// playShortLivedFeed plays one feed's short life. Its steady readers must hear of every change; its flaky ones may
+// leave it owing them. Afterwards, its URL and theirs are gone for good.
+func (w *world) playShortLivedFeed(ctx context.Context, origin *host, hosts, flaky []*host, random *rand.Rand, changes *atomic.Int64) error {
 	f := w.newFeed(origin)
-	f.archive = archiveOf(dice.IntN(20_000))
+	f.archive = archiveOf(random.IntN(20_000))
 	defer w.feeds.remove(f.id)
 	var readers []*reader
 	for i := range 2 * len(protocols) {
@@ -116,9 +121,10 @@ func (w *world) liveAndDie(ctx context.Context, origin *host, hosts, flaky []*ho
 		if i >= 8 {
 			among = flaky
 		}
-		r := w.newReader(f, among[dice.IntN(len(among))], protocols[dice.IntN(len(protocols))])
-		if r.lease = soakLease; i >= 8 || r.protocol == cloud.WebSub {
-			r.bystand() // nor does WebSub say when a subscription starts
+		r := w.newReader(f, among[random.IntN(len(among))], protocols[random.IntN(len(protocols))])
+		r.lease = soakLease
+		if i >= 8 || r.protocol == cloud.WebSub {
+			r.leaveAudience() // nor does WebSub say when a subscription starts
 		}
 		defer w.readers.remove(r.id)
 		readers = append(readers, r)
@@ -127,14 +133,14 @@ func (w *world) liveAndDie(ctx context.Context, origin *host, hosts, flaky []*ho
 	defer w.readers.remove(readers[len(readers)-1].id)
 
 	var renewed time.Time
-	for range 20 + dice.IntN(40) {
+	for range 20 + random.IntN(40) {
 		if time.Since(renewed) > soakLease/2 {
 			renewed = time.Now()
 			for _, r := range readers {
 				if state(r.host.state.Load()) != up {
 					continue
 				}
-				if err := w.subscribe(r); err != nil && !r.bystands {
+				if err := w.subscribe(r); err != nil && !r.leftAudience {
 					return err
 				}
 			}
@@ -145,7 +151,8 @@ func (w *world) liveAndDie(ctx context.Context, origin *host, hosts, flaky []*ho
 		if _, _, err := w.announce(f); err != nil {
 			return err
 		}
-		if changes.Add(1); !pause(ctx, upTo(dice, 800*time.Millisecond)) {
+		changes.Add(1)
+		if !pause(ctx, upTo(random, 800*time.Millisecond)) {
 			break
 		}
 	}

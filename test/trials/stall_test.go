@@ -16,16 +16,17 @@ import (
 	"rsscloud/postgres"
 )
 
-// A dawdler takes its first notification only when it is let go, as if that had been long on its way.
-type dawdler struct {
+// A delayFirst is the behaviour of a reader that takes its first notification only once letGo is closed, as if the
+// notification had been delayed on its way.
+type delayFirst struct {
 	letGo          chan struct{}
 	came, last     atomic.Int64
 	tookTheDelayed atomic.Bool
 }
 
-func (*dawdler) consents(cloud.Mode) bool { return true }
+func (*delayFirst) consents(cloud.Mode) bool { return true }
 
-func (d *dawdler) accepts(n notice) bool {
+func (d *delayFirst) accepts(n notice) bool {
 	if d.came.Add(1) == 1 {
 		<-d.letGo
 		defer d.tookTheDelayed.Store(true)
@@ -37,9 +38,10 @@ func (d *dawdler) accepts(n notice) bool {
 func TestClusterSendsTheNewestAfterAStalledNodesOlder(t *testing.T) {
 	t.Parallel()
 	c := newCluster(newWorld(t), 2, setup{})
-	f, d := c.newFeed(c.newHost()), &dawdler{letGo: make(chan struct{})}
+	f := c.newFeed(c.newHost())
+	d := &delayFirst{letGo: make(chan struct{})}
 	r := c.newReader(f, c.newHost(), cloud.WebSub)
-	r.conduct = d
+	r.behaviour = d
 	c.seed([]*reader{r})
 	c.startAll()
 	f.change()
@@ -47,12 +49,12 @@ func TestClusterSendsTheNewestAfterAStalledNodesOlder(t *testing.T) {
 	eventually(t, "the first version is on its way", func() bool { return d.came.Load() == 1 })
 	c.nodes[0].freeze()
 	c.announceAll([]*feed{f}, 1)
-	c.awaitSettled()
+	c.awaitAllDelivered()
 	close(d.letGo)
 	eventually(t, "the first version has come", d.tookTheDelayed.Load)
 	c.nodes[0].thaw()
 	eventually(t, "the second has come again", func() bool { return d.last.Load() == 2 })
-	c.awaitSettled()
+	c.awaitAllDelivered()
 }
 
 func TestClusterKeepsWhatAReplacedRequestWasOwed(t *testing.T) {
@@ -74,11 +76,11 @@ func TestClusterKeepsWhatAReplacedRequestWasOwed(t *testing.T) {
 	c.awaitCurrent([]*reader{r})
 }
 
-// openOnLine opens a new PostgreSQL through a line.
-func openOnLine(t *testing.T, params string) (*world, *line, *postgres.DB) {
+// openThroughProxy opens a new PostgreSQL through a dbProxy.
+func openThroughProxy(t *testing.T, params string) (*world, *dbProxy, *postgres.DB) {
 	w := newWorld(t)
 	w.usePostgres()
-	l := newLine(t, w.data)
+	l := newDBProxy(t, w.data)
 	db, err := postgres.Open(t.Context(), l.url+params)
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
@@ -88,7 +90,7 @@ func openOnLine(t *testing.T, params string) (*world, *line, *postgres.DB) {
 // The node's other connections work, so its claim does not lapse by itself.
 func TestClusterGivesUpOnOneSilentConnection(t *testing.T) {
 	t.Parallel()
-	_, l, db := openOnLine(t, "&connect_timeout=1")
+	_, l, db := openThroughProxy(t, "&connect_timeout=1")
 	put := func() error { return db.PutTask(t.Context(), cloud.Task{Kind: cloud.TaskRecheck, Key: "a"}) }
 	l.mutes.Store(1)
 	var failed atomic.Bool
@@ -100,7 +102,7 @@ func TestClusterGivesUpOnOneSilentConnection(t *testing.T) {
 // Each write that got the lock in its turn would keep it until the database ended its session.
 func TestClusterWaitsOnlyOnceForAStalledNodesLock(t *testing.T) {
 	t.Parallel()
-	w, l, stalled := openOnLine(t, "")
+	w, l, stalled := openThroughProxy(t, "")
 	other := w.open()
 	defer func() { must(t, other.Close()) }()
 	const waiting = `SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted`
@@ -110,7 +112,10 @@ func TestClusterWaitsOnlyOnceForAStalledNodesLock(t *testing.T) {
 		_, err := conn.Exec(ctx, `BEGIN; SELECT lock_for_writing(0, false, '{}')`)
 		for i := int64(1); i <= 3; i++ {
 			var ended atomic.Bool
-			writes.Go(func() { _ = stalled.FreeClaims(0, 0); ended.Store(true) }) // it takes the whole lock
+			writes.Go(func() {
+				_ = stalled.FreeClaims(0, 0) // it takes the whole lock
+				ended.Store(true)
+			})
 			eventually(t, fmt.Sprint("write ", i, " waits for the lock"), func() bool { return ended.Load() || w.ask(waiting) >= i })
 		}
 		l.silence.Lock()

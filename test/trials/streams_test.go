@@ -27,8 +27,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// apart moves this process to one core until the trial ends, and returns a setup that gives the cloud another.
-func apart(b *testing.B, flags ...string) setup {
+// onOwnCore moves this process to one core until the trial ends, and returns a setup that gives the cloud another.
+func onOwnCore(b *testing.B, flags ...string) setup {
 	var set unix.CPUSet
 	must(b, unix.SchedGetaffinity(0, &set))
 	if _, err := exec.LookPath("taskset"); err != nil || set.Count() < 2 {
@@ -77,7 +77,8 @@ func readUntil(conn net.Conn, mark string) (arrived time.Time, err error) {
 		err = conn.SetReadDeadline(time.Now().Add(patience))
 	}
 	var all []byte
-	for chunk, control := make([]byte, 512), make([]byte, 64); err == nil && !bytes.Contains(all, []byte(mark)); {
+	chunk, control := make([]byte, 512), make([]byte, 64)
+	for err == nil && !bytes.Contains(all, []byte(mark)) {
 		var n, controls int
 		var failure error
 		err = raw.Read(func(fd uintptr) bool {
@@ -87,7 +88,9 @@ func readUntil(conn net.Conn, mark string) (arrived time.Time, err error) {
 		if err != nil || n <= 0 {
 			return arrived, fmt.Errorf("%w after %q", cmp.Or(err, failure, io.EOF), all)
 		}
-		if all, arrived = append(all, chunk[:n]...), time.Now(); controls > 0 {
+		all = append(all, chunk[:n]...)
+		arrived = time.Now()
+		if controls > 0 {
 			var stamp unix.Timespec
 			_, err = binary.Decode(control[unix.CmsgLen(0):], binary.NativeEndian, &stamp)
 			arrived = time.Unix(stamp.Unix())
@@ -110,12 +113,15 @@ func BenchmarkStreamsTenThousand(b *testing.B) {
 func tenThousand(b *testing.B, route string) {
 	const streams, changes = 10_000, 5
 	w := begin(b)
-	p, f := w.start(apart(b)), w.newFeed(w.newHost())
+	p := w.start(onOwnCore(b))
+	f := w.newFeed(w.newHost())
 	target := "/" + route + "?timeout=300&url=" + url.QueryEscape(f.url)
-	conns, before := make([]net.Conn, streams), p.residentMB()
+	conns := make([]net.Conn, streams)
+	before := p.residentMB()
 	connect := func() {
 		must(b, each(streams, 16, func(i int) (err error) {
-			if conns[i], err = w.request(target); err != nil || route == "poll" {
+			conns[i], err = w.request(target)
+			if err != nil || route == "poll" {
 				return err
 			}
 			return awaitHeader(conns[i])
@@ -154,9 +160,9 @@ func tenThousand(b *testing.B, route string) {
 		took = append(took, last.Sub(start))
 		time.Sleep(500 * time.Millisecond)
 	}
-	against("memory for each of 10,000, at its most", (max(most, p.residentMB())-before)*1000/streams, 20, " kB")
+	atMost("memory for each of 10,000, at its most", (max(most, p.residentMB())-before)*1000/streams, 20, " kB")
 	figure("from the ping until all have the event", "%s", took)
-	against("the worst of those", ms(slices.Max(took)), 250, " ms")
+	atMost("the worst of those", ms(slices.Max(took)), 250, " ms")
 	if route == "poll" {
 		connect()
 	}
@@ -185,7 +191,7 @@ func firehose(b *testing.B, target string) {
 	for _, f := range feeds {
 		f.url = f.host.url("/firehose/" + f.id)
 	}
-	p := w.start(apart(b, "--list-all"))
+	p := w.start(onOwnCore(b, "--list-all"))
 	open := func() net.Conn {
 		conn, err := w.request(target)
 		must(b, err)
@@ -198,7 +204,9 @@ func firehose(b *testing.B, target string) {
 		conn := open()
 		reading.Go(func() { lost.Add(int64(countEntries(b, conn, changes*entriesEach))) })
 	}
-	stalled, cpu, start := open(), p.cpu(), time.Now()
+	stalled := open()
+	cpu := p.cpu()
+	start := time.Now()
 	must(b, each(changes, 64, func(i int) error {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * seconds * time.Second / changes)))
 		feeds[i%len(feeds)].change()
@@ -208,7 +216,7 @@ func firehose(b *testing.B, target string) {
 	took := time.Since(start)
 	figure("entries of 1 kB a second, to each of 10", "%.0f, of %d offered in changes of %d", changes*entriesEach/took.Seconds(), perSecond, entriesEach)
 	figure("the last client's lag at the end", "%.0f ms", ms(behind))
-	against("entries dropped for those 10", float64(lost.Load()), 0, "")
+	atMost("entries dropped for those 10", float64(lost.Load()), 0, "")
 	figure("the cloud's core; its peak memory", "%.0f%% busy; %.0f MB", 100*(p.cpu()-cpu).Seconds()/took.Seconds(), p.peakMB())
 	figure("the stalled client, once it reads", "is told that it missed %d, and sent the rest", countEntries(b, stalled, changes*entriesEach))
 }
@@ -221,7 +229,8 @@ func countEntries(b *testing.B, conn net.Conn, n int) (missed int) {
 	for n > 0 && lines.Scan() {
 		if count, ok := bytes.CutPrefix(lines.Bytes(), []byte(`<sorryTooSlow youMissed="`)); ok {
 			lost, _ := strconv.Atoi(string(bytes.TrimRight(count, `" />`)))
-			n, missed = n-lost, missed+lost
+			n -= lost
+			missed += lost
 		}
 		n -= bytes.Count(lines.Bytes(), []byte("~")) // it is in each title, and nowhere else
 	}

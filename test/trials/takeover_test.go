@@ -20,13 +20,17 @@ type job struct {
 // takeOver gives one node work of every kind, stops it, and waits until the others have done that work.
 func takeOver(w *world, fault func(*node)) []*job {
 	c := newCluster(w, 3, setup{flags: []string{"--poll", "1s"}})
-	poll, retry, ping, fanOut := &job{name: "a poll"}, &job{name: "a retry"}, &job{name: "a stored ping"}, &job{name: "a fan-out"}
+	poll := &job{name: "a poll"}
+	retry := &job{name: "a retry"}
+	ping := &job{name: "a stored ping"}
+	fanOut := &job{name: "a fan-out"}
 	jobs := []*job{poll, retry, ping, fanOut}
 	first := c.nodes[0]
 	must(w.tb, first.boot())
 	for _, j := range jobs {
 		origin, callback := w.newHost(), w.newHost()
-		if j.host = callback; j == poll || j == ping {
+		j.host = callback
+		if j == poll || j == ping {
 			j.host = origin
 		}
 		f := w.newFeed(origin)
@@ -36,11 +40,12 @@ func takeOver(w *world, fault func(*node)) []*job {
 			w.announceAll([]*feed{f}, 1) // a feed that pings is not polled
 		}
 	}
-	w.awaitSettled()
+	w.awaitAllDelivered()
 	hold := func(j *job) {
 		j.host.become(hanging)
 		f := j.readers[0].feed
-		if f.change(); j != poll {
+		f.change()
+		if j != poll {
 			must(w.tb, first.publish(f))
 		}
 		eventually(w.tb, "the node is at "+j.name, func() bool { return j.host.hung.Load() > 0 })
@@ -82,7 +87,7 @@ func BenchmarkClusterTakeover(b *testing.B) {
 	run := func(name string, fault func(*node)) {
 		b.Run(name, func(b *testing.B) {
 			for _, j := range takeOver(begin(b), fault) {
-				against(j.name+" is taken over in", j.taken.Seconds(), 10, " s")
+				atMost(j.name+" is taken over in", j.taken.Seconds(), 10, " s")
 			}
 		})
 	}

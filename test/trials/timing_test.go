@@ -19,9 +19,9 @@ import (
 	"time"
 )
 
-// A survey times calls of one cloud, each beside what its work needs: the same traffic, with nothing done to it.
-type survey struct {
-	*stage
+// A routeTimer times calls to one cloud. It compares each with moving the same bytes to and from a bare server.
+type routeTimer struct {
+	*scaleWorld
 	process *process
 	secure  *httptest.Server // the world's feeds and callbacks again, over TLS
 	tokens  map[string]string
@@ -35,8 +35,8 @@ type timing struct {
 
 func (t timing) distance() float64 { return float64(t.took) / float64(t.needed) }
 
-func newSurvey(w *world) *survey {
-	s := &survey{stage: newStage(w), secure: httptest.NewTLSServer(w.mux), tokens: map[string]string{}}
+func newRouteTimer(w *world) *routeTimer {
+	s := &routeTimer{scaleWorld: newScaleWorld(w), secure: httptest.NewTLSServer(w.mux), tokens: map[string]string{}}
 	w.tb.Cleanup(s.secure.Close)
 	roots := filepath.Join(w.tb.TempDir(), "roots.pem")
 	must(w.tb, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.secure.Certificate().Raw}), 0o600))
@@ -54,7 +54,7 @@ func newSurvey(w *world) *survey {
 	return s
 }
 
-func (s *survey) run(args ...string) string {
+func (s *routeTimer) run(args ...string) string {
 	path, err := program()
 	must(s.tb, err)
 	var failure bytes.Buffer
@@ -68,7 +68,7 @@ func (s *survey) run(args ...string) string {
 }
 
 // call makes a request that must succeed, and returns the bytes that went both ways.
-func (s *survey) call(method, url, body string) (bytes int) {
+func (s *routeTimer) call(method, url, body string) (bytes int) {
 	if strings.HasPrefix(url, "/") {
 		url = s.base + url
 	}
@@ -91,7 +91,7 @@ func (s *survey) call(method, url, body string) (bytes int) {
 }
 
 // time notes the median of some tries. do returns the size of each exchange that it can't do without.
-func (s *survey) time(name string, tries int, do func() (exchanges []int)) {
+func (s *routeTimer) time(name string, tries int, do func() (exchanges []int)) {
 	var took, needed times
 	for range tries {
 		var exchanges []int
@@ -106,12 +106,12 @@ func (s *survey) time(name string, tries int, do func() (exchanges []int)) {
 }
 
 // route times a call that needs only itself.
-func (s *survey) route(name, method, path, body string) {
+func (s *routeTimer) route(name, method, path, body string) {
 	s.time(name, 9, func() []int { return []int{s.call(method, path, body)} })
 }
 
 // rank prints the timings, the furthest from its need first.
-func (s *survey) rank() {
+func (s *routeTimer) rank() {
 	slices.SortFunc(s.timings, func(a, b timing) int { return cmp.Compare(b.distance(), a.distance()) })
 	for _, t := range s.timings {
 		figure(t.name, "%8.1fx %9.2f ms (worst %.1f; needs %.2f)", t.distance(), ms(t.took), ms(t.worst), ms(t.needed))

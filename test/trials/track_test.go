@@ -30,24 +30,26 @@ func trackQueries(b *testing.B, c *corpus.Corpus, n, sample int) (queries []*tra
 		texts[i] = track.Read(&entry.Feed{}, new(c.Entry(300)))
 	}
 	index = new(track.Index[int])
-	for known := map[string]bool{}; len(queries) < n; {
-		var sieve track.Index[int]
+	known := map[string]bool{}
+	for len(queries) < n {
+		var candidateIndex track.Index[int]
 		candidates := make([]*track.Query, n)
 		for i := range candidates {
 			q, err := track.New(c.Query())
 			must(b, err)
-			sieve.Add(i, q)
+			candidateIndex.Add(i, q)
 			candidates[i] = q
 		}
 		for _, text := range texts {
-			for _, i := range sieve.Match(nil, text) {
+			for _, i := range candidateIndex.Match(nil, text) {
 				candidates[i] = nil
 			}
 		}
 		for _, q := range candidates {
 			if q != nil && len(queries) < n && !known[q.Encode()] {
 				index.Add(len(queries), q)
-				queries, known[q.Encode()] = append(queries, q), true
+				queries = append(queries, q)
+				known[q.Encode()] = true
 			}
 		}
 	}
@@ -66,14 +68,18 @@ func itemOf(e entry.Entry) string {
 // tracked times entries from their pings until every query that any of them matches has had its last notification.
 func tracked(b *testing.B, sample, entries int) {
 	const queryCount, perFeed, perCall = 100_000, 5, 100
-	w, c := begin(b), corpus.New(1, 200_000)
+	w := begin(b)
+	c := corpus.New(1, 200_000)
 	queries, index := trackQueries(b, c, queryCount, sample)
-	bodies, matched, matches := make([]string, entries/perFeed), map[int]bool{}, 0
+	bodies := make([]string, entries/perFeed)
+	matched := map[int]bool{}
+	matches := 0
 	for i := range entries {
 		e := c.Entry(300)
 		bodies[i/perFeed] += itemOf(e)
 		for _, q := range index.Match(nil, track.Read(&entry.Feed{}, &e)) {
-			matched[q], matches = true, matches+1
+			matched[q] = true
+			matches++
 		}
 	}
 	w.mux.HandleFunc("/entries/{n}", func(w http.ResponseWriter, r *http.Request) {
@@ -99,7 +105,7 @@ func tracked(b *testing.B, sample, entries int) {
 	}
 
 	origins, readers := w.newHosts(500), w.newHosts(50)
-	p := w.start(apart(b, "--list-all"))
+	p := w.start(onOwnCore(b, "--list-all"))
 	subscribing := timed(func() {
 		must(b, each(queryCount/perCall, 64, func(call int) error {
 			at := readers[call%len(readers)].addr
@@ -110,7 +116,8 @@ func tracked(b *testing.B, sample, entries int) {
 			return w.post("/pleaseNotify", form)
 		}))
 	})
-	start, cpu := time.Now(), p.cpu()
+	start := time.Now()
+	cpu := p.cpu()
 	must(b, each(len(bodies), 64, func(n int) error {
 		return w.post("/ping", url.Values{"url": {origins[n%len(origins)].url(fmt.Sprint("/entries/", n))}})
 	}))

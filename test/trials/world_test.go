@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rsscloud/internal/pgtest"
+	"rsscloud/internal/wait"
 )
 
 // patience is how long anything that must happen may take. It is long, so that a loaded machine fails no test.
@@ -76,7 +77,8 @@ func (g *registry[T]) handler(serve func(*T, http.ResponseWriter, *http.Request)
 
 // announce changes a feed and pings it. It returns the times until the ping's answer, and until its audience has heard.
 func (w *world) announce(f *feed) (answered, heard time.Duration, err error) {
-	start, all := time.Now(), f.change()
+	start := time.Now()
+	all := f.change()
 	if err := w.ping(f); err != nil {
 		return 0, 0, err
 	}
@@ -110,24 +112,25 @@ func each(n, atOnce int, do func(i int) error) error {
 	group, ctx := errgroup.WithContext(context.Background())
 	var next atomic.Int64
 	for range atOnce {
-		group.Go(func() (err error) {
-			for i := int(next.Add(1)); i <= n && err == nil && ctx.Err() == nil; i = int(next.Add(1)) {
-				err = do(i - 1)
+		group.Go(func() error {
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= n || ctx.Err() != nil {
+					return nil
+				}
+				if err := do(i); err != nil {
+					return err
+				}
 			}
-			return err
 		})
 	}
 	return group.Wait()
 }
 
-// pause waits, and reports whether ctx lasted.
+// pause waits for d, and reports whether ctx lasted. Unlike wait.Sleep alone, it never returns true for a context that
+// had already ended, however short d is.
 func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
+	return wait.Sleep(ctx, d) && ctx.Err() == nil
 }
 
 // until polls for a state of another process, and reports whether it came before ctx ended.
@@ -149,8 +152,8 @@ func eventually(tb testing.TB, what string, done func() bool) {
 	}
 }
 
-// raise sets n to at least value, and returns what it was.
-func raise(n *atomic.Int64, value int64) int64 {
+// storeMax sets n to at least value, and returns what it was.
+func storeMax(n *atomic.Int64, value int64) int64 {
 	for {
 		if old := n.Load(); old >= value || n.CompareAndSwap(old, value) {
 			return old

@@ -15,9 +15,9 @@ import (
 // committed is PostgreSQL's CommandComplete message for a COMMIT.
 const committed = "C\x00\x00\x00\x0bCOMMIT\x00"
 
-// A line is the network between one node and the database.
-type line struct {
-	url string // of the database, through the line
+// A dbProxy carries the connections between one node and the database, and can make them fail.
+type dbProxy struct {
+	url string // of the database, through the proxy
 
 	silence sync.RWMutex // locked while nothing passes; what was sent meanwhile arrives afterwards
 	// So many of the next commits happen, but their answers are lost: the connection is cut, or it stays open and
@@ -25,7 +25,7 @@ type line struct {
 	cuts, mutes atomic.Int64
 }
 
-func newLine(tb testing.TB, data string) *line {
+func newDBProxy(tb testing.TB, data string) *dbProxy {
 	u, err := url.Parse(data)
 	must(tb, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -33,7 +33,7 @@ func newLine(tb testing.TB, data string) *line {
 	tb.Cleanup(func() { listener.Close() })
 	database := u.Host
 	u.Host = listener.Addr().String()
-	l := &line{url: u.String()}
+	l := &dbProxy{url: u.String()}
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -46,7 +46,7 @@ func newLine(tb testing.TB, data string) *line {
 	return l
 }
 
-func (l *line) carry(ctx context.Context, node net.Conn, address string) {
+func (l *dbProxy) carry(ctx context.Context, node net.Conn, address string) {
 	defer node.Close()
 	database, err := net.Dial("tcp", address)
 	if err != nil {
@@ -70,8 +70,9 @@ func (l *line) carry(ctx context.Context, node net.Conn, address string) {
 }
 
 // pass copies until either side ends, or lets refuses what has come.
-func (l *line) pass(from, to net.Conn, lets func([]byte) bool) {
-	for buffer := make([]byte, 32<<10); ; {
+func (l *dbProxy) pass(from, to net.Conn, lets func([]byte) bool) {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := from.Read(buffer)
 		l.silence.RLock()
 		l.silence.RUnlock() //nolint:staticcheck // it only waits
