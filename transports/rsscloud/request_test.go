@@ -126,7 +126,7 @@ func TestEachFeedIsReported(t *testing.T) {
 	gone := cloud.Errorf(cloud.Unreadable, "it answered 404 Not Found")
 	const refusal = "The subscription was cancelled because there was an error reading the resource at URL http://b. Cause: it answered 404 Not Found."
 
-	some := s.report([]string{"http://a", "http://b"}, []error{nil, gone})
+	some := s.registrationResult([]string{"http://a", "http://b"}, []error{nil, gone})
 	want := Result{
 		Message: s.registered + " " + refusal,
 		Feeds:   []FeedResult{{URL: "http://a", Success: true}, {URL: "http://b", Message: refusal}},
@@ -134,7 +134,7 @@ func TestEachFeedIsReported(t *testing.T) {
 	if diff := cmp.Diff(want, some); diff != "" {
 		t.Error(diff)
 	}
-	if none := s.report([]string{"http://b"}, []error{gone}); none.Err == nil || none.Err.Error() != refusal || none.Feeds != nil {
+	if none := s.registrationResult([]string{"http://b"}, []error{gone}); none.Err == nil || none.Err.Error() != refusal || none.Feeds != nil {
 		t.Errorf("got %+v", none)
 	}
 }
