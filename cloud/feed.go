@@ -50,7 +50,7 @@ type Check struct {
 	// ListingTime, if set, replaces the feed's.
 	ListingTime time.Time
 	Upstreams   []Upstream // they replace the feed's if the Snapshot has another AdvertSum
-	Put         []Task     // tasks to add or replace
+	PutTasks    []Task     // each replaces any task with its kind and key, and ends the claim on that
 	DropRecheck string     // the key of a TaskRecheck to delete
 	DropBody    bool       // delete the body that is stored for the present version
 	Upload      *Upload    // a hosted feed's new bytes, which also stand in for Body

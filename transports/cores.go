@@ -33,7 +33,7 @@ func webCore(e *engine.Engine) web.Core {
 		Contents:    e.Contents,
 		Senders:     e.Senders,
 		Hub:         e.Hub,
-		Log:         e.Log,
+		Events:      e.Events,
 		Matcher:     e.Matcher,
 		HostedFeeds: e.HostedFeeds,
 		Uploads:     e.Uploads,

@@ -68,14 +68,14 @@ type Ping struct {
 }
 
 // An Annotator adds to a check before the commit, so that its additions are saved together with the change or not at
-// all. It is called only for a check that has a Snapshot. It runs for every ping, so it must be quick, and must not
-// write to the store.
+// all. It is called for every check that has a Snapshot, whether or not Record.Outcome is cloud.Changed. So it must be
+// quick, and must not write to the store.
 type Annotator interface {
 	Annotate(*Draft)
 }
 
-// An Observer is told of each check that was committed, with the fan-out that the commit started, if any. It must not
-// block. It may take over the Download's Buffer, by setting that to nil.
+// An Observer is told of each check that was committed, whatever its outcome, with the fan-out that the commit started,
+// if any. It must not block. It may take over the Download's Buffer, by setting that to nil.
 type Observer interface {
 	Committed(*Draft, *cloud.FanOut)
 }

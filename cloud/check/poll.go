@@ -47,5 +47,5 @@ func notePoll(draft *Draft, req *request) (routine bool) {
 		return p.LastFailure != nil && record.Cause == p.LastFailure.Cause && record.Status == p.LastFailure.Status
 	}
 	sameLinks := draft.Snapshot == nil || draft.Snapshot.AliasSum == f.AliasSum && draft.Snapshot.AdvertSum == f.AdvertSum
-	return record.Outcome == cloud.Unchanged && p.LastFailure == nil && len(draft.Put) == 0 && !draft.DropBody && sameLinks
+	return record.Outcome == cloud.Unchanged && p.LastFailure == nil && len(draft.PutTasks) == 0 && !draft.DropBody && sameLinks
 }

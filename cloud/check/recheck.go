@@ -57,7 +57,7 @@ func (c *Checker) addRecheck(check *cloud.Check, req request) {
 		check.DropRecheck = c.recheckKey(check.Feed.URL)
 		return
 	}
-	check.Put = append(check.Put, c.recheckTask(check.Feed.URL, req, check.Record.Next))
+	check.PutTasks = append(check.PutTasks, c.recheckTask(check.Feed.URL, req, check.Record.Next))
 }
 
 // postpone ends a run by storing its ping for later.

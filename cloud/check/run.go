@@ -137,7 +137,7 @@ func (c *Checker) addFollowUps(draft *Draft, req *request, unreadable error) {
 		record.Next = req.nextRecheck(record, draft.Download, unreadable)
 	}
 	if record.Outcome == cloud.NotRead && req.baseline && !req.baselineStored {
-		draft.Put = append(draft.Put, baselineRetry{Failures: 1}.task(f.URL, record.At))
+		draft.PutTasks = append(draft.PutTasks, baselineRetry{Failures: 1}.task(f.URL, record.At))
 	}
 	if draft.Snapshot == nil {
 		return

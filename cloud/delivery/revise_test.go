@@ -21,6 +21,7 @@ func TestWaitingNotificationFollowsWhatIsConfirmedMeanwhile(t *testing.T) {
 		// The dispatcher has no sockets, so the calls stay waiting.
 		s := &Service{dispatcher: hostqueue.New(t.Context(), 0, time.Now)}
 		own, other := attemptFor(old), attemptFor(neighbour)
+		t.Cleanup(s.dispatcher.Close)
 		s.dispatcher.Submit(hostqueue.Bulk, own, other)
 
 		s.Revise(&cloud.Intent{Subscription: renewed, Mode: mode})

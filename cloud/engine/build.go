@@ -115,7 +115,7 @@ func (b *builder) buildPingPath() {
 		Runner: b.runner, Store: b.store, Dispatcher: b.dispatcher, Contents: b.Contents, Counters: b.Counters,
 		Senders: b.Senders, Clustered: b.clustered,
 	})
-	b.Log = eventlog.New(eventlog.Config{
+	b.Events = eventlog.New(eventlog.Config{
 		Runner: b.runner, Store: b.store, Rules: b.rules, Contents: b.Contents, Firehose: b.firehose, Checker: b.Checker, Queries: b.queries,
 		Retention: cfg.Retention, Poll: cfg.Poll, ListAll: cfg.ListAll, Clustered: b.clustered,
 	})
@@ -135,17 +135,17 @@ func (b *builder) buildBackgroundWork() {
 	})
 	pages := listing.NewPages(b.runner, b.downloader)
 	b.Listings = listing.New(listing.Config{
-		Runner: b.runner, Tasks: b.tasks, Store: b.store, Rules: b.rules, Pages: pages, Log: b.Log, ListAll: cfg.ListAll,
+		Runner: b.runner, Tasks: b.tasks, Store: b.store, Rules: b.rules, Pages: pages, Log: b.Events, ListAll: cfg.ListAll,
 	})
 	relays := relay.New(relay.Config{
 		Runner: b.runner, Tasks: b.tasks, Store: b.store, Dispatcher: b.dispatcher, Counters: b.Counters,
 		Pages: pages, Checker: b.Checker, Relays: cfg.Relays,
 	})
-	b.Matcher = matcher.New(b.queries, b.tasks, b.Log, b.Contents, b.deliveries)
+	b.Matcher = matcher.New(b.queries, b.tasks, b.Events, b.Contents, b.deliveries)
 
 	b.Checker.AddAnnotators(b.Uplinks, poll.Announcements{PublicURL: cfg.PublicURL, Hubs: b.BrandedHubs}, b.Listings, relays)
 	// The deliveries come last, because they take the download's buffer away.
-	b.Checker.AddObservers(b.Log, b.Listings, relays, b.deliveries)
+	b.Checker.AddObservers(b.Events, b.Listings, relays, b.deliveries)
 }
 
 func (b *builder) buildSubscriptions() {
@@ -163,9 +163,9 @@ func (b *builder) buildSubscriptions() {
 func (b *builder) buildColdPaths() {
 	cfg := b.cfg
 	b.Tokens = admin.NewTokens(b.runner, b.store)
-	b.Blocks = admin.NewBlocks(b.runner, b.store, cfg.Blocks, b.Log)
-	b.Admin = admin.New(admin.Config{Runner: b.runner, Store: b.store, Rules: b.rules, Deliveries: b.deliveries, Log: b.Log, ListAll: cfg.ListAll})
-	b.Uploads = hosting.NewUploads(b.HostedFeeds, b.Tokens, b.Checker, b.Log)
+	b.Blocks = admin.NewBlocks(b.runner, b.store, cfg.Blocks, b.Events)
+	b.Admin = admin.New(admin.Config{Runner: b.runner, Store: b.store, Rules: b.rules, Deliveries: b.deliveries, Log: b.Events, ListAll: cfg.ListAll})
+	b.Uploads = hosting.NewUploads(b.HostedFeeds, b.Tokens, b.Checker, b.Events)
 	b.FatPings = hosting.NewFatPings(b.runner, b.store, b.rules, b.Checker)
 	b.Reports = console.NewReports(console.Config{
 		Runner: b.runner, Store: b.store, Rules: b.rules, Watches: b.watches, Refusals: b.Subscriptions, Pending: b.Hub,
@@ -180,16 +180,16 @@ func (b *builder) buildColdPaths() {
 
 // joinCluster has this node follow what the other nodes do.
 func (e *Engine) joinCluster() {
-	e.Log.OnNotice(cloud.NoticeBlocks, func(ctx context.Context, _ string) error { return e.Blocks.Reread(ctx) })
+	e.Events.OnNotice(cloud.NoticeBlocks, func(ctx context.Context, _ string) error { return e.Blocks.Reread(ctx) })
 	e.runner.OnStart(func(ctx context.Context) {
 		e.store.Listen(ctx, func(hint cloud.Hint) {
 			switch hint {
 			case cloud.HintEvent:
-				e.Log.Appended()
+				e.Events.Appended()
 			case cloud.HintFanOut:
 				e.deliveries.FanOutsStored()
 			case cloud.HintNotice:
-				e.Log.NoticesPosted()
+				e.Events.NoticesPosted()
 			}
 		})
 	})

@@ -35,7 +35,7 @@ type Engine struct {
 	Subscriptions *subscribe.Service
 	Hub           *subscribe.Hub
 	Accounts      *subscribe.Accounts
-	Log           *eventlog.Log
+	Events        *eventlog.Log
 	Poller        *poll.Poller
 	Listings      *listing.Service
 	Uplinks       *uplink.Service

@@ -33,7 +33,7 @@ type sweeper struct {
 
 func newSweeper(e *Engine, cfg *Config) *sweeper {
 	s := &sweeper{
-		runner: e.runner, store: e.store, rules: e.rules, log: e.Log, accounts: e.Accounts, retention: cfg.Retention, maxData: cfg.MaxData,
+		runner: e.runner, store: e.store, rules: e.rules, log: e.Events, accounts: e.Accounts, retention: cfg.Retention, maxData: cfg.MaxData,
 		interval: min(sweepInterval, cfg.Retention/4), started: time.Now(),
 	}
 	s.next = s.started.Add(min(s.interval, time.Minute))

@@ -70,9 +70,9 @@ func TestCatchingUpOverAMillionEventsWithALongList(t *testing.T) {
 	for id := range listed {
 		urls = append(urls, seededURL(id+1))
 	}
-	list, err := w.Server.Cloud.Log.Lists().Create(t.Context(), cloud.Caller{}, urls)
+	list, err := w.Server.Cloud.Events.Lists().Create(t.Context(), cloud.Caller{}, urls)
 	w.check(err)
-	f, err := w.Server.Cloud.Log.Follow(t.Context(), eventlog.Query{List: list.ID, Since: new(int64(0))})
+	f, err := w.Server.Cloud.Events.Follow(t.Context(), eventlog.Query{List: list.ID, Since: new(int64(0))})
 	w.check(err)
 	defer f.Close()
 	seen := 0

@@ -25,7 +25,7 @@ func newNotices(l *Log) *notices {
 		cloud.NoticeList:      l.lists.applyNotice,
 		cloud.NoticeListFeeds: l.lists.applyNotice,
 		cloud.NoticeFirehose:  func(ctx context.Context, _ string) error { return l.firehose.reread(ctx) },
-		cloud.NoticeLog: func(context.Context, string) error {
+		cloud.NoticeLog: func(context.Context, string) error { //nolint:unparam // Every handler has this type.
 			l.invalidate()
 			return nil
 		},

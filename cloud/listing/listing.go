@@ -99,7 +99,7 @@ func (s *Service) Annotate(draft *check.Draft) {
 		return
 	}
 	if draft.Weblog != nil {
-		draft.Put = append(draft.Put, search{Feed: url, Page: draft.Weblog.Site}.task(now))
+		draft.PutTasks = append(draft.PutTasks, search{Feed: url, Page: draft.Weblog.Site}.task(now))
 	}
 	if now.Sub(draft.Feed.ListingTime).Abs() <= cloud.RootListingLife {
 		return
@@ -107,7 +107,7 @@ func (s *Service) Annotate(draft *check.Draft) {
 	draft.ListingTime = now
 	root := cloud.RootOf(url)
 	if !s.rules.Owns(url) && (draft.Weblog == nil || draft.Weblog.Site != root) {
-		draft.Put = append(draft.Put, search{Feed: url, Page: root}.task(now.Add(rootSearchDelay)))
+		draft.PutTasks = append(draft.PutTasks, search{Feed: url, Page: root}.task(now.Add(rootSearchDelay)))
 	}
 }
 

@@ -178,7 +178,7 @@ func saveCheckTasks(tx *session, c *cloud.Check) error {
 			return err
 		}
 	}
-	for _, t := range c.Put {
+	for _, t := range c.PutTasks {
 		if err := putTask(tx, t); err != nil {
 			return err
 		}

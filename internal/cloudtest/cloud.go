@@ -81,7 +81,7 @@ func Start(t testing.TB, options ...func(*server.Config)) *Cloud {
 	})
 	c.Resume()
 	c.must("read the log", func(ctx context.Context) (err error) {
-		_, c.firstCursor, err = c.Server.Cloud.Log.Recent(ctx, nil, 1)
+		_, c.firstCursor, err = c.Server.Cloud.Events.Recent(ctx, nil, 1)
 		return err
 	})
 	return c

@@ -16,7 +16,7 @@ import (
 	"rsscloud/sqlite"
 )
 
-var sample = flag.String("sample", "", "where TestWriteSample keeps its database, such as ../../testdata/formats/format-4.db")
+var sample = flag.String("sample", "", "where TestWriteSample keeps its database, such as $PWD/testdata/formats/format-4.db")
 
 // TestWriteSample uses every feature of a cloud, and copies its data with work under way. Each released format has such
 // a copy in testdata/formats.

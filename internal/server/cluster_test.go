@@ -26,7 +26,7 @@ func startNodes(t *testing.T, n int) []*ct.Cloud {
 
 func follow(t *testing.T, c *ct.Cloud, q eventlog.Query) *eventlog.Follower {
 	t.Helper()
-	f, err := c.Server.Cloud.Log.Follow(t.Context(), q)
+	f, err := c.Server.Cloud.Events.Follow(t.Context(), q)
 	ct.Must(t, err)
 	t.Cleanup(f.Close)
 	return f
@@ -149,7 +149,7 @@ func TestListEditedOnOneNodeHoldsAtOnceOnAnother(t *testing.T) {
 	nodes := startNodes(t, 2)
 	old := ct.NewFeed(t)
 	added := ct.NewFeed(t)
-	editor := nodes[0].Server.Cloud.Log.Lists()
+	editor := nodes[0].Server.Cloud.Events.Lists()
 	list, err := editor.Create(t.Context(), cloud.Caller{}, []string{old.URL})
 	ct.Must(t, err)
 	stream := follow(t, nodes[1], eventlog.Query{List: list.ID})

@@ -11,7 +11,7 @@ import (
 
 func streamCore(e *engine.Engine) stream.Core {
 	return stream.Core{
-		Log:      e.Log,
+		Events:   e.Events,
 		Contents: e.Contents,
 		Reports:  e.Reports,
 		Now:      e.Now,

@@ -41,7 +41,7 @@ func TestChromiumFollowsStreamsFromAnotherOrigin(t *testing.T) {
 	// A list, whose calls need preflights, and a long poll.
 	b.eval(fmt.Sprintf(`Object.assign(window, {cloud: %q, feed: %q, heard: []})`, c.URL, feed.URL))
 	id := b.eval(`(await (await fetch(cloud + "/lists", {method: "POST", headers: {"Content-Type": "text/x-opml"}, body: feed})).json()).id`)
-	_, last, err := c.Server.Cloud.Log.Recent(t.Context(), nil, 1)
+	_, last, err := c.Server.Cloud.Events.Recent(t.Context(), nil, 1)
 	check(t, err)
 	head := fmt.Sprint(last)
 	b.await(fmt.Sprintf(`(await (await fetch(cloud + "/poll?list=%s", {headers: {"Last-Event-ID": "%d"}})).json()).next`, id, last-1), head)

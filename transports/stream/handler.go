@@ -27,7 +27,7 @@ const (
 
 // Core holds the services of the cloud that this package calls.
 type Core struct {
-	Log      *eventlog.Log
+	Events   *eventlog.Log
 	Contents *content.Cache
 	Reports  *console.Reports
 	Now      func() time.Time
@@ -102,7 +102,7 @@ func (h *Handler) follow(r *http.Request, q eventlog.Query) (*stream, error) {
 	unregister := context.AfterFunc(h.runCtx, cancel)
 	defer unregister()
 	q.Wake = s.conn.wake
-	follower, err := h.core.Log.Follow(ctx, q)
+	follower, err := h.core.Events.Follow(ctx, q)
 	if err != nil {
 		h.leave(s)
 		return nil, err

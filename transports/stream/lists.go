@@ -89,7 +89,7 @@ func (h *Handler) CreateList(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	made, err := h.core.Log.Lists().Create(call.Request.Context(), call.Caller, e.Add)
+	made, err := h.core.Events.Lists().Create(call.Request.Context(), call.Caller, e.Add)
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (h *Handler) CreateList(w http.ResponseWriter, call inbound.Call) error {
 
 // List serves a list's feeds.
 func (h *Handler) List(w http.ResponseWriter, call inbound.Call) error {
-	urls, err := h.core.Log.Lists().Get(call.Request.Context(), call.Caller, listID(call))
+	urls, err := h.core.Events.Lists().Get(call.Request.Context(), call.Caller, listID(call))
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (h *Handler) EditList(w http.ResponseWriter, call inbound.Call) error {
 	if err != nil {
 		return err
 	}
-	edited, err := h.core.Log.Lists().Edit(call.Request.Context(), call.Caller, listID(call), e.Add, e.Drop)
+	edited, err := h.core.Events.Lists().Edit(call.Request.Context(), call.Caller, listID(call), e.Add, e.Drop)
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (h *Handler) EditList(w http.ResponseWriter, call inbound.Call) error {
 
 // DeleteList deletes a list.
 func (h *Handler) DeleteList(w http.ResponseWriter, call inbound.Call) error {
-	if err := h.core.Log.Lists().Delete(call.Request.Context(), call.Caller, listID(call)); err != nil {
+	if err := h.core.Events.Lists().Delete(call.Request.Context(), call.Caller, listID(call)); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)

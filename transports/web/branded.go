@@ -25,7 +25,7 @@ func (h *Handler) HubPage() inbound.Serve {
 	})
 	return func(w http.ResponseWriter, call inbound.Call) error {
 		hub := call.Hub
-		events, cursor, err := h.core.Log.Recent(call.Request.Context(), hub, maxRecentChanges)
+		events, cursor, err := h.core.Events.Recent(call.Request.Context(), hub, maxRecentChanges)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ type Core struct {
 	Contents    *content.Cache
 	Senders     delivery.Senders
 	Hub         *subscribe.Hub
-	Log         *eventlog.Log
+	Events      *eventlog.Log
 	Matcher     *matcher.Matcher
 	HostedFeeds *hosting.Feeds
 	Uploads     *hosting.Uploads

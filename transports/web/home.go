@@ -66,7 +66,7 @@ func (h *Handler) homePage() page {
 }
 
 func (h *Handler) installation(r request) (installation, error) {
-	events, cursor, err := h.core.Log.Recent(r.context(), nil, maxRecentChanges)
+	events, cursor, err := h.core.Events.Recent(r.context(), nil, maxRecentChanges)
 	if err != nil {
 		return installation{}, err
 	}

@@ -70,7 +70,7 @@ func (h *Handler) tryQuery(r request) (trackResult, error) {
 	if err != nil {
 		return trackResult{}, err
 	}
-	found, err := h.core.Log.Search(r.context(), r.Caller, q, maxMatches)
+	found, err := h.core.Events.Search(r.context(), r.Caller, q, maxMatches)
 	if err != nil {
 		return trackResult{}, err
 	}

@@ -153,7 +153,7 @@ func (d *Dispatcher) tick() {
 			d.cutOldestCalls()
 			pause = 10 * tick
 		}
-		ticking = moving || waiting
+		ticking = (moving || waiting) && !d.closed
 		d.ticking = ticking
 		d.mu.Unlock()
 	}

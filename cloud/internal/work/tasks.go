@@ -77,7 +77,7 @@ func (q *Queue) start(t cloud.Task) {
 	}
 }
 
-// Add stores a task that is due. If a slot is free, the task is stored as claimed and run at once, which saves a commit.
+// Add stores a task that is due now. If a slot is free, the task is stored as claimed and run at once, which saves a commit.
 func (q *Queue) Add(ctx context.Context, t cloud.Task) error {
 	select {
 	case q.slots <- struct{}{}:
@@ -96,7 +96,7 @@ func (q *Queue) Add(ctx context.Context, t cloud.Task) error {
 	return err
 }
 
-// Drop deletes a claimed task.
+// Drop deletes a claimed task. If the task has been put again since it was claimed, it stays.
 func (q *Queue) Drop(t cloud.Task) {
 	q.runner.Retry(func(ctx context.Context) error { return q.store.DropTask(ctx, t.Kind, t.Key) })
 }
