@@ -19,6 +19,8 @@ type Feed struct {
 	// Until these times, a change's body and its new entries are stored with it.
 	BodyUntil, EntriesUntil time.Time
 	ListingTime             time.Time // when a search of its host's home page was last scheduled
+	// Warnings say what is ambiguous or wrong in its last copy, though no check failed for it. Each is a clause for people.
+	Warnings []string
 }
 
 // HasBaseline reports whether there is a version of the feed to compare the next fetch with.

@@ -113,13 +113,13 @@ func (ct *Content) normalise(batches []entrypack.Batch) (f *entry.Feed, leftOut 
 		if f != nil && len(b.Entries) == 0 {
 			continue
 		}
-		r := entry.NewReader(ct.url, b.Kind, b.Shell, ct.body.At)
+		r := entry.NewReader(entry.Head{URL: ct.url, Kind: b.Kind, Shell: b.Shell}, ct.body.At)
 		if f == nil {
 			f = new(r.Feed)
 		}
 		f.Entries = slices.Grow(f.Entries, min(len(b.Entries), MaxLatest))
 		for i, raw := range b.Entries {
-			e := r.Read(raw.Raw)
+			e := r.Read(raw.Raw, entry.Label{})
 			size += f.SizeOf(&e)
 			if size > entry.MaxSize {
 				leftOut += len(b.Entries) - i

@@ -34,9 +34,10 @@ func (c *Cache) Entries(e cloud.Event) (*entry.Feed, error) {
 			return nil, 0, err
 		}
 		b := entrypack.Unpack(packed)
-		f, ok := entry.Normalise(e.URL, b.Kind, b.Shell, b.Texts(), e.At)
-		if !ok {
-			return nil, 0, nil
+		r := entry.NewReader(entry.Head{URL: e.URL, Kind: b.Kind, Shell: b.Shell}, e.At)
+		f := r.Feed
+		for _, raw := range b.Entries {
+			f.Entries = append(f.Entries, r.Read(raw.Raw, entry.Label{}))
 		}
 		return &f, feedOverhead + f.Size(), nil
 	})
@@ -117,9 +118,9 @@ func runsOldestFirst(b entrypack.Batch, url string) bool {
 	if n < 2 {
 		return false
 	}
-	r := entry.NewReader(url, b.Kind, b.Shell, time.Time{})
+	r := entry.NewReader(entry.Head{URL: url, Kind: b.Kind, Shell: b.Shell}, time.Time{})
 	dateOf := func(i int) time.Time {
-		e := r.Read(b.Entries[i].Raw)
+		e := r.Parse(b.Entries[i].Raw)
 		return e.Date()
 	}
 	first, middle, last := dateOf(0), dateOf(n/2), dateOf(n-1)

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"rsscloud/cloud"
@@ -18,10 +19,12 @@ const (
 func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 	f := cloud.Feed{URL: url}
 	var listing, kind int64
+	var warnings string
 	_, err := s.read.queryRow(`SELECT id, version, `+isWanted+`, wanted_by, listed, listing_at, body_until, entries_until,
-		kind, as_of, alias_sum, advert_sum, digest, entry_digests, pushed FROM feeds WHERE url = ?`, args{url},
+		kind, as_of, alias_sum, advert_sum, digest, entry_digests, pushed, warnings FROM feeds WHERE url = ?`, args{url},
 		&f.ID, &f.Version, &f.Wanted, &f.WantedBy, &listing, asTime(&f.ListingTime), asTime(&f.BodyUntil), asTime(&f.EntriesUntil),
-		&kind, asTime(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests, &f.Pushed)
+		&kind, asTime(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests, &f.Pushed, &warnings)
+	f.Warnings = strings.FieldsFunc(warnings, func(r rune) bool { return r == '\n' })
 	f.Listing = cloud.Listing(listing)
 	f.Kind = feedKind(kind)
 	return f, err

@@ -27,8 +27,17 @@ type Feed struct {
 
 // An Entry is an RSS item, an Atom entry or a JSON Feed item.
 type Entry struct {
-	ID         string      `json:"id"`             // an IRI: the entry's own id, or else one that is derived from the entry
-	GUID       string      `json:"guid,omitempty"` // the entry's own id, if that is not an IRI
+	// ID is the same on every route. It is the entry's own id when it was first seen, or else one derived from the entry.
+	ID string `json:"id"`
+	// IRI is the id in Atom, if the ID can't be that.
+	IRI    string `json:"-"`
+	GUID   string `json:"guid,omitempty"` // the entry's own id, if that is not an IRI
+	Change Change `json:"change,omitempty"`
+	// Truncated says that the entry was larger than MaxSize, and has lost its text.
+	Truncated bool `json:"truncated,omitempty"`
+	// BadDate is a date of the entry that is unreadable or ambiguous, as the feed has it.
+	BadDate string `json:"-"`
+
 	Title      string      `json:"title"`
 	Link       string      `json:"link,omitempty"`
 	Summary    string      `json:"summary,omitempty"`
@@ -43,6 +52,18 @@ type Entry struct {
 	Point      *Point      `json:"point,omitempty"`
 	Source     *Source     `json:"source,omitempty"`
 }
+
+// A Change says what an entry is to a reader who is told of it. An entry that is merely retrieved has none.
+type Change string
+
+// The changes.
+const (
+	New    Change = "new"
+	Edited Change = "edited"
+)
+
+// AtomID returns the entry's id as an IRI.
+func (e *Entry) AtomID() string { return cmp.Or(e.IRI, e.ID) }
 
 // Date returns when the entry was published or, if that is unknown, when it was updated.
 func (e *Entry) Date() time.Time { return cmp.Or(e.Published, e.Updated) }

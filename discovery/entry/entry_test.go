@@ -26,7 +26,16 @@ func normalise(body string) Feed {
 	for _, e := range doc.Entries {
 		raw = append(raw, e.Raw)
 	}
-	f, _ := Normalise(feedURL, doc.Kind, Shell(doc), raw, seen)
+	return readAll(Head{URL: feedURL, Kind: doc.Kind, Shell: Shell(doc)}, raw)
+}
+
+func readAll(head Head, raw [][]byte) Feed {
+	r := NewReader(head, seen)
+	f := r.Feed
+	f.Entries = []Entry{}
+	for _, text := range raw {
+		f.Entries = append(f.Entries, r.Read(text, Label{}))
+	}
 	return f
 }
 
@@ -228,9 +237,7 @@ func FuzzAtomIsValid(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		checkAtom(t, normalise(body))
 		for _, kind := range []feed.Kind{feed.RSS, feed.Atom, feed.JSON} {
-			if normalised, ok := Normalise(feedURL, kind, []byte(body), [][]byte{[]byte(body)}, seen); ok {
-				checkAtom(t, normalised)
-			}
+			checkAtom(t, readAll(Head{URL: feedURL, Kind: kind, Shell: []byte(body)}, [][]byte{[]byte(body)}))
 		}
 	})
 }
@@ -249,7 +256,7 @@ func BenchmarkEntry(b *testing.B) {
 	b.ReportAllocs()
 	var out []byte
 	for b.Loop() {
-		f, _ := Normalise(feedURL, doc.Kind, shell, raw, seen)
+		f := readAll(Head{URL: feedURL, Kind: doc.Kind, Shell: shell}, raw)
 		out = AppendAtom(out[:0], f, f.Entries...)
 	}
 }

@@ -58,8 +58,7 @@ func decodeObject(text []byte) jsonObject {
 }
 
 // readJSONFeed fills in f from the shell of a JSON Feed, and returns a function that reads one of the feed's items.
-func readJSONFeed(f *Feed, shell []byte) func(raw []byte) Entry {
-	base := baseOf(f.URL)
+func readJSONFeed(f *Feed, base baseURL, shell []byte) func(raw []byte) Entry {
 	head := decodeObject(shell)
 	f.Title = oneLine(string(head.Title))
 	f.Subtitle = oneLine(head.Description)

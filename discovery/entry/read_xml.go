@@ -9,9 +9,9 @@ import (
 
 // readXMLFeed fills in f from the shell of an RSS or Atom feed, and returns a function that reads one of the feed's
 // entries.
-func readXMLFeed(f *Feed, kind feed.Kind, shell []byte) func(raw []byte) Entry {
+func readXMLFeed(f *Feed, base baseURL, kind feed.Kind, shell []byte) func(raw []byte) Entry {
 	head := feed.Root(shell)
-	feedScope := scope{base: baseOf(f.URL)}.enterCore(head, kind)
+	feedScope := scope{base: base}.enterCore(head, kind)
 	for child := range head.Children() {
 		if child.Is("channel") {
 			head = child

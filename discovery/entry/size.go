@@ -1,14 +1,19 @@
 package entry
 
+import "strings"
+
 const (
-	// MaxSize limits a Feed's Size. A limit on the source would not be enough, because every entry repeats its feed's
-	// description and every relative link repeats its base.
+	// MaxSize limits the SizeOf one entry, and the Size of a merged feed. A limit on the source would not be enough,
+	// because every relative link repeats its base.
 	MaxSize = 8 << 20
 
 	// entryOverhead is roughly how many bytes an entry takes beyond its texts, whether in memory or written out.
 	entryOverhead = 384
 	// partOverhead is the same for each author, category, enclosure and source.
 	partOverhead = 32
+
+	// maxTruncatedText is the most bytes in the title of an entry that is too large even without its text.
+	maxTruncatedText = 1 << 10
 )
 
 // Size estimates how many bytes the entries take, before any escaping, if each is written in a feed of its own.
@@ -35,6 +40,20 @@ func (f *Feed) SizeOf(e *Entry) int {
 		size += partOverhead + len(enclosure.URL) + len(enclosure.Type)
 	}
 	return size
+}
+
+// truncate makes an entry fit in MaxSize. It drops the entry's text and then, if need be, all but its essentials.
+func (f *Feed) truncate(e *Entry) {
+	if f.SizeOf(e) <= MaxSize {
+		return
+	}
+	e.Truncated = true
+	e.Summary, e.Content, e.Base = "", "", ""
+	if f.SizeOf(e) <= MaxSize {
+		return
+	}
+	title := strings.Clone(strings.ToValidUTF8(e.Title[:min(len(e.Title), maxTruncatedText)], ""))
+	*e = Entry{ID: e.ID, IRI: e.IRI, Change: e.Change, Truncated: true, Title: title, Link: e.Link, Published: e.Published, Updated: e.Updated}
 }
 
 func sizeOfPeople(people []Person) int {

@@ -68,7 +68,7 @@ func (w *xmlWriter) entry(tagStart string, e *Entry, feedLanguage string) {
 	}
 	w.attr("xml:base", e.Base)
 	w.raw(">")
-	w.requiredElements(e.ID, e.Title, e.Updated)
+	w.requiredElements(e.AtomID(), e.Title, e.Updated)
 	w.date("published", e.Published)
 	w.link("alternate", Enclosure{URL: e.Link})
 	for _, enclosure := range e.Enclosures {

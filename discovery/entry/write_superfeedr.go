@@ -86,8 +86,12 @@ func AppendStatusJSON(dst []byte, s Status, title string) []byte {
 func (w *jsonWriter) item(e *Entry) {
 	w.comma()
 	w.raw("{")
-	// The entry's own id comes first, because readers compare it with the ids that they have from the feed itself.
-	w.text("id", cmp.Or(e.GUID, e.ID))
+	w.text("id", e.ID)
+	w.text("change", string(e.Change))
+	if e.Truncated {
+		w.key("truncated")
+		w.raw("true")
+	}
 	w.requiredText("title", e.Title)
 	w.unixTime("published", e.Date())
 	w.unixTime("updated", e.Updated)

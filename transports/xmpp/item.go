@@ -39,7 +39,7 @@ func item(f *entry.Feed, e entry.Entry, room int) string {
 		return markup
 	}
 	title := strings.ToValidUTF8(e.Title[:min(len(e.Title), maxText)], "")
-	essentials := entry.Entry{ID: id, Title: title, Link: e.Link, Published: e.Published, Updated: e.Updated}
+	essentials := entry.Entry{ID: id, IRI: e.IRI, Title: title, Link: e.Link, Published: e.Published, Updated: e.Updated}
 	if markup, ok := itemIfFits(id, &entry.Feed{URL: f.URL}, essentials, room); ok {
 		return markup
 	}
