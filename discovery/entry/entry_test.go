@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"rsscloud/discovery/feed"
 )
@@ -70,7 +71,7 @@ func TestEveryFormatGivesItsEntries(t *testing.T) {
 		if err := json.Unmarshal(text, &want); err != nil {
 			t.Fatal(name, err)
 		}
-		if diff := cmp.Diff(want, normalise(body)); diff != "" {
+		if diff := cmp.Diff(want, normalise(body), cmpopts.IgnoreFields(Entry{}, "IRI")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -81,7 +82,10 @@ func TestOurAtomReadsBackTheSame(t *testing.T) {
 		want := normalise(body)
 		got := normalise(string(AppendAtom(nil, want, want.Entries...)))
 		for i := range want.Entries {
-			want.Entries[i].GUID = "" // Atom has no place for it
+			// Atom has room for one id, which must be an IRI.
+			want.Entries[i].ID = want.Entries[i].AtomID()
+			want.Entries[i].IRI = ""
+			want.Entries[i].GUID = ""
 			if len(want.Entries[i].Authors) == 0 {
 				want.Entries[i].Authors = []Person{{Name: want.Title}}
 			}
