@@ -100,6 +100,8 @@ func Feed(ctx context.Context, url string, opts Options) Report {
 	}
 	d.feed = found
 	if d.checkFormat() {
+		d.checkCharset()
+		d.checkDates()
 		d.checkTags()
 		d.checkSelf(ctx)
 		d.checkCaching(ctx)

@@ -131,3 +131,17 @@ func TestHeadersThatDelayOrMislabelPosts(t *testing.T) {
 		}
 	}
 }
+
+func TestCharsetsThatDisagreeAreBothNamed(t *testing.T) {
+	body := `<?xml version="1.0" encoding="windows-1251"?>` + rss(cloudTag, hubTag, selfTag, "<title>\xdf</title>")
+	got := problems(t, fakeWeb{body: body, header: http.Header{"Content-Type": {"text/xml; charset=utf-8"}}})
+	const want = `Its text may be garbled, because its Content-Type names the charset "utf-8", but its XML declaration names ` +
+		`"windows-1251"; it was read as "utf-8", and some bytes did not decode.`
+	if len(got) != 1 || got[0].Message != want {
+		t.Fatalf("got %+v, want %q", got, want)
+	}
+	name, value, _ := strings.Cut(got[0].Fix.Lines[0], ": ")
+	if left := problems(t, fakeWeb{body: body, header: http.Header{name: {value}}}); len(left) > 0 {
+		t.Errorf("after the fix, got %+v", left)
+	}
+}

@@ -23,6 +23,7 @@ type feedState struct {
 	Version     int64           `json:"version" doc:"The number of changes seen."`
 	Changed     time.Time       `json:"changed,omitzero"`
 	NextLook    time.Time       `json:"nextLook,omitzero"`
+	Warnings    []string        `json:"warnings" doc:"What is ambiguous or wrong in its last copy, though no check failed for it."`
 	Watch       watch           `json:"watch"`
 	Subscribers int             `json:"subscribers" doc:"Those whose lease is running."`
 	Protocols   []protocolCount `json:"protocols"`
@@ -70,6 +71,7 @@ func (h *Handler) feedState(r request) (feedState, error) {
 		Version:     report.Version,
 		Changed:     report.Changed.UTC(),
 		NextLook:    report.NextLook.UTC(),
+		Warnings:    append([]string{}, report.Warnings...),
 		Watch:       newWatch(report.Watch),
 		Subscribers: subscribers,
 		Protocols:   protocols,
