@@ -81,9 +81,9 @@ func readHTML(s Source) htmlDocument {
 			if isXHTML { // In XHTML, unlike HTML, <script/> is a complete element.
 				tokenizer.NextIsNotRawText()
 			}
-			doc.readTag(tokenizer.Token())
+			doc.readTag(currentTag(tokenizer))
 		case html.StartTagToken:
-			doc.readTag(tokenizer.Token())
+			doc.readTag(currentTag(tokenizer))
 		default:
 		}
 	}
@@ -143,14 +143,4 @@ func (d *htmlDocument) linkURLs(match func(link) bool) []string {
 // visitor's comment could name a hub of its own (WebSub section 8.1).
 func (d *htmlDocument) headLinkURLs(rel string) []string {
 	return d.linkURLs(func(l link) bool { return l.inHead && feed.HasRel(l.rel, rel) })
-}
-
-// attr returns the trimmed value of a tag's attribute, or "".
-func attr(tag html.Token, name string) string {
-	for _, a := range tag.Attr {
-		if a.Key == name {
-			return strings.TrimSpace(a.Val)
-		}
-	}
-	return ""
 }

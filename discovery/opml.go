@@ -22,8 +22,11 @@ func readOPML(text []byte) (List, error) {
 		nextLine += bytes.Count(tokenizer.Raw(), []byte("\n"))
 		tokenizer.NextIsNotRawText() // OPML's <title> is not HTML's, whose content is raw text.
 
-		name, hasAttrs := tokenizer.TagName()
-		localName := string(name[bytes.IndexByte(name, ':')+1:])
+		var tag html.Token
+		if kind == html.StartTagToken || kind == html.SelfClosingTagToken || kind == html.EndTagToken {
+			tag = currentTag(tokenizer)
+		}
+		localName := tag.Data[strings.IndexByte(tag.Data, ':')+1:]
 		var url string
 		switch {
 		case kind == html.ErrorToken && sawRoot:
@@ -37,7 +40,7 @@ func readOPML(text []byte) (List, error) {
 		case localName == "opml":
 			return list, nil
 		case localName == "outline":
-			url = outlineFeedURL(tokenizer, hasAttrs)
+			url = outlineFeedURL(tag)
 		}
 		if url != "" {
 			list.add(url, line)
@@ -56,30 +59,18 @@ func feedURLInText(text []byte) string {
 	}
 	tokenizer := html.NewTokenizer(strings.NewReader("<outline" + string(text[match[0]:])))
 	tokenizer.Next()
-	_, hasAttrs := tokenizer.TagName()
-	return outlineFeedURL(tokenizer, hasAttrs)
+	return outlineFeedURL(currentTag(tokenizer))
 }
 
-// outlineFeedURL returns the xmlUrl attribute of the current <outline> (OPML 2.0, "Subscription lists"). Some readers
+// outlineFeedURL returns the xmlUrl attribute of an <outline> (OPML 2.0, "Subscription lists"). Some readers
 // write url instead, which counts if the outline's type is rss or atom.
-func outlineFeedURL(tokenizer *html.Tokenizer, hasAttrs bool) string {
-	var url string
-	var isFeed bool
-	for hasAttrs {
-		var name, rawValue []byte
-		name, rawValue, hasAttrs = tokenizer.TagAttr()
-		value := strings.TrimSpace(string(rawValue))
-		switch string(name) {
-		case "xmlurl":
-			return value
-		case "url":
-			url = value
-		case "type":
-			isFeed = strings.EqualFold(value, "rss") || strings.EqualFold(value, "atom")
-		}
+func outlineFeedURL(outline html.Token) string {
+	if url := attr(outline, "xmlurl"); url != "" {
+		return url
 	}
-	if !isFeed {
-		return ""
+	kind := attr(outline, "type")
+	if strings.EqualFold(kind, "rss") || strings.EqualFold(kind, "atom") {
+		return attr(outline, "url")
 	}
-	return url
+	return ""
 }

@@ -3,6 +3,7 @@ package feed
 import (
 	"bytes"
 	"html"
+	"strings"
 )
 
 const whitespace = " \t\r\n"
@@ -62,16 +63,29 @@ func appendUnescaped(dst, text []byte) []byte {
 			continue
 		}
 
-		end := 1 + bytes.IndexAny(text[1:], ";&= ")
-		if text[end] == ';' {
-			dst = append(dst, html.UnescapeString(string(text[:end+1]))...)
-			text = text[end+1:]
-		} else {
-			dst = append(dst, '&')
-			text = text[1:]
-		}
+		characters, length := leadingReference(text)
+		dst = append(dst, characters...)
+		text = text[length:]
 	}
 }
+
+// leadingReference reads the character reference at the start of text, and returns what it stands for and its length.
+// An ampersand that starts no reference stands for itself.
+func leadingReference(text []byte) (characters string, length int) {
+	end := 1 + bytes.IndexAny(text[1:], ";&= ")
+	if text[end] != ';' {
+		return "&", 1
+	}
+	characters = html.UnescapeString(string(text[:end+1]))
+	// The semicolon is left over if the name is unknown, or only starts with a known one, as "&region;" does.
+	if len(characters) > 1 && strings.HasSuffix(characters, ";") {
+		return "&", 1
+	}
+	return characters, end + 1
+}
+
+// Unescape replaces the character references in text, and leaves every other ampersand as it is written.
+func Unescape(text string) string { return string(appendUnescaped(nil, []byte(text))) }
 
 // normaliseLineEnds turns every line end into a line feed, as XML 1.0 section 2.11 requires of parsers.
 func normaliseLineEnds(text []byte) []byte {
