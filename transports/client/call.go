@@ -25,7 +25,7 @@ func (c *Client) callREST(ctx context.Context, to string, form url.Values) (stri
 	if err != nil {
 		return "", err
 	}
-	answer, isReply := restwire.Decode(got.body)
+	answer, isReply := restwire.Decode(got.body, got.header.Get("Content-Type"))
 	switch {
 	case !isReply, answer.Success && !got.ok():
 		return "", got.protocolError("rssCloud")
@@ -44,7 +44,7 @@ func (c *Client) callXMLRPC(ctx context.Context, to, method string, params ...an
 	if err != nil {
 		return "", err
 	}
-	value, err := xmlrpcwire.DecodeResponse(got.body)
+	value, err := xmlrpcwire.DecodeResponse(got.body, got.header.Get("Content-Type"))
 	if err != nil || !got.ok() {
 		return "", got.rpcError("XML-RPC", err)
 	}
@@ -67,7 +67,7 @@ func (c *Client) callSOAP(ctx context.Context, to, method string, args ...soapwi
 	if err != nil {
 		return "", err
 	}
-	response, err := soapwire.DecodeResponse(got.body)
+	response, err := soapwire.DecodeResponse(got.body, got.header.Get("Content-Type"))
 	if err != nil || !got.ok() {
 		return "", got.rpcError("SOAP", err)
 	}

@@ -148,7 +148,7 @@ func TestExtendedPingFallsBackAfterAFault(t *testing.T) {
 	var methods []string
 	c := client.Client{Transport: handlerTransport(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		call, _ := xmlrpcwire.DecodeCall(body)
+		call, _ := xmlrpcwire.DecodeCall(body, "")
 		methods = append(methods, call.Method)
 		if len(call.Params) > 2 {
 			io.WriteString(w, xmlrpcwire.EncodeFault("no such method"))

@@ -113,6 +113,6 @@ func (c *Client) pingSiteForm(ctx context.Context, to string, w Weblog) (string,
 	if err != nil {
 		return "", err
 	}
-	answer, isReply := restwire.Decode(got.Body)
+	answer, isReply := restwire.Decode(got.Body, got.ContentType)
 	return messageOrRefusal(answer.Success || !isReply, answer.Message)
 }

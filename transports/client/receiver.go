@@ -214,13 +214,13 @@ type cloudCall struct {
 func decodeCloudCall(p Protocol, in inbound.Call) (cloudCall, error) {
 	switch p {
 	case XMLRPC:
-		call, err := xmlrpcwire.DecodeCall(in.Body)
+		call, err := xmlrpcwire.DecodeCall(in.Body, in.ContentType())
 		if err != nil {
 			return cloudCall{}, err
 		}
 		return cloudCall{feed: call.Param(0).String(), replyType: inbound.XML, reply: xmlrpcwire.True}, nil
 	case SOAP:
-		call, err := soapwire.DecodeCall(in.Body)
+		call, err := soapwire.DecodeCall(in.Body, in.ContentType())
 		if err != nil {
 			return cloudCall{}, err
 		}

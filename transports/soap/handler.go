@@ -44,7 +44,7 @@ func (h *Handler) WSDL(w http.ResponseWriter, call inbound.Call) error {
 
 // Serve answers rssCloud's calls. It knows a method by its local name alone, and does not need SOAPAction.
 func (h *Handler) Serve(w http.ResponseWriter, in inbound.Call) error {
-	call, err := soapwire.DecodeCall(in.Body)
+	call, err := soapwire.DecodeCall(in.Body, in.ContentType())
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func successArgs(result rsscloud.Result) []soapwire.Arg {
 
 // ServeWeblogs answers weblogs.com's ping.
 func (h *Handler) ServeWeblogs(w http.ResponseWriter, in inbound.Call) error {
-	call, err := soapwire.DecodeCall(in.Body)
+	call, err := soapwire.DecodeCall(in.Body, in.ContentType())
 	if err != nil {
 		return err
 	}

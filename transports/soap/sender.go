@@ -29,7 +29,7 @@ func encodeNotification(procedure, feed string) ([]byte, error) {
 }
 
 func decodeReply(body []byte) (string, error) {
-	response, err := soapwire.DecodeResponse(body)
+	response, err := soapwire.DecodeResponse(body, "") // An outbound.Reply keeps no headers.
 	return response.Value(), err
 }
 

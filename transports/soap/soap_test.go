@@ -42,7 +42,7 @@ func TestEveryShapeOfRegistration(t *testing.T) {
 			<param3>/aggregator</param3> <param4>soap</param4> <param5 xsi:type="SOAP-ENC:Array" SOAP-ENC:arrayType="xsd:string[2]">
 			<item>http://a/</item> <item>http://b/</item></param5></xmlStorageSystem.rssPleaseNotify>`,
 	} {
-		call, err := soapwire.DecodeCall([]byte(envelope(body)))
+		call, err := soapwire.DecodeCall([]byte(envelope(body)), "")
 		diff := cmp.Diff(want, readRequest(call))
 		if err != nil || diff != "" || !strings.HasSuffix(methodName(call), "pleasenotify") {
 			t.Errorf("%s: %v %s", name, err, diff)
@@ -61,7 +61,7 @@ func TestFaultCodes(t *testing.T) {
 		strings.Replace(envelope(named), soap11Namespace, soap12Namespace, 1): "VersionMismatch",
 		withHeader(`s:mustUnderstand="1"`):                                    "MustUnderstand",
 	} {
-		_, err := soapwire.DecodeCall([]byte(body))
+		_, err := soapwire.DecodeCall([]byte(body), "")
 		w := httptest.NewRecorder()
 		Refuse(w, nil, err)
 		_, err = decodeReply(w.Body.Bytes())
@@ -69,7 +69,7 @@ func TestFaultCodes(t *testing.T) {
 			t.Errorf("%s: got %d, %v, want %s", body, w.Code, err, want)
 		}
 	}
-	if _, err := soapwire.DecodeCall([]byte(withHeader(`s:mustUnderstand="1" s:actor="urn:proxy"`))); err != nil {
+	if _, err := soapwire.DecodeCall([]byte(withHeader(`s:mustUnderstand="1" s:actor="urn:proxy"`)), ""); err != nil {
 		t.Errorf("a header for another actor: %v", err)
 	}
 }
@@ -81,7 +81,7 @@ func TestWSDLsGiveTheirAddresses(t *testing.T) {
 		if err := NewHandler(nil, "https://hub.example/a&b").WSDL(w, inbound.Call{Request: r}); err != nil {
 			t.Fatal(err)
 		}
-		root, err := xmltree.Parse(w.Body.Bytes())
+		root, err := xmltree.Parse(w.Body.Bytes(), "")
 		if address := root.Child("service").Child("port").Child("address"); address == nil || address.Attrs[0].Value != want {
 			t.Errorf("?%s: got %+v, %v", query, address, err)
 		}
@@ -129,7 +129,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(envelope(`<ping xmlns="urn:a&amp;b"><url xsi:type="xsd:string">` + xmltree.Escape(feed) + `</url></ping>`)))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		_, _ = decodeReply(body)
-		call, err := soapwire.DecodeCall(body)
+		call, err := soapwire.DecodeCall(body, "")
 		w := httptest.NewRecorder()
 		switch {
 		case err != nil:
@@ -159,7 +159,7 @@ func BenchmarkBuildNotification(b *testing.B) {
 func BenchmarkReadRegistration(b *testing.B) {
 	body := []byte(envelope(named))
 	for b.Loop() {
-		if call, err := soapwire.DecodeCall(body); err != nil || readRequest(call).NoPath {
+		if call, err := soapwire.DecodeCall(body, ""); err != nil || readRequest(call).NoPath {
 			b.Fatal(call, err)
 		}
 	}

@@ -20,7 +20,7 @@ func NewHandler(service *rsscloud.Service) *Handler { return &Handler{service: s
 
 // Serve answers a call to any of the cloud's methods, whose names may be in any letter case.
 func (h *Handler) Serve(w http.ResponseWriter, in inbound.Call) error {
-	call, err := xmlrpcwire.DecodeCall(in.Body)
+	call, err := xmlrpcwire.DecodeCall(in.Body, in.ContentType())
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (r *Relay) call(ctx context.Context, method string, params ...any) (xmlrpcw
 	if err != nil {
 		return xmlrpcwire.Value{}, err
 	}
-	result, err := xmlrpcwire.DecodeResponse(reply.Body)
+	result, err := xmlrpcwire.DecodeResponse(reply.Body, "")
 	if err != nil && !isFault(err) {
 		// The answer may be from a proxy in front of a server that is down. CauseBroken makes the next try wait longer.
 		return xmlrpcwire.Value{}, cloud.Failf(cloud.CauseBroken, "its answer was not a reply in XML-RPC")

@@ -24,6 +24,6 @@ func encodeNotification(procedure, feed string) ([]byte, error) {
 }
 
 func decodeReply(body []byte) (string, error) {
-	value, err := xmlrpcwire.DecodeResponse(body)
+	value, err := xmlrpcwire.DecodeResponse(body, "") // An outbound.Reply keeps no headers.
 	return value.String(), err
 }

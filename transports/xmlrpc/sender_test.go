@@ -44,7 +44,7 @@ func TestAnswers(t *testing.T) {
 			if got := callbacktest.Detail(sender.Send(t.Context(), cloud.Notification{Subscription: sub})); got != c.send {
 				t.Errorf("Send: got %q, want %q", got, c.send)
 			}
-			call, err := xmlrpcwire.DecodeCall([]byte(reader.Requests()[1].Body))
+			call, err := xmlrpcwire.DecodeCall([]byte(reader.Requests()[1].Body), "")
 			if err != nil || call.Method != "reader.changed" || len(call.Params) != 1 || call.Param(0).String() != feed {
 				t.Errorf("got %+v, %v", reader.Requests()[1], err)
 			}

@@ -27,7 +27,7 @@ type Form []Field
 // URL-encoded whatever its Content-Type says, since scripts often send none or the wrong one.
 func (c Call) Form() (Form, error) {
 	var form Form
-	if err := form.addBody(c.Body, c.Request.Header.Get("Content-Type")); err != nil {
+	if err := form.addBody(c.Body, c.ContentType()); err != nil {
 		return nil, unreadableForm(err)
 	}
 	if err := form.addEncoded(c.Request.URL.RawQuery); err != nil {

@@ -31,6 +31,9 @@ type Call struct {
 	Hub     *cloud.Hub // the branded hub that was called, if any
 }
 
+// ContentType returns the Content-Type of the call's body.
+func (c Call) ContentType() string { return c.Request.Header.Get("Content-Type") }
+
 // Serve answers a call. For a refusal that the core has not logged, it writes nothing and returns the error. The
 // router then logs the error and passes it to the route's Refuse.
 type Serve func(w http.ResponseWriter, call Call) error

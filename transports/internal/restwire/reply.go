@@ -56,11 +56,11 @@ func outcomeAttrs(success bool, message string) string {
 
 // Decode reads a reply in JSON or in XML, whatever its root element is called. It reports false if the body has no
 // success field, and so is not a reply.
-func Decode(body []byte) (reply Reply, ok bool) {
+func Decode(body []byte, contentType string) (reply Reply, ok bool) {
 	if err := json.Unmarshal(body, &reply); err == nil {
 		return reply, bytes.Contains(body, []byte(`"success"`))
 	}
-	root, err := xmltree.Parse(body)
+	root, err := xmltree.Parse(body, contentType)
 	if err != nil {
 		return reply, false
 	}

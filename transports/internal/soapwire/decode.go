@@ -25,8 +25,8 @@ type Call struct {
 }
 
 // DecodeCall reads a call. Its errors are refusals that can be sent to the caller.
-func DecodeCall(body []byte) (Call, error) {
-	envelope, err := xmltree.Parse(body)
+func DecodeCall(body []byte, contentType string) (Call, error) {
+	envelope, err := xmltree.Parse(body, contentType)
 	if err != nil {
 		return Call{}, cloud.Errorf(cloud.Invalid, "Bad SOAP call. Cause: %s.", inbound.Clip(err.Error()))
 	}
@@ -104,8 +104,8 @@ func (c Call) String(name string, position int) string {
 type Response struct{ element *xmltree.Element }
 
 // DecodeResponse reads the reply to a call. A fault is returned as an *rpc.Fault.
-func DecodeResponse(body []byte) (Response, error) {
-	envelope, err := xmltree.Parse(body)
+func DecodeResponse(body []byte, contentType string) (Response, error) {
+	envelope, err := xmltree.Parse(body, contentType)
 	if err != nil {
 		return Response{}, fmt.Errorf("read SOAP reply: %w", err)
 	}

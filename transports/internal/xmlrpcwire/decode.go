@@ -70,8 +70,8 @@ func (c Call) Param(i int) Value {
 }
 
 // DecodeCall reads a method call. Its errors are refusals that can be sent to the caller.
-func DecodeCall(body []byte) (Call, error) {
-	root, err := xmltree.Parse(body)
+func DecodeCall(body []byte, contentType string) (Call, error) {
+	root, err := xmltree.Parse(body, contentType)
 	if err != nil {
 		return Call{}, cloud.Errorf(cloud.Invalid, `Bad XML-RPC call, missing "methodCall" element. Cause: %s.`, inbound.Clip(err.Error()))
 	}
@@ -92,8 +92,8 @@ func DecodeCall(body []byte) (Call, error) {
 //
 // kolo/xmlrpc's decoder is not used: it takes the first <value> of any page for a reply, and reads declared
 // encodings only through a package-wide variable.
-func DecodeResponse(body []byte) (Value, error) {
-	root, err := xmltree.Parse(body)
+func DecodeResponse(body []byte, contentType string) (Value, error) {
+	root, err := xmltree.Parse(body, contentType)
 	if err != nil {
 		return Value{}, fmt.Errorf("read XML-RPC reply: %w", err)
 	}

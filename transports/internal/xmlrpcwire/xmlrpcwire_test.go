@@ -18,7 +18,7 @@ const registration = `<?xml version="1.0"?><methodCall><methodName>rssCloud.plea
 </params></methodCall>`
 
 func TestUntypedAndEmptyValuesKeepTheirPlaces(t *testing.T) {
-	call, err := DecodeCall([]byte(registration))
+	call, err := DecodeCall([]byte(registration), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +38,7 @@ func TestBadCalls(t *testing.T) {
 		"<html/>":                   `Bad XML-RPC call, missing "methodCall" element.`,
 		"<methodCall></methodCall>": `Bad XML-RPC call, missing "methodName" element.`,
 	} {
-		if _, err := DecodeCall([]byte(body)); err == nil || err.Error() != want {
+		if _, err := DecodeCall([]byte(body), ""); err == nil || err.Error() != want {
 			t.Errorf("%q: got %v", body, err)
 		}
 	}
@@ -67,11 +67,11 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(True))
 	f.Add([]byte(EncodeFault("x")))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		_, responseErr := DecodeResponse(body)
-		call, err := DecodeCall(body)
+		_, responseErr := DecodeResponse(body, "")
+		call, err := DecodeCall(body, "")
 		if err != nil {
 			// Whatever the refusal quotes, the fault that carries it must stay a fault.
-			_, echoed := DecodeResponse([]byte(EncodeFault(err.Error())))
+			_, echoed := DecodeResponse([]byte(EncodeFault(err.Error())), "")
 			if _, ok := errors.AsType[*rpc.Fault](echoed); !ok || cloud.AsError(err).Code != cloud.Invalid {
 				t.Fatalf("the refusal %q came back as %v", err, echoed)
 			}
@@ -85,7 +85,7 @@ func FuzzDecode(f *testing.F) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			back, err := DecodeCall(again)
+			back, err := DecodeCall(again, "")
 			if err != nil || back.Method != call.Method || !slices.Equal(back.Param(0).Strings(), param.Strings()) {
 				t.Errorf("%q came back as %q, %v", param.Strings(), back.Param(0).Strings(), err)
 			}
@@ -100,11 +100,11 @@ func BenchmarkCodec(b *testing.B) {
 			return err
 		},
 		"read registration": func() error {
-			_, err := DecodeCall([]byte(registration))
+			_, err := DecodeCall([]byte(registration), "")
 			return err
 		},
 		"read reply": func() error {
-			_, err := DecodeResponse([]byte(True))
+			_, err := DecodeResponse([]byte(True), "")
 			return err
 		},
 		"read reply with kolo": func() error {

@@ -10,10 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"rsscloud/discovery/feed"
 )
 
 // Both limits are several times what the largest real call, a registration of 1,000 URLs, needs.
@@ -30,19 +27,12 @@ type Element struct {
 	text     []byte
 }
 
-// Parse returns the root of a document, which it decodes by its byte order mark or else its XML declaration.
-// Entities that a document declares are never expanded.
-func Parse(document []byte) (*Element, error) {
-	utf8, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), document)
-	if err != nil {
-		return nil, err
-	}
-	decoder := xml.NewDecoder(bytes.NewReader(utf8))
-	decoder.CharsetReader = charset.NewReaderLabel
-	if !bytes.Equal(utf8, document) {
-		// A byte order mark outranks the declaration (RFC 7303, section 3.2).
-		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
-	}
+// Parse returns the root of a document, which it decodes as feed.Text does. contentType may be empty. Entities that a
+// document declares are never expanded.
+func Parse(document []byte, contentType string) (*Element, error) {
+	decoder := xml.NewDecoder(bytes.NewReader(feed.Text(document, contentType)))
+	// The text is in UTF-8 by now, whatever its declaration says.
+	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	return buildTree(decoder)
 }
 

@@ -21,8 +21,17 @@ func TestEncodings(t *testing.T) {
 		"references, CDATA":  {"<a>&#233;&amp;<!-- x --><![CDATA[<]]></a>", "é&<"},
 		"rubbish at the end": {"<a>é</a>\x00<b>Notice", "é"},
 	} {
-		if root, err := Parse([]byte(c.document)); err != nil || root.Text() != c.want {
+		if root, err := Parse([]byte(c.document), ""); err != nil || root.Text() != c.want {
 			t.Errorf("%s: got %q, %v, want %q", name, root.Text(), err, c.want)
+		}
+	}
+}
+
+func TestContentTypeOutranksTheDeclaration(t *testing.T) {
+	for _, document := range []string{"<a>\xdf</a>", "<?xml version='1.0' encoding='UTF-8'?><a>\xdf</a>", "\uFEFF<a>Я</a>"} {
+		root, err := Parse([]byte(document), "text/xml; charset=windows-1251")
+		if err != nil || root.Text() != "Я" {
+			t.Errorf("%q: got %q, %v", document, root.Text(), err)
 		}
 	}
 }
@@ -33,11 +42,11 @@ func TestRefusals(t *testing.T) {
 		"<a><b></a>":                   "closed by",
 		"<a>":                          "unexpected EOF",
 		strings.Repeat("<a>", 100_000): "nested more than 32",
-		"<a>" + strings.Repeat("<b/>", maxElements): "more than 10000 elements",
-		`<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>`:  "&e;",
-		`<?xml version="1.0" encoding="x"?><a/>`:    "unsupported charset",
+		"<a>" + strings.Repeat("<b/>", maxElements):     "more than 10000 elements",
+		`<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>`:      "&e;",
+		"<?xml version='1.0' encoding='x'?><a>\xe9</a>": "invalid UTF-8",
 	} {
-		if _, err := Parse([]byte(document)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(document), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", document, err, want)
 		}
 	}
@@ -47,7 +56,7 @@ func FuzzEscapedTextStaysText(f *testing.F) {
 	f.Add(`"/><b a='&amp;'>]]>`)
 	f.Add("é\x00\xff\r\n&#39;")
 	f.Fuzz(func(t *testing.T, text string) {
-		root, err := Parse([]byte(`<a b="` + Escape(text) + `">` + Escape(text) + "</a>"))
+		root, err := Parse([]byte(`<a b="`+Escape(text)+`">`+Escape(text)+"</a>"), "")
 		if err != nil || len(root.Attrs) != 1 || len(root.Children) != 0 {
 			t.Fatalf("got %+v, %v", root, err)
 		}
