@@ -32,7 +32,12 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	program = sync.OnceValues(func() (string, error) { return build(dir) })
+	program = sync.OnceValues(func() (string, error) {
+		if *cloudProfile != "" {
+			return buildWithProfiler(dir)
+		}
+		return build(dir)
+	})
 	m.Run()
 }
 
@@ -85,6 +90,7 @@ func (w *world) launch(s setup) (_ *process, err error) {
 	args := slices.Concat(s.under, []string{s.program, "serve", "--listen", w.addr.String(), "--data", w.data, access}, s.flags)
 	p := &process{tb: w.tb, cmd: exec.Command(args[0], args[1:]...), log: filepath.Join(w.tb.TempDir(), "log")}
 	p.cmd.Env = append(os.Environ(), "RSSCLOUD_POLL=0") // unless a flag says otherwise: a seeded feed's first poll is a change
+	p.cmd.Env = append(p.cmd.Env, "TRIAL_CPU_PROFILE="+*cloudProfile)
 	log, err := os.Create(p.log)
 	must(w.tb, err)
 	defer log.Close()
@@ -122,6 +128,10 @@ func (w *world) launch(s setup) (_ *process, err error) {
 // kill is kill -9. It fails the trial if the process had already died.
 func (p *process) kill() {
 	if p.ended {
+		return
+	}
+	if *cloudProfile != "" {
+		p.endWithProfile()
 		return
 	}
 	p.end(syscall.SIGKILL)
