@@ -50,6 +50,8 @@ type Uplink struct {
 	Wanted  bool       // by anyone but another cloud's gateway
 
 	Token string // the secret in its callback; empty if the feed has no uplink
+	// Secret is what a hub was asked to sign its notifications with, if anything.
+	Secret string
 	Upstream
 	State        UplinkState
 	Tries        int // since the last grant

@@ -74,7 +74,7 @@ func routes(config Config, gate *gate) []route {
 		Callers: gate.usage.busiest, Transport: config.Transport,
 	})
 	streams := config.Streams
-	callbacks := gateway.NewHandler(e.Uplinks, e.Checker)
+	callbacks := gateway.NewHandler(e.Uplinks, e.Checker, e.FatPings)
 	all := []route{
 		{paths: []string{"/ping", "/rsscloud/ping"}, post: forms.Ping, refuse: rest.RefusePing, usage: "a form with url"},
 		{

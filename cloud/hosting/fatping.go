@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha1"
 	"crypto/sha256"
+	"errors"
 	"slices"
 
 	"rsscloud/cloud"
@@ -26,7 +27,7 @@ type FatPingStore interface {
 	Body(ctx context.Context, feedID int64, alloc func(size int) ([]byte, error)) (cloud.Body, error)
 }
 
-// FatPings takes the pings that bring a feed's content to a branded hub.
+// FatPings takes the pings that bring a feed's content to a branded hub, and the pushes of other hubs.
 type FatPings struct {
 	runner  *work.Runner
 	store   FatPingStore
@@ -63,19 +64,25 @@ func (fp *FatPings) Take(ctx context.Context, from cloud.Caller, host string, p 
 	if err != nil {
 		return fp.checker.RefusePing(ctx, from, p.URL, err)
 	}
+	hadNews, err := fp.take(ctx, from, url, doc, len(p.Content))
+	if err != nil || hadNews {
+		return err
+	}
+	return cloud.OnlyBusy(fp.checker.Ping(ctx, from, url))
+}
+
+// take checks the document of a fat ping of a given size, and reports whether it had a new or edited entry.
+func (fp *FatPings) take(ctx context.Context, from cloud.Caller, url string, doc feed.Document, size int) (hadNews bool, err error) {
 	outcome, err := fp.checker.CheckProvided(url, check.Provided{
 		Kind:    cloud.RecordFatPing,
 		Pushed:  &doc,
-		Content: func(f cloud.Feed) (cloud.Body, error) { return fp.patch(f, doc, len(p.Content)) },
+		Content: func(f cloud.Feed) (cloud.Body, error) { return fp.patch(f, doc, size) },
 		Amend:   keepLinks,
 	})
-	switch {
-	case err != nil:
-		return err
-	case outcome == cloud.Changed:
-		return fp.checker.ReportProvided(ctx, from, url, outcome, "")
+	if err != nil || outcome != cloud.Changed {
+		return false, err
 	}
-	return cloud.OnlyBusy(fp.checker.Ping(ctx, from, url))
+	return true, fp.checker.ReportProvided(ctx, from, url, outcome, "")
 }
 
 func (fp *FatPings) admit(ctx context.Context, host string, p FatPing) (url string, doc feed.Document, err error) {
@@ -97,15 +104,24 @@ func (fp *FatPings) admit(ctx context.Context, host string, p FatPing) (url stri
 	if fp.rules.Owns(url) {
 		return "", doc, cloud.Errorf(cloud.Forbidden, "the cloud makes that feed itself, and takes no fat pings for it")
 	}
-	doc, err = scanFeed(p.Content, "")
+	f, err := fp.rules.Feed(ctx, url)
+	if err != nil {
+		return "", doc, err
+	}
+	doc, err = scanPing(f, p.Content, "")
 	if err != nil {
 		return "", doc, cloud.Errorf(cloud.Invalid, "hub.content is refused: %v", err)
 	}
-	f, err := fp.rules.Feed(ctx, url)
+	return url, doc, nil
+}
+
+// scanPing scans the content of a fat ping for a feed, or says why it can't be taken.
+func scanPing(f cloud.Feed, content []byte, contentType string) (feed.Document, error) {
+	doc, err := scanFeed(content, contentType)
 	if err == nil && f.Kind != feed.None && f.Kind != doc.Kind {
-		err = cloud.Errorf(cloud.Invalid, "hub.content is refused: it is not in the feed's own format, so its entries would be sent again at the next fetch")
+		return doc, errors.New("it is not in the feed's own format, so its entries would be sent again at the next fetch")
 	}
-	return url, doc, err
+	return doc, err
 }
 
 // patch returns the feed as it is after a fat ping of a given size. Unless the ping holds the whole feed, its entries go

@@ -43,8 +43,8 @@ func (s *Store) readUplink(u *cloud.Uplink) error {
 			return err
 		}
 	}
-	_, err = s.read.queryRow(`SELECT token, url, protocol, procedure, topic, state, tries, due, expires FROM uplinks WHERE feed_id = ?`,
-		args{u.FeedID}, &u.Token, &u.URL, &u.Protocol, &u.Procedure, &u.Topic, &u.State, &u.Tries, asTime(&u.Due), asTime(&u.Expires))
+	_, err = s.read.queryRow(`SELECT token, secret, url, protocol, procedure, topic, state, tries, due, expires FROM uplinks WHERE feed_id = ?`,
+		args{u.FeedID}, &u.Token, &u.Secret, &u.URL, &u.Protocol, &u.Procedure, &u.Topic, &u.State, &u.Tries, asTime(&u.Due), asTime(&u.Expires))
 	return err
 }
 
@@ -69,9 +69,9 @@ func (s *Store) SaveUplink(_ context.Context, step cloud.UplinkStep) error {
 		if u.Token == "" {
 			return nil
 		}
-		return tx.exec(`INSERT INTO uplinks (feed_id, token, url, protocol, procedure, topic, state, tries, due, expires)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			u.FeedID, u.Token, u.URL, int64(u.Protocol), u.Procedure, u.Topic, int64(u.State), u.Tries, millis(u.Due), millis(u.Expires))
+		return tx.exec(`INSERT INTO uplinks (feed_id, token, secret, url, protocol, procedure, topic, state, tries, due, expires)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			u.FeedID, u.Token, u.Secret, u.URL, int64(u.Protocol), u.Procedure, u.Topic, int64(u.State), u.Tries, millis(u.Due), millis(u.Expires))
 	})
 }
 

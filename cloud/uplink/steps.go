@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"rsscloud/cloud"
@@ -98,7 +97,11 @@ func (s *Service) subscribe(u cloud.Uplink) error {
 	if next != u.Upstream && (u.Token == "" || u.Tries > 0 && !isActive(u, now)) {
 		u.Upstream = next
 		u.Token = rand.Text()
+		u.Secret = ""
 		u.Expires = time.Time{}
+	}
+	if u.Secret == "" && takesSecret(u) {
+		u.Secret = rand.Text()
 	}
 	u.State = cloud.UplinkAsked
 	u.Due = now.Add(hubPatience)
@@ -179,11 +182,11 @@ func (s *Service) failed(u cloud.Uplink, f *cloud.Failure) cloud.UplinkStep {
 	return cloud.UplinkStep{Uplink: u, Record: s.record(u, r)}
 }
 
-// record completes and logs a line of history. An upstream's refusal may quote the callback, whose token must stay secret.
+// record completes and logs a line of history. An upstream's refusal may quote the request, with its secrets.
 func (s *Service) record(u cloud.Uplink, r cloud.Record) cloud.Record {
 	detail := cloud.Origin(u.URL) + " (" + u.Protocol.String() + ")"
 	if r.Detail != "" {
-		detail += ": " + cloud.Clip(strings.ReplaceAll(r.Detail, u.Token, "…"), 300)
+		detail += ": " + cloud.Clip(hideSecrets(r.Detail, u), 300)
 	}
 	r.At, r.Kind, r.Detail = s.runner.Now(), cloud.RecordUpstream, detail
 	s.runner.Log.Info("upstream", "feed", cloud.Redact(u.FeedURL), "outcome", r.Outcome, "at", r.Detail)

@@ -3,16 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha1"
-	"crypto/sha256"
-	"crypto/sha512"
-	"encoding/hex"
 	"errors"
-	"hash"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"rsscloud/cloud"
@@ -151,7 +144,7 @@ func (rc *Receiver) receiveFromHub(w http.ResponseWriter, r *http.Request, sub S
 		return err
 	}
 	// Content with a wrong signature is dropped but acknowledged (PuSH 0.3, section 7.4), so a forger learns nothing.
-	if sub.Secret == "" || isValidSignature(signature, sub.Secret, body) {
+	if sub.Secret == "" || inbound.IsValidSignature(signature, sub.Secret, body) {
 		notification := Notification{Subscription: sub, Body: body, ContentType: r.Header.Get("Content-Type")}
 		if err := rc.Notify(r.Context(), notification); err != nil {
 			return errTryLater
@@ -159,29 +152,6 @@ func (rc *Receiver) receiveFromHub(w http.ResponseWriter, r *http.Request, sub S
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
-}
-
-// signatureHashes are the hashes of WebSub, section 7.1.1.
-var signatureHashes = map[string]func() hash.Hash{
-	"sha1":   sha1.New,
-	"sha256": sha256.New,
-	"sha384": sha512.New384,
-	"sha512": sha512.New,
-}
-
-func isValidSignature(signature, secret string, body []byte) bool {
-	method, digits, _ := strings.Cut(signature, "=")
-	newHash, known := signatureHashes[strings.ToLower(method)]
-	if !known {
-		return false
-	}
-	sum, err := hex.DecodeString(digits)
-	if err != nil {
-		return false
-	}
-	mac := hmac.New(newHash, []byte(secret))
-	mac.Write(body)
-	return hmac.Equal(mac.Sum(nil), sum)
 }
 
 func (rc *Receiver) receiveFromCloud(w http.ResponseWriter, r *http.Request, sub Subscription) error {

@@ -106,6 +106,7 @@ func (g *Gateway) Ask(ctx context.Context, u cloud.Uplink) error {
 	}
 	sub := subscription(u)
 	sub.Callback = g.callbacks + u.Name()
+	sub.Secret = u.Secret
 	ask := g.client.Subscribe
 	if u.State == cloud.UplinkLeaving {
 		ask = g.client.Unsubscribe
@@ -127,8 +128,8 @@ func asFailure(err error) *cloud.Failure {
 	return cloud.Failf(cloud.CauseRejected, "%v", err)
 }
 
-// subscription describes an uplink to the client. It sets no secret, because the content of an upstream's notification
-// is never read and so needs no signature.
+// subscription describes an uplink to the client. It leaves out the secret, because a client.Receiver would drop a
+// notification that lacks the signature, and the gateway takes that as a ping.
 func subscription(u cloud.Uplink) client.Subscription {
 	return client.Subscription{
 		Service: client.Service{URL: u.URL, Protocol: u.Protocol, Procedure: u.Procedure},

@@ -8,6 +8,7 @@ import (
 
 	"rsscloud/cloud"
 	"rsscloud/cloud/check"
+	"rsscloud/cloud/hosting"
 	"rsscloud/cloud/uplink"
 	"rsscloud/transports/client"
 	"rsscloud/transports/internal/inbound"
@@ -15,22 +16,32 @@ import (
 
 // A Handler serves the callbacks of a cloud's uplinks.
 type Handler struct {
-	uplinks *uplink.Service
-	checker *check.Checker
+	uplinks     *uplink.Service
+	checker     *check.Checker
+	fatPings    *hosting.FatPings
+	largePushes chan struct{} // holds one value for each large push that is in memory
 }
 
-// NewHandler returns a Handler that passes notifications to checker as pings.
-func NewHandler(uplinks *uplink.Service, checker *check.Checker) *Handler {
-	return &Handler{uplinks: uplinks, checker: checker}
+// NewHandler returns a Handler that passes notifications to checker as pings, or to fatPings with their content.
+func NewHandler(uplinks *uplink.Service, checker *check.Checker, fatPings *hosting.FatPings) *Handler {
+	return &Handler{uplinks: uplinks, checker: checker, fatPings: fatPings, largePushes: make(chan struct{}, maxLargePushes)}
 }
 
-// Serve answers an upstream's call, whose body is still unread. A notification counts only as a ping. The cloud fetches
-// the feed itself, so an upstream can't forge its content.
+// Serve answers an upstream's call, whose body is still unread. A notification counts only as a ping, and the cloud
+// fetches the feed itself, so an upstream can't forge its content. takePush has the one exception.
 func (h *Handler) Serve(w http.ResponseWriter, call inbound.Call) error {
 	r := call.Request
 	u, err := h.uplinks.Find(r.Context(), path.Base(r.URL.Path))
 	if err != nil {
 		return err
+	}
+	taken, err := h.takePush(call, u)
+	if err != nil {
+		return err
+	}
+	if taken {
+		w.WriteHeader(http.StatusNoContent)
+		return nil
 	}
 	if u.Protocol.Fat() {
 		// A hub treats a closed connection as a failure, so its content is read and discarded.
