@@ -1,91 +1,103 @@
 package matcher
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"time"
 
 	"rsscloud/cloud"
-	"rsscloud/discovery/feed"
+	"rsscloud/discovery/entry"
 	"rsscloud/track"
 )
 
-// A query's feed holds up to so many of its latest matches, and so many bytes of them.
-const (
-	maxFeedEntries = 100
-	maxFeedBytes   = 2 << 20
-)
+const collectingNotice = "Collecting has begun. From the first request on, and for as long as requests keep coming, every match is kept."
 
-// A page gathers the entries of a query's feed, newest first.
-type page struct {
-	entries []feed.Entry
-	seen    seenEntries
-	bytes   int
+// A Request asks for one page of a query's feed.
+type Request struct {
+	Query  *track.Query
+	Before Position // where the page starts; zero for the latest matches
+	// Tag is the Tag of the page that the reader got last time, or "".
+	Tag string
 }
 
-func (p *page) add(packed []byte) {
-	if p.full() {
-		return
-	}
-	if e, isNew := p.seen.add(packed); isNew {
-		p.entries = append(p.entries, e)
-		p.bytes += len(packed)
-	}
+// A Page is some of a query's matches as Atom, newest first.
+type Page struct {
+	cloud.Copy
+	Next string // the URL of the page of older matches, or "" if there are none
 }
 
-func (p *page) full() bool { return len(p.entries) == maxFeedEntries || p.bytes >= maxFeedBytes }
-
-// Feed returns a query's latest matches as Atom. These are the matches that its subscribers were told of or, if there are
-// none, those that a search finds.
-func (m *Matcher) Feed(ctx context.Context, from cloud.Caller, q *track.Query) (cloud.Copy, error) {
+// Feed returns a page of a query's matches, and makes the query wanted so that a reader who only polls misses none. Until
+// there is a stored match, the page holds what a search finds.
+func (m *Matcher) Feed(ctx context.Context, from cloud.Caller, r Request) (Page, error) {
 	qs := m.queries
-	f, err := qs.store.Feed(ctx, qs.own.TrackURL(q))
-	if err != nil {
-		return cloud.Copy{}, qs.runner.StoreError(err)
+	url := m.URL(r.Query)
+	if err := m.log.Want(ctx, from, url); err != nil {
+		return Page{}, err
 	}
-	p := page{seen: seenEntries{}}
+	f, err := qs.store.Feed(ctx, url)
+	if err != nil {
+		return Page{}, qs.runner.StoreError(err)
+	}
+	b := newPageBuilder(r.Tag)
 	updated := f.AsOf
-	if f.Wanted && f.Version > 0 {
-		err = qs.runner.StoreError(qs.addStoredMatches(ctx, &p, f))
+	if f.Version > 0 {
+		err = qs.runner.StoreError(qs.addStoredMatches(ctx, b, f, r.Before))
 	} else {
-		updated, err = m.addSearchResults(ctx, &p, from, q)
+		updated, err = m.addSearchResults(ctx, b, from, r.Query)
 	}
 	if err != nil {
-		return cloud.Copy{}, err
+		return Page{}, err
 	}
-	body := qs.atom(q, updated, p.entries)
-	return cloud.Copy{Body: body, ContentType: cloud.AtomType, Tag: cloud.ETag(bytes.NewReader(body))}, nil
+
+	var page Page
+	if b.next != (Position{}) {
+		page.Next = url + "&" + BeforeParameter + "=" + b.next.String()
+	}
+	head := entry.Feed{Subtitle: collectingNotice, Updated: updated}
+	page.Body = qs.atom(r.Query, head, page.Next, b.entries)
+	page.ContentType = cloud.AtomType
+	page.Tag = b.tag(f.Version)
+	return page, nil
 }
 
-func (m *Matcher) addSearchResults(ctx context.Context, p *page, from cloud.Caller, q *track.Query) (updated time.Time, err error) {
-	found, err := m.log.Search(ctx, from, q, maxFeedEntries)
+func (m *Matcher) addSearchResults(ctx context.Context, b *pageBuilder, from cloud.Caller, q *track.Query) (updated time.Time, err error) {
+	found, err := m.log.Search(ctx, from, q, usualPageEntries)
 	if len(found) == 0 {
-		return time.Unix(0, 0), err // the present time would change the feed's ETag at every request
+		return time.Unix(0, 0), err // the present time would change the feed at every request
 	}
 	for _, match := range found {
-		p.add(packMatch(match.Source, *match.Entry))
+		if !b.isFull(0) {
+			b.add(packMatch(match.Source, *match.Entry))
+		}
 	}
 	return found[0].Seen, err
 }
 
-func (qs *Queries) addStoredMatches(ctx context.Context, p *page, f cloud.Feed) error {
-	readsLeft := 4 * maxFeedEntries // some matches are earlier edits, or are no longer listed
-	for version := f.Version; version > 0; version-- {
+// addStoredMatches adds the matches before a position, newest first, until the page is full.
+func (qs *Queries) addStoredMatches(ctx context.Context, b *pageBuilder, f cloud.Feed, before Position) error {
+	if before == (Position{}) || before.version > f.Version {
+		before = Position{version: f.Version + 1}
+	}
+	last := before
+	for version := min(before.version, f.Version); version > 0; version-- {
 		ids, err := qs.store.MatchedIDs(ctx, f.ID, version)
 		if err != nil || ids == nil { // the earlier versions are past retention too
 			return err
 		}
 		for _, id := range slices.Backward(ids) {
+			if version == before.version && id >= before.entry {
+				continue
+			}
+			if b.isFull(version) {
+				b.next = last
+				return nil
+			}
 			packed, err := qs.store.MatchedEntry(ctx, id, qs.listAll)
 			if err != nil {
 				return err
 			}
-			p.add(packed)
-			readsLeft--
-			if p.full() || readsLeft == 0 {
-				return nil
-			}
+			b.add(packed)
+			last = Position{version: version, entry: id}
 		}
 	}
 	return nil

@@ -108,18 +108,22 @@ func titleOf(q *track.Query) string { return "Track: " + q.String() }
 
 // EmptyFeed returns a query's feed, as Atom without entries.
 func (qs *Queries) EmptyFeed(q *track.Query, updated time.Time) []byte {
-	return qs.atom(q, updated, nil)
+	return qs.atom(q, entry.Feed{Updated: updated}, "", nil)
 }
 
-// atom returns a query's feed with these entries.
-func (qs *Queries) atom(q *track.Query, updated time.Time, entries []feed.Entry) []byte {
+// atom returns a query's feed with these entries. It completes the head, and links to the next page unless that is "".
+func (qs *Queries) atom(q *track.Query, head entry.Feed, next string, entries []feed.Entry) []byte {
 	const endTag = "</feed>"
-	url := qs.own.TrackURL(q)
-	head := entry.Feed{URL: url, Title: titleOf(q), Updated: updated, Authors: []entry.Person{{Name: cloud.HostOf(url)}}}
+	head.URL = qs.own.TrackURL(q)
+	head.Title = titleOf(q)
+	head.Authors = []entry.Person{{Name: cloud.HostOf(head.URL)}}
 	doc := entry.AppendAtom([]byte(`<?xml version="1.0" encoding="UTF-8"?>`+"\n"), head)
 	doc = bytes.TrimSuffix(doc, []byte(endTag))
 	doc = append(doc, strings.Join(qs.cloudTags, "")...)
 	doc = fmt.Appendf(doc, `<link rel="hub" href="%s/websub"/>`, html.EscapeString(qs.publicURL))
+	if next != "" { // RFC 5005 section 3
+		doc = fmt.Appendf(doc, `<link rel="next" href="%s"/>`, html.EscapeString(next))
+	}
 	for _, e := range entries {
 		doc = append(doc, '\n')
 		doc = append(doc, e.Raw...)

@@ -1,12 +1,14 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"strings"
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/matcher"
 	"rsscloud/discovery/entry"
 	"rsscloud/track"
 	"rsscloud/transports/internal/inbound"
@@ -19,20 +21,45 @@ const (
 	maxExcerptMarkup = 64 * excerptRunes
 )
 
-// Track serves a query's latest matches as Atom.
+// Track serves a page of a query's matches as Atom.
 func (h *Handler) Track(w http.ResponseWriter, call inbound.Call) error {
-	q, err := track.Decode(call.Request.URL.RawQuery)
-	if err != nil {
-		return cloud.Errorf(cloud.Invalid, "%v", err)
-	}
-	feed, err := h.core.Matcher.Feed(call.Request.Context(), call.Caller, q)
+	request, err := readTrackRequest(call.Request)
 	if err != nil {
 		return err
 	}
-	topic := h.core.Matcher.URL(q)
-	setDiscoveryLinks(w.Header(), h.config.PublicURL+"/websub", topic)
-	h.copies.serve(w, call.Request, topic, feed, h.core.Now())
+	page, err := h.core.Matcher.Feed(call.Request.Context(), call.Caller, request)
+	if err != nil {
+		return err
+	}
+	setDiscoveryLinks(w.Header(), h.config.PublicURL+"/websub", h.core.Matcher.URL(request.Query))
+	if page.Next != "" {
+		w.Header().Add("Link", "<"+page.Next+`>; rel="next"`)
+	}
+	// Pages with the same tag can differ in length, so the compressed copy is cached under a hash of the body.
+	h.copies.serve(w, call.Request, cloud.ETag(bytes.NewReader(page.Body)), page.Copy, h.core.Now())
 	return nil
+}
+
+func readTrackRequest(r *http.Request) (request matcher.Request, err error) {
+	var queryParts []string
+	for part := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		position, isPosition := strings.CutPrefix(part, matcher.BeforeParameter+"=")
+		if !isPosition {
+			queryParts = append(queryParts, part)
+			continue
+		}
+		request.Before, err = matcher.ParsePosition(position)
+		if err != nil {
+			return request, err
+		}
+	}
+	request.Query, err = track.Decode(strings.Join(queryParts, "&"))
+	if err != nil {
+		return request, cloud.Errorf(cloud.Invalid, "%v", err)
+	}
+	_, request.Tag, _ = strings.Cut(r.Header.Get("If-None-Match"), `"`)
+	request.Tag, _, _ = strings.Cut(request.Tag, `"`)
+	return request, nil
 }
 
 type trackResult struct {
