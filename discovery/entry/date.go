@@ -1,6 +1,7 @@
 package entry
 
 import (
+	"iter"
 	"regexp"
 	"strconv"
 	"strings"
@@ -9,50 +10,40 @@ import (
 )
 
 // maxDateLength is the length above which a text is not worth trying as an informal date.
-const maxDateLength = 100
+const maxDateLength = 200
+
+// maxOffset is the largest UTC offset that any place has, in minutes.
+const maxOffset = 14 * 60
 
 // timeOfDayPattern matches a time of day and the UTC offset that follows it, in lower case.
 var timeOfDayPattern = regexp.MustCompile(
 	`t?(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?` + // groups 1 to 3: the hour, minute and second
 		`\s*(?:([ap])\.?m\b\.?)?` + // group 4: a for a.m., or p for p.m.
-		`\s*(?:z\b|gmt|utc?)?` +
-		`\s*(?:([+-])(\d\d?):?(\d\d)?\b)?`) // groups 5 to 7: the offset's sign, hours and minutes
+		`\s*(z\b|gmt|utc?)?` + // group 5: a name for UTC
+		`\s*(?:([+-])(\d\d?):?(\d\d)?\b)?`) // groups 6 to 8: the offset's sign, hours and minutes
 
 // compactLayouts are the layouts, in lower case, whose numbers cannot be told apart by the separators between them.
 var compactLayouts = []string{
 	"20060102", "20060102t150405z", "20060102t150405-0700", "20060102150405", "20060102t15:04:05", "2006-01", "2006",
 }
 
-// monthPrefixes holds how each month's name starts in English, German, French, Spanish, Italian, Portuguese, Dutch
-// and Russian, because generators call strftime in their server's locale.
-var monthPrefixes = [12][]string{
-	{"jan", "jän", "ene", "gen", "янв"},
-	{"feb", "fév", "fev", "фев"},
-	{"mar", "mär", "mrz", "mrt", "maa", "мар"},
-	{"apr", "avr", "abr", "апр"},
-	{"may", "mai", "mag", "mei", "май", "мая"},
-	{"jun", "juin", "giu", "июн"},
-	{"jul", "juil", "lug", "июл"},
-	{"aug", "aoû", "aou", "ago", "авг"},
-	{"sep", "set", "сен"},
-	{"oct", "okt", "ott", "out", "окт"},
-	{"nov", "ноя"},
-	{"dec", "dez", "déc", "dic", "дек"},
-}
+// parseDate returns a date in UTC. It returns the zero time if the date is unreadable, if it is ambiguous as 01/02/2024
+// is, or if its time zone is unknown or ambiguous. A date without a time zone is taken to be in UTC.
+func parseDate(text string) time.Time { return readDate(text, parseInformalDate) }
 
-// zoneOffsets holds the UTC offsets, in minutes, of RFC 822's time zones and of others that have one common meaning.
-var zoneOffsets = map[string]int{
-	"est": -300, "edt": -240, "cst": -360, "cdt": -300, "mst": -420, "mdt": -360, "pst": -480, "pdt": -420,
-	"akst": -540, "akdt": -480, "hst": -600, "brt": -180, "west": 60, "bst": 60, "cet": 60, "cest": 120, "mez": 60,
-	"mesz": 120, "eet": 120, "eest": 180, "msk": 180, "hkt": 480, "sgt": 480, "awst": 480, "jst": 540, "kst": 540,
-	"acst": 570, "acdt": 630, "aest": 600, "aedt": 660, "nzst": 720, "nzdt": 780,
-	"wat": 60, "sast": 120, "pkt": 300, "ict": 420, "wib": 420, "wita": 480, "myt": 480, "pht": 480, "nst": -210, "ndt": -150,
-}
-
-// parseDate returns a date in UTC. It returns the zero time if the date is unreadable, or ambiguous as 01/02/2024 is.
-// A date without a time zone is taken to be in UTC.
-func parseDate(text string) time.Time {
-	t := parseAnyFormat(text).UTC()
+// readDate reads a date in one of the formats that programs write, and leaves any other to the function informal.
+func readDate(text string, informal func(text string) time.Time) time.Time {
+	t, ok := parseStandardDate(text)
+	if !ok && text != "" && len(text) <= maxDateLength {
+		// Dates that were formatted for people may have non-breaking spaces and a Unicode minus sign.
+		text = strings.Join(strings.Fields(text), " ")
+		text = strings.ReplaceAll(text, "\u2212", "-")
+		t, ok = parseCompactDate(strings.ToLower(text))
+		if !ok {
+			t = informal(text)
+		}
+	}
+	t = t.UTC()
 	// Programs write the start of 1970 or the year 1 when they have no date.
 	if t.Year() < 1000 || t.Year() > 9999 || t.Unix() == 0 {
 		return time.Time{}
@@ -60,31 +51,33 @@ func parseDate(text string) time.Time {
 	return t
 }
 
-func parseAnyFormat(text string) time.Time {
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
-		return t
+// parseStandardDate reads the formats that the standards ask for, which nearly all feeds use.
+func parseStandardDate(text string) (t time.Time, ok bool) {
+	var layout string
+	switch {
+	case len(text) < len("2006-01-02T15:04:05Z"):
+		return time.Time{}, false
+	case text[4] == '-':
+		layout = time.RFC3339
+	case strings.HasSuffix(text, " GMT"):
+		layout = "Mon, 2 Jan 2006 15:04:05 GMT"
+	default:
+		layout = "Mon, 2 Jan 2006 15:04:05 -0700"
 	}
-	if t, err := time.Parse(time.RFC1123Z, text); err == nil {
-		return t
-	}
-	if len(text) > maxDateLength {
-		return time.Time{}
-	}
+	t, err := time.ParseInLocation(layout, text, time.UTC)
+	return t, err == nil
+}
 
-	// Dates that were formatted for people may have non-breaking spaces and a Unicode minus sign.
-	text = strings.Join(strings.Fields(text), " ")
-	text = strings.ReplaceAll(text, "\u2212", "-")
-	text = strings.ToLower(text)
-
+func parseCompactDate(text string) (t time.Time, ok bool) {
 	if t, ok := parseUnixTime(text); ok {
-		return t
+		return t, true
 	}
 	for _, layout := range compactLayouts {
 		if t, err := time.Parse(layout, text); err == nil {
-			return t
+			return t, true
 		}
 	}
-	return parseInformalDate(text)
+	return time.Time{}, false
 }
 
 // parseUnixTime reads the seconds since 1970, or the milliseconds as JavaScript counts them.
@@ -103,76 +96,126 @@ func parseUnixTime(text string) (t time.Time, ok bool) {
 	}
 }
 
-// parseInformalDate reads a date in lower case whose parts may be in any order.
+// parseInformalDate reads a date whose parts may be in any order.
 func parseInformalDate(text string) time.Time {
-	text, sinceMidnight, hasOffset := cutTimeOfDay(text)
-
-	namedMonth := 0
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) }) {
-		if offset, isZone := zoneOffsets[word]; isZone && !hasOffset {
-			sinceMidnight -= time.Duration(offset) * time.Minute
-			hasOffset = true
-		} else if month := monthOf(word); month > 0 {
-			namedMonth = month // The last month wins, because "mar" also means Tuesday in some languages.
-		}
-	}
-
-	numbers := strings.FieldsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
-	isDotted := strings.Count(text, ".") >= 2
-	midnight := midnightOf(numbers, namedMonth, isDotted)
-	if midnight.IsZero() {
+	text, zoneName := cutZoneName(text)
+	// Brackets hold a comment or a zone. Without them, an offset in brackets is read as any other is.
+	lower := bracketRemover.Replace(strings.ToLower(text))
+	before, clock, after, ok := cutTimeOfDay(lower)
+	if !ok {
 		return time.Time{}
 	}
-	return midnight.Add(sinceMidnight)
+
+	var month int
+	var zoneWords []string
+	if clock.isGiven && strings.ContainsFunc(before, unicode.IsDigit) {
+		// What follows the time is not searched for a month, because zones have names such as Novosibirsk.
+		month = lastMonthIn(before)
+		after = clock.cutLateOffset(after)
+		zoneWords = zoneWordsIn(after)
+	} else {
+		month, zoneWords = monthAndZoneIn(before+" "+after, text)
+	}
+
+	location := time.UTC
+	if !clock.hasOffset {
+		location = locationOf(zoneName, zoneWords, clock.saysUTC)
+	}
+	if location == nil || max(clock.offset, -clock.offset) > maxOffset {
+		return time.Time{}
+	}
+	return clock.on(midnightOf(before+" "+after, month), location)
 }
 
-// cutTimeOfDay takes the time of day out of text, and returns it as the time since that day's midnight in UTC. If the
-// time is impossible, rest is empty, so that no date is found in it.
-func cutTimeOfDay(text string) (rest string, sinceMidnight time.Duration, hasOffset bool) {
-	match := timeOfDayPattern.FindStringSubmatch(text)
-	if match == nil {
-		return text, 0, false
-	}
-	hour := atoi(match[1])
-	minute := atoi(match[2])
-	second := atoi(match[3])
-	if hour > 24 || minute > 59 || second > 60 {
-		return "", 0, false
-	}
-	switch match[4] {
-	case "a":
-		hour %= 12
-	case "p":
-		hour = hour%12 + 12
-	}
+var bracketRemover = strings.NewReplacer("(", " ", ")", " ", "[", " ", "]", " ")
 
-	sign := match[5]
-	offsetMinutes := atoi(match[6])*60 + atoi(match[7])
-	if sign == "-" {
-		offsetMinutes = -offsetMinutes
-	}
-
-	minutes := hour*60 + minute - offsetMinutes
-	sinceMidnight = time.Duration(minutes*60+second) * time.Second
-	rest = strings.Replace(text, match[0], " ", 1)
-	return rest, sinceMidnight, sign != ""
+// words yields the runs of letters in text.
+func words(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
-// monthOf returns the number of the month that word names, or 0.
-func monthOf(word string) int {
-	for i, prefixes := range monthPrefixes {
-		for _, prefix := range prefixes {
-			if strings.HasPrefix(word, prefix) {
-				return i + 1
-			}
+// monthAndZoneIn reads the words of a date that has its time first, or has none, so that the place of a word says
+// nothing. A short word that the original has in capitals is taken for a zone, if it means nothing else.
+func monthAndZoneIn(text, original string) (month int, zoneWords []string) {
+	for word := range words(text) {
+		switch {
+		case isZoneAbbreviation(word):
+			zoneWords = append(zoneWords, word)
+		case monthOf(word) > 0:
+			month = monthOf(word)
+		case len(word) >= 3 && len(word) <= 5 && mayNameZone(word) && strings.Contains(original, " "+strings.ToUpper(word)):
+			zoneWords = append(zoneWords, word)
 		}
 	}
-	return 0
+	return month, zoneWords
 }
 
-// midnightOf returns the start of the day that a date's numbers give, or the zero time if there is no such day.
-// namedMonth is 0 unless the date names its month. isDotted says that the date has the form 05.03.2024.
-func midnightOf(numbers []string, namedMonth int, isDotted bool) time.Time {
+// A timeOfDay is what a date says of the time. The zero value is midnight.
+type timeOfDay struct {
+	isGiven              bool
+	hour, minute, second int
+	saysUTC              bool
+	hasOffset            bool
+	offset               int // in minutes
+}
+
+// cutTimeOfDay splits a date in lower case around its time of day. It reports false if the time is impossible.
+func cutTimeOfDay(text string) (before string, clock timeOfDay, after string, ok bool) {
+	match := timeOfDayPattern.FindStringSubmatch(text)
+	if match == nil {
+		return text, timeOfDay{}, "", true
+	}
+	clock = timeOfDay{isGiven: true, hour: atoi(match[1]), minute: atoi(match[2]), second: atoi(match[3])}
+	ok = clock.hour <= 24 && clock.minute <= 59 && clock.second <= 60
+	switch match[4] {
+	case "a":
+		clock.hour %= 12
+	case "p":
+		clock.hour = clock.hour%12 + 12
+	}
+	clock.saysUTC = match[5] != ""
+	if match[6] != "" {
+		clock.setOffset(match[6], match[7], match[8])
+	}
+	before, after, _ = strings.Cut(text, match[0])
+	return before, clock, after, ok
+}
+
+func (c *timeOfDay) setOffset(sign, hours, minutes string) {
+	c.hasOffset = true
+	c.offset = atoi(hours)*60 + atoi(minutes)
+	if sign == "-" {
+		c.offset = -c.offset
+	}
+}
+
+// lateOffsetPattern matches a UTC offset that does not directly follow the time, as in "14:07 2024 +0100" or
+// "14:07 CET+01:00". Its groups are the sign, hours and minutes. Without minutes, it must follow a name for UTC.
+var lateOffsetPattern = regexp.MustCompile(`([+-])(\d\d):?(\d\d)\b|(?:gmt|utc?) ?([+-])(\d\d?):?(\d\d)?\b`)
+
+// cutLateOffset takes the offset from the text after the time, unless the time has one. It returns the rest of the text.
+func (c *timeOfDay) cutLateOffset(after string) string {
+	match := lateOffsetPattern.FindStringSubmatch(after)
+	if c.hasOffset || match == nil {
+		return after
+	}
+	c.setOffset(match[1]+match[4], match[2]+match[5], match[3]+match[6])
+	return strings.Replace(after, match[0], " ", 1)
+}
+
+// on returns the instant at which it is this time on a day. If the day is the zero time, so is the result.
+func (c *timeOfDay) on(day time.Time, location *time.Location) time.Time {
+	if day.IsZero() {
+		return time.Time{}
+	}
+	return time.Date(day.Year(), day.Month(), day.Day(), c.hour, c.minute-c.offset, c.second, 0, location)
+}
+
+// midnightOf returns the start of the day that the numbers in a date give, or the zero time if there is no such day.
+// namedMonth is 0 unless the date names its month.
+func midnightOf(text string, namedMonth int) time.Time {
+	numbers := strings.FieldsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+	isDotted := strings.Count(text, ".") >= 2 // as in 05.03.2024
 	year, month, day := orderNumbers(numbers, namedMonth, isDotted)
 	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
 	if t.Day() != day || int(t.Month()) != month {

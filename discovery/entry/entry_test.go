@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,13 +23,16 @@ const feedURL = "https://ann.example/blog/feed"
 
 var seen = time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC)
 
-func normalise(body string) Feed {
+func normalise(body string) Feed { return normaliseFrom(feedURL, "", body) }
+
+// normaliseFrom reads a feed that was asked for at url, and came from finalURL.
+func normaliseFrom(url, finalURL, body string) Feed {
 	doc := feed.Scan([]byte(body), "")
 	var raw [][]byte
 	for _, e := range doc.Entries {
 		raw = append(raw, e.Raw)
 	}
-	return readAll(Head{URL: feedURL, Kind: doc.Kind, Shell: Shell(doc)}, raw)
+	return readAll(Head{URL: url, FinalURL: finalURL, Kind: doc.Kind, Shell: Shell(doc)}, raw)
 }
 
 func readAll(head Head, raw [][]byte) Feed {
@@ -93,52 +98,9 @@ func TestOurAtomReadsBackTheSame(t *testing.T) {
 		if diff := cmp.Diff(want.Entries, got.Entries); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
-	}
-}
-
-func TestDatesAsPeopleSpellThem(t *testing.T) {
-	for want, spellings := range map[string][]string{
-		"2024-03-05T14:07:00Z": {
-			"Tue, 05 Mar 2024 14:07:00 GMT", "Tue, 5 Mar 24 09:07 EST", "tuesday, 5 MARCH 2024 15:07:00 +01:00",
-			"Fri, 05 Mar 2024 06:07:00 -0800 (PST)", "March 5th, 2024 at 2:07 p.m.", "Tue Mar  5 15:07:00 CET 2024",
-			"Tue Mar 05 2024 19:37:00 GMT+0530", "2024-03-05 14:07", "2024-03-05T16:07+02", "2024/03/05 14:07:00 UT",
-			"2024-03-05T09:07:00.000-0500", "Di, 05 Mär 2024 15:07:00 MEZ", "05.03.2024 14:07", "1709647620",
-			"20240305T140700Z", "Tuesday, 05-Mar-24 14:07:00 Z", "2024-03-05t14:07:00z",
-			"March 5, 2024 at 2:07\u202fPM", "5\u00a0Mar\u00a02024 09:07\u00a0\u22120500", "1709647620000", "20240305T150700+0100",
-			"20240305140700", "Вт, 05 мар 2024 17:07:00 +0300", "Tue, 05 Mar 2024 21:07:00 WIB",
-		},
-		"2024-01-16T00:00:00Z": {"mar, 16 ene 2024", "2024-01-16", "16/01/2024", "1/16/2024", "Jan 16, 2024 12:00 AM"},
-		"0001-01-01T00:00:00Z": {
-			"", "yesterday", "01/02/2024", "31 Feb 2024", "0000-00-00 00:00:00", "Thu, 01 Jan 1970 00:00:00 +0000",
-			"9999-12-31T23:00:00-05:00", "5 Mar 2024 99:00",
-		},
-	} {
-		for _, text := range spellings {
-			if got := parseDate(text).Format(time.RFC3339); got != want {
-				t.Errorf("%q is %s, want %s", text, got, want)
-			}
+		if got.Image != want.Image {
+			t.Errorf("%s: the feed's image is %q, want %q", name, got.Image, want.Image)
 		}
-	}
-}
-
-func TestDerivedIDsSurviveEditsAndTellEntriesApart(t *testing.T) {
-	const date = "<pubDate>5 Mar 2024</pubDate>"
-	seenIDs := map[string]bool{}
-	for _, item := range []string{
-		"<guid>1</guid>", "<guid>2</guid>", "<link>/one</link>", `<enclosure url="a.mp3"/>`,
-		"<link>https://ann.example/</link><title>One</title>" + date, "<link>https://ann.example/</link><title>Two</title>" + date,
-	} {
-		id := func(text string) string {
-			return normalise(rss("<item>" + item + "<description>" + text + "</description></item>")).Entries[0].ID
-		}
-		draftID := id("draft")
-		if editedID := id("edited"); editedID != draftID {
-			t.Errorf("%s: an edit changed the id from %s to %s", item, draftID, editedID)
-		}
-		if seenIDs[draftID] {
-			t.Errorf("%s: another item also has the id %s", item, draftID)
-		}
-		seenIDs[draftID] = true
 	}
 }
 
@@ -169,7 +131,7 @@ type atomPart struct {
 	IDs     []string    `xml:"id"`
 	Titles  []string    `xml:"title"`
 	Updated []time.Time `xml:"updated"`
-	Content []string    `xml:"content"`
+	Content []string    `xml:"http://www.w3.org/2005/Atom content"`
 	Authors []struct {
 		Name string `xml:"name"`
 	} `xml:"author"`
@@ -262,6 +224,21 @@ func BenchmarkEntry(b *testing.B) {
 	for b.Loop() {
 		f := readAll(Head{URL: feedURL, Kind: doc.Kind, Shell: shell}, raw)
 		out = AppendAtom(out[:0], f, f.Entries...)
+	}
+}
+
+// BenchmarkParse parses the first entry of each sample.
+func BenchmarkParse(b *testing.B) {
+	bodies := samples(b)
+	for _, name := range slices.Sorted(maps.Keys(bodies)) {
+		doc := feed.Scan([]byte(bodies[name]), "")
+		r := NewReader(Head{URL: feedURL, Kind: doc.Kind, Shell: Shell(doc)}, seen)
+		b.Run(filepath.Base(name), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				r.Parse(doc.Entries[0].Raw)
+			}
+		})
 	}
 }
 

@@ -10,7 +10,10 @@ import (
 // addressThenName matches RSS 2.0's form of an author: "ann@example.com (Ann)".
 var addressThenName = regexp.MustCompile(`^(\S+@\S+)\s*\((.*)\)$`)
 
-// parsePerson reads a name, an email address, or both, as "Ann <ann@example.com>" or "ann@example.com (Ann)".
+// nameThenAddress matches the same with its parts exchanged: "Ann (ann@example.com)".
+var nameThenAddress = regexp.MustCompile(`^(.*)\((\S+@\S+)\)$`)
+
+// parsePerson reads a name, an email address, or both, as "Ann <ann@example.com>" or in one of the forms above.
 func parsePerson(text string) Person {
 	text = rssPlainText(text)
 	if !strings.Contains(text, "@") {
@@ -18,6 +21,9 @@ func parsePerson(text string) Person {
 	}
 	if match := addressThenName.FindStringSubmatch(text); match != nil {
 		return withName(Person{Name: strings.TrimSpace(match[2]), Email: parseEmail(match[1])})
+	}
+	if match := nameThenAddress.FindStringSubmatch(text); match != nil && parseEmail(match[2]) != "" {
+		return withName(Person{Name: strings.TrimSpace(match[1]), Email: parseEmail(match[2])})
 	}
 	address, err := mail.ParseAddress(text)
 	if err != nil || parseEmail(address.Address) == "" {
@@ -42,16 +48,16 @@ func parseEmail(text string) string {
 	return text
 }
 
-// addAuthor adds p to the entry's authors. It merges authors who have the same name, because feeds often name one
+// appendPerson adds p to a list of authors. It merges authors who have the same name, because feeds often name one
 // person in both RSS's element and Dublin Core's.
-func (e *Entry) addAuthor(p Person) {
-	for i := range e.Authors {
-		known := &e.Authors[i]
+func appendPerson(people []Person, p Person) []Person {
+	for i := range people {
+		known := &people[i]
 		if known.Name == p.Name {
 			setOnce(&known.Email, p.Email)
 			setOnce(&known.URL, p.URL)
-			return
+			return people
 		}
 	}
-	e.Authors = appendDistinct(e.Authors, p)
+	return appendDistinct(people, p)
 }

@@ -1,7 +1,5 @@
 package entry
 
-import "strings"
-
 const (
 	// MaxSize limits the SizeOf one entry, and the Size of a merged feed. A limit on the source would not be enough,
 	// because every relative link repeats its base.
@@ -9,7 +7,7 @@ const (
 
 	// entryOverhead is roughly how many bytes an entry takes beyond its texts, whether in memory or written out.
 	entryOverhead = 384
-	// partOverhead is the same for each author, category, enclosure and source.
+	// partOverhead is the same for each author, category, enclosure, link, chapter and source.
 	partOverhead = 32
 
 	// maxTruncatedText is the most bytes in the title of an entry that is too large even without its text.
@@ -27,8 +25,9 @@ func (f *Feed) Size() (size int) {
 // SizeOf returns one entry's share of Size.
 func (f *Feed) SizeOf(e *Entry) int {
 	size := entryOverhead
-	size += len(f.URL) + len(f.ID) + len(f.Title) + len(f.Subtitle) + len(f.Link)
+	size += len(f.URL) + len(f.ID) + len(f.Title) + len(f.Subtitle) + len(f.Link) + len(f.Image)
 	size += len(e.ID) + len(e.GUID) + len(e.Title) + len(e.Link) + len(e.Summary) + len(e.Content) + len(e.Base)
+	size += len(e.Image) + len(e.Caption) + len(e.Rating) + len(e.SeasonName) + len(e.EpisodeType)
 	size += sizeOfPeople(f.Authors) + sizeOfPeople(e.Authors)
 	if s := e.Source; s != nil {
 		size += partOverhead + len(s.URL) + len(s.ID) + len(s.Title) + len(s.Link)
@@ -36,8 +35,19 @@ func (f *Feed) SizeOf(e *Entry) int {
 	for _, category := range e.Categories {
 		size += partOverhead + len(category)
 	}
-	for _, enclosure := range e.Enclosures {
-		size += partOverhead + len(enclosure.URL) + len(enclosure.Type)
+	for i := range e.Enclosures {
+		file := &e.Enclosures[i]
+		size += partOverhead + len(file.URL) + len(file.Type)
+		size += len(file.Medium) + len(file.Title) + len(file.Description) + len(file.Image) + len(file.Rating)
+	}
+	for _, link := range e.Links {
+		size += partOverhead + len(link.Rel) + len(link.URL) + len(link.Type) + len(link.Title) + len(link.Language)
+	}
+	for _, chapter := range e.Chapters {
+		size += partOverhead + len(chapter.Title) + len(chapter.URL) + len(chapter.Image)
+	}
+	if e.Live != nil {
+		size += partOverhead + len(e.Live.Status)
 	}
 	return size
 }
@@ -48,11 +58,11 @@ func (f *Feed) truncate(e *Entry) {
 		return
 	}
 	e.Truncated = true
-	e.Summary, e.Content, e.Base = "", "", ""
+	e.Summary, e.Content, e.Caption, e.Base = "", "", "", ""
 	if f.SizeOf(e) <= MaxSize {
 		return
 	}
-	title := strings.Clone(strings.ToValidUTF8(e.Title[:min(len(e.Title), maxTruncatedText)], ""))
+	title := clip(e.Title, maxTruncatedText)
 	*e = Entry{ID: e.ID, IRI: e.IRI, Change: e.Change, Truncated: true, Title: title, Link: e.Link, Published: e.Published, Updated: e.Updated}
 }
 

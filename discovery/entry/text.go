@@ -14,7 +14,13 @@ var htmlEscaper = strings.NewReplacer(
 )
 
 // textToHTML returns HTML that shows plain text, with its line breaks.
-func textToHTML(text string) string { return htmlEscaper.Replace(strings.TrimSpace(text)) }
+func textToHTML(text string) string {
+	text = strings.TrimSpace(text)
+	if !strings.ContainsAny(text, "&<>\r\n") {
+		return text
+	}
+	return htmlEscaper.Replace(text)
+}
 
 // oneLine trims text and collapses the white space in it, as a browser does with a title.
 func oneLine(text string) string {
@@ -92,8 +98,18 @@ func rssPlainText(text string) string {
 	if strings.Contains(text, "</") {
 		return PlainText(text)
 	}
-	if strings.Contains(text, "&") {
-		text = characterReference.ReplaceAllStringFunc(text, html.UnescapeString)
+	return oneLine(unescapeReferences(text))
+}
+
+// unescapeReferences replaces character references. It requires their semicolon, so "&copy=1" in a URL stays as it is.
+func unescapeReferences(text string) string {
+	if !strings.Contains(text, "&") || !strings.Contains(text, ";") {
+		return text
 	}
-	return oneLine(text)
+	return characterReference.ReplaceAllStringFunc(text, html.UnescapeString)
+}
+
+// clip returns a copy of the start of text that has at most limit bytes, and does not end inside a character.
+func clip(text string, limit int) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
 }

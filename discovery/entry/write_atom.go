@@ -2,10 +2,7 @@ package entry
 
 import (
 	"cmp"
-	"strconv"
 	"time"
-
-	"rsscloud/internal/uri"
 )
 
 const atomXMLNS = ` xmlns="http://www.w3.org/2005/Atom"`
@@ -36,7 +33,7 @@ func AppendAtomEntry(dst []byte, f *Feed, e Entry) []byte {
 // and 4.1.2 require one.
 func (f *Feed) atomAuthors() []Person {
 	if len(f.Authors) == 0 {
-		return []Person{{Name: cmp.Or(f.Title, f.URL)}}
+		return []Person{{Name: cmp.Or(f.Title, f.selfLink())}}
 	}
 	return f.Authors
 }
@@ -49,10 +46,11 @@ func (w *xmlWriter) feed(f *Feed, entries []Entry, status *Status) {
 	if status != nil {
 		w.status(status, f.Title)
 	}
-	w.requiredElements(cmp.Or(f.ID, f.URL), f.Title, f.Updated)
+	w.requiredElements(cmp.Or(f.ID, f.selfLink()), f.Title, f.Updated)
 	w.element("subtitle", f.Subtitle)
-	w.link("self", Enclosure{URL: uri.EscapeIRI(f.URL)})
-	w.link("alternate", Enclosure{URL: f.Link})
+	w.link(Link{Rel: "self", URL: f.selfLink()}, 0)
+	w.link(Link{Rel: "alternate", URL: f.Link}, 0)
+	w.element("logo", f.Image)
 	w.authors(f.atomAuthors())
 	for i := range entries {
 		w.entry("<entry", &entries[i], f.Language)
@@ -64,15 +62,19 @@ func (w *xmlWriter) feed(f *Feed, entries []Entry, status *Status) {
 func (w *xmlWriter) entry(tagStart string, e *Entry, feedLanguage string) {
 	w.raw(tagStart)
 	if e.Language != feedLanguage {
-		w.attr("xml:lang", e.Language)
+		w.textBetween(` xml:lang="`, e.Language, `"`) // An empty value undoes the feed's language.
 	}
 	w.attr("xml:base", e.Base)
 	w.raw(">")
 	w.requiredElements(e.AtomID(), e.Title, e.Updated)
 	w.date("published", e.Published)
-	w.link("alternate", Enclosure{URL: e.Link})
-	for _, enclosure := range e.Enclosures {
-		w.link("enclosure", enclosure)
+	w.link(Link{Rel: "alternate", URL: e.Link}, 0)
+	for i := range e.Enclosures {
+		file := &e.Enclosures[i]
+		w.link(Link{Rel: "enclosure", URL: file.URL, Type: file.Type, Title: file.Title}, file.Length)
+	}
+	for _, link := range e.Links {
+		w.link(link, 0)
 	}
 	w.authors(e.Authors)
 	for _, category := range e.Categories {
@@ -92,13 +94,17 @@ func (w *xmlWriter) entry(tagStart string, e *Entry, feedLanguage string) {
 	if e.Source != nil {
 		w.source(e.Source)
 	}
+	w.media(e)
+	w.episode(e)
+	if e.Truncated {
+		w.raw("<rsscloud:truncated" + ownXMLNS + "/>")
+	}
 	w.raw("</entry>")
 }
 
 func (w *xmlWriter) point(p *Point) {
-	lat := strconv.FormatFloat(p.Lat, 'f', -1, 64)
-	lon := strconv.FormatFloat(p.Lon, 'f', -1, 64)
-	w.textBetween(`<georss:point xmlns:georss="http://www.georss.org/georss">`, lat+" "+lon, "</georss:point>")
+	position := formatNumber(p.Lat) + " " + formatNumber(p.Lon)
+	w.textBetween(`<georss:point xmlns:georss="http://www.georss.org/georss">`, position, "</georss:point>")
 }
 
 func (w *xmlWriter) source(s *Source) {
@@ -106,8 +112,8 @@ func (w *xmlWriter) source(s *Source) {
 	w.element("id", s.ID)
 	w.element("title", s.Title)
 	w.date("updated", s.Updated)
-	w.link("self", Enclosure{URL: s.URL})
-	w.link("alternate", Enclosure{URL: s.Link})
+	w.link(Link{Rel: "self", URL: s.URL}, 0)
+	w.link(Link{Rel: "alternate", URL: s.Link}, 0)
 	w.raw("</source>")
 }
 
@@ -115,7 +121,7 @@ func (w *xmlWriter) source(s *Source) {
 func (w *xmlWriter) requiredElements(id, title string, updated time.Time) {
 	w.textBetween("<id>", id, "</id>")
 	w.textBetween("<title>", title, "</title>")
-	w.textBetween("<updated>", updated.UTC().Format(time.RFC3339), "</updated>")
+	w.requiredDate("updated", updated)
 }
 
 func (w *xmlWriter) authors(people []Person) {
@@ -127,17 +133,17 @@ func (w *xmlWriter) authors(people []Person) {
 	}
 }
 
-// link writes a <link> element, unless the target has no URL.
-func (w *xmlWriter) link(rel string, target Enclosure) {
-	if target.URL == "" {
+// link writes a <link> element, unless it has no URL. length is the size of its target, or 0.
+func (w *xmlWriter) link(link Link, length int64) {
+	if link.URL == "" {
 		return
 	}
 	w.raw("<link")
-	w.attr("rel", rel)
-	w.attr("href", target.URL)
-	w.attr("type", target.Type)
-	if target.Length > 0 {
-		w.attr("length", strconv.FormatInt(target.Length, 10))
-	}
+	w.attr("rel", link.Rel)
+	w.attr("href", link.URL)
+	w.attr("type", link.Type)
+	w.attr("title", link.Title)
+	w.attr("hreflang", link.Language)
+	w.attr("length", formatCount(length))
 	w.raw("/>")
 }

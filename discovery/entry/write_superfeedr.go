@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"rsscloud/internal/uri"
 )
 
 // statusSize is roughly how many bytes a status and a feed's description take when they are written.
@@ -58,7 +56,8 @@ func AppendSuperfeedrJSON(dst []byte, f *Feed, s Status) []byte {
 	w.text("subtitle", f.Subtitle)
 	w.unixTime("updated", f.Updated)
 	w.text("permalinkUrl", f.Link)
-	w.standardLinks(f.Title, f.Link, uri.EscapeIRI(f.URL), nil)
+	w.text("image", f.Image)
+	w.feedLinks(f.Title, f.Link, f.selfLink())
 	w.openArray("items")
 	for i := range f.Entries {
 		w.item(&f.Entries[i])
@@ -98,7 +97,7 @@ func (w *jsonWriter) item(e *Entry) {
 	w.text("permalinkUrl", e.Link)
 	w.summaryAndContent(e)
 	w.text("language", e.Language)
-	w.standardLinks(e.Title, e.Link, "", e.Enclosures)
+	w.entryLinks(e)
 	if len(e.Categories) > 0 {
 		w.categories(e.Categories)
 	}
@@ -111,6 +110,11 @@ func (w *jsonWriter) item(e *Entry) {
 	if e.Source != nil {
 		w.source(e.Source)
 	}
+	w.text("image", e.Image)
+	w.number("duration", e.Duration)
+	w.text("caption", e.Caption)
+	w.text("rating", e.Rating)
+	w.episode(e)
 	w.raw("}")
 }
 
@@ -145,6 +149,7 @@ func (w *jsonWriter) actor(p *Person) {
 	w.text("displayName", p.Name)
 	w.text("id", cmp.Or(p.URL, p.Email, p.Name))
 	w.text("permalinkUrl", p.URL)
+	w.text("email", p.Email)
 	w.raw("}")
 }
 
@@ -165,31 +170,108 @@ func (w *jsonWriter) source(s *Source) {
 	w.text("title", s.Title)
 	w.unixTime("updated", s.Updated)
 	w.text("permalinkUrl", s.Link)
-	w.standardLinks(s.Title, s.Link, s.URL, nil)
+	w.feedLinks(s.Title, s.Link, s.URL)
 	w.raw("}")
 }
 
-func (w *jsonWriter) standardLinks(title, pageURL, selfURL string, enclosures []Enclosure) {
-	w.openObject("standardLinks")
-	w.links("alternate", title, Enclosure{URL: pageURL, Type: "text/html"})
-	w.links("self", title, Enclosure{URL: selfURL})
-	w.links("enclosure", "", enclosures...)
-	w.raw("}")
-}
-
-// links writes the array of the links that have one relation, unless there is no URL to link to.
-func (w *jsonWriter) links(rel, title string, targets ...Enclosure) {
-	if len(targets) == 0 || targets[0].URL == "" {
-		return
+// episode writes the members that only a podcast's entries have.
+func (w *jsonWriter) episode(e *Entry) {
+	w.number("season", e.Season)
+	w.text("seasonName", e.SeasonName)
+	if e.Episode != 0 {
+		w.key("episode")
+		w.float(e.Episode)
 	}
-	w.openArray(rel)
-	for _, target := range targets {
+	w.text("episodeType", e.EpisodeType)
+	if len(e.Chapters) > 0 {
+		w.chapters(e.Chapters)
+	}
+	if e.Live != nil {
+		w.openObject("live")
+		w.requiredText("status", e.Live.Status)
+		w.unixTime("start", e.Live.Start)
+		w.unixTime("end", e.Live.End)
+		w.raw("}")
+	}
+}
+
+func (w *jsonWriter) chapters(chapters []Chapter) {
+	w.openArray("chapters")
+	for _, chapter := range chapters {
 		w.comma()
 		w.raw("{")
-		w.text("href", target.URL)
-		w.text("type", target.Type)
-		w.text("title", title)
-		w.number("length", target.Length)
+		w.key("start")
+		w.float(chapter.Start)
+		w.requiredText("title", chapter.Title)
+		w.text("href", chapter.URL)
+		w.text("image", chapter.Image)
+		w.raw("}")
+	}
+	w.raw("]")
+}
+
+// feedLinks writes the standardLinks of a feed or a source.
+func (w *jsonWriter) feedLinks(title, pageURL, selfURL string) {
+	w.openObject("standardLinks")
+	w.links([]Link{
+		{Rel: "alternate", URL: pageURL, Type: "text/html", Title: title},
+		{Rel: "self", URL: selfURL, Title: title},
+	})
+	w.raw("}")
+}
+
+// entryLinks writes the standardLinks of an entry.
+func (w *jsonWriter) entryLinks(e *Entry) {
+	w.openObject("standardLinks")
+	links := make([]Link, 0, 4)
+	links = append(links, Link{Rel: "alternate", URL: e.Link, Type: "text/html", Title: e.Title})
+	w.links(append(links, e.Links...))
+	if len(e.Enclosures) > 0 {
+		w.enclosures(e.Enclosures)
+	}
+	w.raw("}")
+}
+
+// links writes a member for each relation, which is the array of the links that have it. It leaves out links without a
+// URL, and reorders the slice.
+func (w *jsonWriter) links(links []Link) {
+	links = slices.DeleteFunc(links, func(link Link) bool { return link.URL == "" })
+	slices.SortStableFunc(links, func(a, b Link) int { return cmp.Compare(a.Rel, b.Rel) })
+	for i, link := range links {
+		w.comma()
+		if i == 0 || link.Rel != links[i-1].Rel {
+			w.quote(link.Rel)
+			w.raw(":[")
+		}
+		w.raw("{")
+		w.text("href", link.URL)
+		w.text("type", link.Type)
+		w.text("title", link.Title)
+		w.text("language", link.Language)
+		w.raw("}")
+		if i == len(links)-1 || link.Rel != links[i+1].Rel {
+			w.raw("]")
+		}
+	}
+}
+
+func (w *jsonWriter) enclosures(files []Enclosure) {
+	w.openArray("enclosure")
+	for i := range files {
+		file := &files[i]
+		w.comma()
+		w.raw("{")
+		w.text("href", file.URL)
+		w.text("type", file.Type)
+		w.text("title", file.Title)
+		w.number("length", file.Length)
+		w.text("medium", file.Medium)
+		w.text("description", file.Description)
+		w.text("image", file.Image)
+		w.number("duration", file.Duration)
+		w.number("width", file.Width)
+		w.number("height", file.Height)
+		w.text("rating", file.Rating)
 		w.raw("}")
 	}
 	w.raw("]")

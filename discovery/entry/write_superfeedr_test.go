@@ -40,7 +40,7 @@ func TestSuperfeedrJSONHasEveryPart(t *testing.T) {
 	"standardLinks": {
 		"alternate": [{"href": "https://ann.example/1", "type": "text/html", "title": "\"One\""}],
 		"enclosure": [{"href": "https://ann.example/1.ogg", "type": "audio/ogg", "length": 7}]},
-	"categories": ["a", "b"], "actor": {"displayName": "Ann", "id": "ann@ann.example"},
+	"categories": ["a", "b"], "actor": {"displayName": "Ann", "id": "ann@ann.example", "email": "ann@ann.example"},
 	"geo": {"type": "point", "coordinates": [53.55, 9.99]},
 	"source": {"id": "https://bob.example/rss", "title": "Bob", "standardLinks": {"self": [{"href": "https://bob.example/rss", "title": "Bob"}]}}
 }]}`))
@@ -102,4 +102,35 @@ func FuzzSuperfeedrKeepsText(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestSuperfeedrJSONGroupsLinksByRelation(t *testing.T) {
+	f := normalise(`<feed><logo>/logo</logo><entry><id>urn:1</id><title>One</title><link rel="replies" href="/a"/><link href="/1"/>
+<link rel='x:"' href="/b"/><link href="/fr" hreflang="fr"/><link rel="replies" href="/c"/>
+<media:thumbnail url="/1.jpg"/><itunes:duration>1:01</itunes:duration></entry></feed>`)
+	type link struct{ Href, Language string }
+	type item struct {
+		Image         string
+		Duration      int
+		StandardLinks map[string][]link
+	}
+	var got struct {
+		Image string
+		Items []item
+	}
+	if err := json.Unmarshal(AppendSuperfeedrJSON(nil, &f, Status{}), &got); err != nil {
+		t.Fatal(err)
+	}
+	const site = "https://ann.example"
+	want := []item{{Image: site + "/1.jpg", Duration: 61, StandardLinks: map[string][]link{
+		"alternate": {{Href: site + "/1"}, {Href: site + "/fr", Language: "fr"}},
+		"replies":   {{Href: site + "/a"}, {Href: site + "/c"}},
+		`x:"`:       {{Href: site + "/b"}},
+	}}}
+	if diff := cmp.Diff(want, got.Items); diff != "" {
+		t.Error(diff)
+	}
+	if got.Image != site+"/logo" {
+		t.Errorf("the feed's image is %q", got.Image)
+	}
 }

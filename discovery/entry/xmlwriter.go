@@ -21,7 +21,29 @@ func (w *xmlWriter) element(name, text string) {
 // date writes an element that holds a time, unless the time is zero.
 func (w *xmlWriter) date(name string, t time.Time) {
 	if !t.IsZero() {
-		w.element(name, t.UTC().Format(time.RFC3339))
+		w.requiredDate(name, t)
+	}
+}
+
+func (w *xmlWriter) requiredDate(name string, t time.Time) {
+	w.raw("<" + name + ">")
+	*w = t.UTC().AppendFormat(*w, time.RFC3339)
+	w.raw("</" + name + ">")
+}
+
+// dateAttr writes an attribute that holds a time, unless the time is zero.
+func (w *xmlWriter) dateAttr(name string, t time.Time) {
+	if !t.IsZero() {
+		w.attr(name, t.UTC().Format(time.RFC3339))
+	}
+}
+
+// extension writes an element of another namespace, unless its text is empty. xmlns declares the element's prefix.
+func (w *xmlWriter) extension(name, xmlns, text string) {
+	if text != "" {
+		w.raw("<" + name)
+		w.raw(xmlns)
+		w.textBetween(">", text, "</"+name+">")
 	}
 }
 

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"bytes"
+	"fmt"
 	"html"
 	"iter"
 	"strings"
@@ -86,6 +87,26 @@ func (e Element) Is(local string) bool { return equalFold(e.Local, local) }
 // Attr returns an attribute's value, unescaped and trimmed, or "".
 func (e Element) Attr(name string) string { return e.attrs.getString(name) }
 
+// HasAttr reports whether e has an attribute, even an empty one.
+func (e Element) HasAttr(want string) bool {
+	for name := range e.attrs.all {
+		if equalFold(name, want) {
+			return true
+		}
+	}
+	return false
+}
+
+// HasXMLAttrs reports whether e has any of XML's own attributes, such as xmlns or xml:base. Few elements do.
+func (e Element) HasXMLAttrs() bool {
+	for name := range e.attrs.all {
+		if hasPrefixFold(name, "xml") {
+			return true
+		}
+	}
+	return false
+}
+
 // Namespaces yields each prefix that e declares, with its namespace. The prefix of the default namespace is "".
 func (e Element) Namespaces() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
@@ -118,10 +139,24 @@ func (e Element) Markup() string {
 			// Copy the tag without its prefix, because HTML has no prefixes.
 			out = append(out, l.text[l.start:l.nameStart]...)
 			out = append(out, l.text[l.localStart:l.end]...)
+			if name := l.localNameOf(&l.token); l.kind == emptyTag && !isVoid(name) {
+				// HTML ignores the slash, so an <iframe/> would swallow all that follows it.
+				out = fmt.Appendf(out[:len(out)-len("/>")], "></%s>", name)
+			}
 		default:
 		}
 		copied = l.end
 	}
 	out = append(out, l.text[copied:]...)
 	return validString(bytes.TrimSpace(out))
+}
+
+// isVoid reports whether an HTML element never has an end tag.
+func isVoid(name []byte) bool {
+	switch string(bytes.ToLower(name)) {
+	case "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr":
+		return true
+	default:
+		return false
+	}
 }

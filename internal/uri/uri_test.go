@@ -1,6 +1,9 @@
 package uri
 
-import "testing"
+import (
+	"net/url"
+	"testing"
+)
 
 func TestEscapes(t *testing.T) {
 	for _, c := range []struct {
@@ -21,4 +24,33 @@ func TestEscapes(t *testing.T) {
 			t.Errorf("%s(%q) = %q, want %q", c.name, c.in, got, c.want)
 		}
 	}
+}
+
+func TestWithoutLogin(t *testing.T) {
+	for in, want := range map[string]string{
+		"https://ann:p@ss@ann.example/@ann?a@b": "https://ann.example/@ann?a@b",
+		"http://token@[::1]:80":                 "http://[::1]:80",
+		"https://ann.example/@ann":              "https://ann.example/@ann",
+		"https://ann.example?a@b":               "https://ann.example?a@b",
+		"mailto:ann@ann.example":                "mailto:ann@ann.example",
+	} {
+		if got := WithoutLogin(in); got != want {
+			t.Errorf("WithoutLogin(%q) = %q, want %q", in, got, want)
+		}
+	}
+}
+
+func FuzzPlainWebURLNeedsNoParsing(f *testing.F) {
+	for _, s := range []string{"https://a.example:80/b//c?d=e&f", "http://a/b/../c", "http://a/b#", "http://a:b/", "http://a/?"} {
+		f.Add(s)
+	}
+	base := &url.URL{Scheme: "https", Host: "base.example"}
+	f.Fuzz(func(t *testing.T, s string) {
+		if !IsPlainWebURL(s) {
+			return
+		}
+		if u, err := base.Parse(EscapeIRI(s)); err != nil || u.String() != s {
+			t.Errorf("%q is parsed as %v, %v", s, u, err)
+		}
+	})
 }
