@@ -88,14 +88,16 @@ func tracked(b *testing.B, sample, entries int) {
 			`<channel><title>A blog</title>`+bodies[n]+`</channel></rss>`)
 	})
 	topics := make(map[string]int, queryCount)
-	var notifications, last atomic.Int64
+	var notifications, queriesTold, last atomic.Int64
 	told := make([]atomic.Bool, queryCount)
 	w.mux.HandleFunc("/matches", func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			io.WriteString(w, r.FormValue("challenge"))
 			return
 		}
-		told[topics[r.FormValue("url")]].Store(true)
+		if !told[topics[r.FormValue("url")]].Swap(true) {
+			queriesTold.Add(1)
+		}
 		notifications.Add(1)
 		last.Store(time.Now().UnixNano())
 	})
@@ -117,13 +119,18 @@ func tracked(b *testing.B, sample, entries int) {
 		}))
 	})
 	start := time.Now()
-	cpu := p.cpu()
-	must(b, each(len(bodies), 64, func(n int) error {
-		return w.post("/ping", url.Values{"url": {origins[n%len(origins)].url(fmt.Sprint("/entries/", n))}})
-	}))
-	for seen := int64(-1); seen != notifications.Load(); aWhile() {
-		seen = notifications.Load()
-	}
+	_, cpu := p.measure(func() {
+		must(b, each(len(bodies), 64, func(n int) error {
+			return w.post("/ping", url.Values{"url": {origins[n%len(origins)].url(fmt.Sprint("/entries/", n))}})
+		}))
+		// On a busy machine the notifications can pause before every query has had one.
+		for deadline := time.Now().Add(time.Minute); queriesTold.Load() < int64(len(matched)) && time.Now().Before(deadline); {
+			aWhile()
+		}
+		for seen := int64(-1); seen != notifications.Load(); aWhile() {
+			seen = notifications.Load()
+		}
+	})
 	took := time.Unix(0, last.Load()).Sub(start)
 	for i := range told {
 		if told[i].Load() != matched[i] {
@@ -132,7 +139,7 @@ func tracked(b *testing.B, sample, entries int) {
 	}
 	figure("100,000 queries are subscribed to in", "%.1f s", subscribing.Seconds())
 	figure("entries a second, from ping to subscriber", "%.0f, with %.1f matches each", float64(entries)/took.Seconds(), float64(matches)/float64(entries))
-	figure("notifications", "%d, or %.0f a second", notifications.Load(), float64(notifications.Load())/took.Seconds())
-	figure("the cloud's CPU time for each entry", "%d µs", ((p.cpu() - cpu) / time.Duration(entries)).Microseconds())
+	figure("notifications", "%d to %d queries, or %.0f a second", notifications.Load(), len(matched), float64(notifications.Load())/took.Seconds())
+	figure("the cloud's CPU time for each entry", "%d µs", (cpu / time.Duration(entries)).Microseconds())
 	figure("peak resident memory", "%.0f MB", p.peakMB())
 }
