@@ -58,6 +58,8 @@ func (c *compiler) addNode(n *node) {
 		c.addKey(n.key, n.negated)
 	case n.kind == phrase && len(n.words.folded) == 1:
 		c.addKey(n.words.folded[0], n.negated)
+	case n.kind == phrase && len(n.words.folded) == 2:
+		c.addKey(pairKey(n.words.folded[0], n.words.folded[1]), n.negated)
 	default:
 		c.addPhrase(n)
 	}

@@ -20,7 +20,8 @@ const maxMissesPerQuery = 32
 type Index[ID comparable] struct {
 	keys           keyTable
 	slotOf         map[ID]querySlot
-	queries        []indexedQuery[ID]
+	queries        []indexedQuery
+	ids            []ID // of the queries; they are apart so that a match often need not read its query
 	freeSlots      []querySlot
 	matchByDefault []querySlot // the queries whose default result is a match
 
@@ -35,10 +36,17 @@ type Index[ID comparable] struct {
 type querySlot = int32
 
 // An indexedQuery is a query in an Index. The zero value is a free slot.
-type indexedQuery[ID comparable] struct {
+type indexedQuery struct {
 	program
-	id        ID
 	lastTried uint64 // the number of the last entry that the query was tried against
+}
+
+// A listing is a query's place in the list of one of its triggers. Reading a query is a wait for memory, and a listing
+// decides most tries without that.
+type listing struct {
+	query  querySlot
+	guard  keySlot // a key without which the query gives its default result; it may be the trigger itself
+	enough bool    // the query matches every entry that has both the trigger and the guard
 }
 
 // Len returns the number of queries.
@@ -55,7 +63,11 @@ func (x *Index[ID]) Add(id ID, q *Query) {
 	}
 	slot := takeSlot(&x.queries, &x.freeSlots)
 	x.slotOf[id] = slot
-	x.queries[slot] = indexedQuery[ID]{program: compile(q, &x.keys), id: id}
+	x.queries[slot] = indexedQuery{program: compile(q, &x.keys)}
+	if int(slot) == len(x.ids) {
+		x.ids = append(x.ids, id)
+	}
+	x.ids[slot] = id
 	x.setTriggers(slot)
 }
 
@@ -63,14 +75,19 @@ func (x *Index[ID]) Add(id ID, q *Query) {
 func (x *Index[ID]) setTriggers(slot querySlot) {
 	q := &x.queries[slot]
 	triggers, cost := q.appendTriggers(x.scratch[:0], rootStep, true, &x.keys)
-	if math.IsInf(cost, 1) {
+	matchesByDefault := math.IsInf(cost, 1)
+	if matchesByDefault {
 		// The query can match an entry that has none of its keys. Its triggers are the keys that can prevent a match.
 		triggers, _ = q.appendTriggers(triggers[:0], rootStep, false, &x.keys)
 		x.matchByDefault = append(x.matchByDefault, slot)
 	}
 	for _, trigger := range triggers {
+		l := listing{query: slot, guard: trigger}
+		if !matchesByDefault {
+			l.guard, l.enough = q.guardFor(trigger, &x.keys)
+		}
 		info := &x.keys.slots[trigger]
-		info.queries = append(info.queries, slot)
+		info.queries = append(info.queries, l)
 	}
 	x.scratch = triggers
 }
@@ -87,16 +104,17 @@ func (x *Index[ID]) Remove(id ID) {
 		return
 	}
 
-	isRemoved := func(other querySlot) bool { return other == slot }
-	x.matchByDefault = slices.DeleteFunc(x.matchByDefault, isRemoved)
+	x.matchByDefault = slices.DeleteFunc(x.matchByDefault, func(other querySlot) bool { return other == slot })
 	for _, s := range x.queries[slot].steps {
 		if s.kind == hasKey {
 			info := &x.keys.slots[s.arg]
-			info.queries = slices.DeleteFunc(info.queries, isRemoved)
+			info.queries = slices.DeleteFunc(info.queries, func(l listing) bool { return l.query == slot })
 			x.keys.release(s.arg)
 		}
 	}
-	x.queries[slot] = indexedQuery[ID]{}
+	var none ID
+	x.queries[slot] = indexedQuery{}
+	x.ids[slot] = none
 	x.freeSlots = append(x.freeSlots, slot)
 }
 
@@ -109,25 +127,17 @@ func (x *Index[ID]) Match(ids []ID, t *Text) []ID {
 	for _, present := range x.keys.present {
 		info := &x.keys.slots[present]
 		info.seen = min(info.seen+1, math.MaxInt32)
-		for _, slot := range info.queries {
-			q := &x.queries[slot]
-			if q.lastTried == x.entryNumber {
-				continue
-			}
-			q.lastTried = x.entryNumber
-			x.tried++
-			if q.matches(rootStep, &x.keys, t) {
-				ids = append(ids, q.id)
-			} else {
-				x.misses++
+		for _, l := range info.queries {
+			if x.try(l, t) {
+				ids = append(ids, x.ids[l.query])
 			}
 		}
 	}
 
 	// Every other query gives its default result.
 	for _, slot := range x.matchByDefault {
-		if q := &x.queries[slot]; q.lastTried != x.entryNumber {
-			ids = append(ids, q.id)
+		if x.queries[slot].lastTried != x.entryNumber {
+			ids = append(ids, x.ids[slot])
 		}
 	}
 
@@ -137,6 +147,28 @@ func (x *Index[ID]) Match(ids []ID, t *Text) []ID {
 		x.resetTriggers()
 	}
 	return ids
+}
+
+// try reports whether a listed query matches the current entry. It reports each query at most once for an entry.
+func (x *Index[ID]) try(l listing, t *Text) bool {
+	x.tried++
+	if !x.keys.isPresent(l.guard) {
+		x.misses++
+		return false
+	}
+	if l.enough {
+		return true // Such a query has only one trigger.
+	}
+	q := &x.queries[l.query]
+	if q.lastTried == x.entryNumber {
+		return false
+	}
+	q.lastTried = x.entryNumber
+	if !q.matches(rootStep, &x.keys, t) {
+		x.misses++
+		return false
+	}
+	return true
 }
 
 // resetTriggers chooses every query's triggers again, according to how often each key has been seen by now.

@@ -9,6 +9,7 @@ type keyTable struct {
 	slotOf    map[key]keySlot
 	slots     []keyInfo
 	freeSlots []keySlot
+	filter    keyFilter // of the keys in slotOf, and perhaps of some that have been released
 
 	// These two fields both say which keys the current entry has. The first has one bit for each slot, so that all of
 	// it stays in the processor's cache.
@@ -19,9 +20,9 @@ type keyTable struct {
 // keyInfo is what an Index knows about one key.
 type keyInfo struct {
 	key      key
-	refCount int32       // how many steps of programs use the key
-	seen     uint32      // how many entries have had the key; older entries count for less
-	queries  []querySlot // the queries to try when an entry has the key
+	refCount int32     // how many steps of programs use the key
+	seen     uint32    // how many entries have had the key; older entries count for less
+	queries  []listing // the queries to try when an entry has the key
 }
 
 // acquire returns the slot of k, and adds k to the table if it is new. Each call must be paired with a call of release.
@@ -41,10 +42,23 @@ func (kt *keyTable) add(k key) keySlot {
 	slot := takeSlot(&kt.slots, &kt.freeSlots)
 	kt.slotOf[k] = slot
 	kt.slots[slot].key = k
+	kt.addToFilter(k)
 	if int(slot/64) == len(kt.presentBits) {
 		kt.presentBits = append(kt.presentBits, 0)
 	}
 	return slot
+}
+
+// addToFilter adds a new key to the filter, or else makes a filter with room for twice the keys of the table.
+func (kt *keyTable) addToFilter(k key) {
+	if kt.filter.hasRoom() {
+		kt.filter.add(k)
+		return
+	}
+	kt.filter = newKeyFilter(2 * len(kt.slotOf))
+	for known := range kt.slotOf {
+		kt.filter.add(known)
+	}
 }
 
 // release undoes one call of acquire, and frees the slot if nothing else uses its key.
@@ -90,6 +104,9 @@ func (kt *keyTable) setEntry(t *Text) {
 
 // markPresent notes that the current entry has k, if any query uses k.
 func (kt *keyTable) markPresent(k key) {
+	if !kt.filter.mayHave(k) {
+		return
+	}
 	if slot, ok := kt.slotOf[k]; ok && !kt.isPresent(slot) {
 		kt.presentBits[slot>>6] |= 1 << (slot & 63)
 		kt.present = append(kt.present, slot)

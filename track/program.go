@@ -109,3 +109,25 @@ func (p *program) appendEveryPart(triggers []keySlot, i int, want bool, keys *ke
 	}
 	return triggers, total
 }
+
+// guardFor returns the least seen key, other than a trigger, that every matching entry has. If there is none, it returns
+// the trigger. It also reports whether the two keys are all that the query asks for.
+func (p *program) guardFor(trigger keySlot, keys *keyTable) (guard keySlot, enough bool) {
+	root := p.steps[rootStep]
+	if root.negated || root.kind != allOf {
+		return trigger, root.kind == hasKey && !root.negated
+	}
+	guard = trigger
+	enough = len(p.steps) <= 3 // the group and two keys
+	for part := rootStep + 1; part < len(p.steps); part = p.skip(part) {
+		s := p.steps[part]
+		switch {
+		case s.kind != hasKey || s.negated:
+			enough = false
+		case s.arg == trigger:
+		case guard == trigger || keys.slots[s.arg].seen < keys.slots[guard].seen:
+			guard = s.arg
+		}
+	}
+	return guard, enough
+}
