@@ -1,6 +1,7 @@
 package entry
 
 import (
+	"bytes"
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -262,4 +264,30 @@ func TestLineEndsMakeNoDifference(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Track stores entries as Atom, so writing and reading them must lose nothing.
+func FuzzAtomReadsBackTheSame(f *testing.F) {
+	for _, body := range samples(f) {
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		first := normalise(body)
+		want := AppendAtom(nil, first, first.Entries...)
+		if bytes.ContainsRune(want, utf8.RuneError) {
+			t.Skip("XML can't hold one of the characters")
+		}
+		second := normalise(string(want))
+		// The first feed's description is used again, with the authors that its entries would inherit.
+		first.Authors = first.atomAuthors()
+		for i := range first.Entries {
+			if first.Entries[i].Authors == nil {
+				first.Entries[i].Authors = first.Authors
+			}
+		}
+		want = AppendAtom(nil, first, first.Entries...)
+		if got := AppendAtom(nil, first, second.Entries...); !bytes.Equal(got, want) {
+			t.Fatalf("got\n%s\nwant\n%s", got, want)
+		}
+	})
 }
