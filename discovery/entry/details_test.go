@@ -93,7 +93,7 @@ func TestNoFieldIsForgotten(t *testing.T) {
 }
 
 func TestCountersAreNotRead(t *testing.T) {
-	const item = `<item><guid>1</guid><slash:comments>N</slash:comments><thr:total>N</thr:total><yt:statistics viewCount="N"/>
+	const item = `<item><guid>1</guid><comments>N</comments><slash:comments>N</slash:comments><thr:total>N</thr:total><yt:statistics viewCount="N"/>
 <atom:link rel="replies" href="/replies" thr:count="N" title="N Comments"/><media:statistics views="N"/>
 <media:group><media:community><media:starRating count="N"/><media:tags>sea:N</media:tags></media:community></media:group>
 <media:content url="/a"><media:community><media:statistics views="N"/></media:community></media:content></item>`

@@ -4,6 +4,7 @@ import (
 	"html"
 	"strings"
 
+	"rsscloud/discovery/feed"
 	"rsscloud/internal/uri"
 )
 
@@ -14,7 +15,7 @@ const maxGrowth = 16
 // resolveHTML makes the relative URLs in the attributes of HTML absolute, and leaves every other byte as it is. A link
 // that is only a fragment stays too, because it leads to a place in the same text, such as a footnote.
 func resolveHTML(markup string, base baseURL) string {
-	if !strings.Contains(markup, "=") {
+	if !mayHoldRelativeURL(markup) {
 		return markup
 	}
 	limit := maxURLLength + maxGrowth*len(markup)
@@ -52,16 +53,49 @@ func resolveHTML(markup string, base baseURL) string {
 	return out.String()
 }
 
+func holdsURL(attr string) bool {
+	return isAnyOf(attr, "href", "src", "poster", "cite", "data", "action", "formaction", "background", "longdesc", "xlink:href")
+}
+
+func holdsSrcset(attr string) bool { return isAnyOf(attr, "srcset", "imagesrcset") }
+
+// mayHoldRelativeURL reports whether HTML is worth scanning, which most is not. It looks only around each equals sign.
+func mayHoldRelativeURL(markup string) bool {
+	for {
+		end := strings.IndexByte(markup, '=')
+		if end < 0 {
+			return false
+		}
+		value := markup[end+1:]
+		for end > 0 && isHTMLSpace(markup[end-1]) {
+			end--
+		}
+		start := end
+		for start > 0 && isLetter(markup[start-1]) {
+			start--
+		}
+		name := markup[start:end]
+		if holdsURL(name) && !uri.HasScheme(strings.TrimPrefix(value, `"`)) {
+			return true
+		}
+		if holdsSrcset(name) {
+			return true
+		}
+		markup = value
+	}
+}
+
 // resolveAttr returns an attribute's value with absolute URLs, or "" if the value stays as it is. It stops resolving
 // when it has used up room bytes.
 func resolveAttr(tag, name, value string, base baseURL, room int) string {
 	switch {
 	case room <= 0:
 		return ""
-	case isAnyOf(name, "href", "src", "poster", "cite", "action", "formaction", "background", "longdesc", "xlink:href"),
-		isAnyOf(name, "data") && isAnyOf(tag, "object"):
+	case isAnyOf(name, "data") && !isAnyOf(tag, "object"):
+		return ""
+	case holdsURL(name):
 		return resolveInHTML(value, base)
-	case isAnyOf(name, "srcset", "imagesrcset"):
+	case holdsSrcset(name):
 		return resolveSrcset(value, base, room)
 	default:
 		return ""
@@ -74,7 +108,7 @@ func resolveInHTML(escaped string, base baseURL) string {
 	if uri.HasScheme(escaped) {
 		return ""
 	}
-	ref := uri.EscapeIRI(strings.TrimSpace(unescapeReferences(escaped)))
+	ref := uri.EscapeIRI(strings.TrimSpace(feed.Unescape(escaped)))
 	if ref == "" || ref[0] == '#' || uri.HasScheme(ref) {
 		return ""
 	}
@@ -154,7 +188,7 @@ func (b *baseStack) follow(s htmlScanner) baseURL {
 	var ref string
 	for s.inTag {
 		if attr, _ := s.nextAttr(); attr.name == "xml:base" {
-			ref = unescapeReferences(s.markup[attr.start:attr.end])
+			ref = feed.Unescape(s.markup[attr.start:attr.end])
 		}
 	}
 	if own := base.rebase(ref); len(own.text) <= maxURLLength {

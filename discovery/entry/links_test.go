@@ -81,6 +81,11 @@ func FuzzResolvingChangesOnlyURLs(f *testing.F) {
 		if !slices.Equal(tokensWithoutURLs(resolved), tokensWithoutURLs(markup)) {
 			t.Fatalf("%q became %q", markup, resolved)
 		}
+		// The second call has a relative URL first, so it can't take the fast path.
+		const first = "<a href=a>"
+		if scanned := resolveHTML(first+markup, base); scanned != resolveHTML(first, base)+resolved && len(scanned) < maxURLLength {
+			t.Fatalf("%q became %q, but after a link %q", markup, resolved, scanned)
+		}
 		if again := resolveHTML(resolved, base); again != resolved && len(resolved) < maxURLLength {
 			t.Fatalf("%q became %q, and then %q", markup, resolved, again)
 		}

@@ -172,7 +172,10 @@ func (x *xmlEntry) readExtension(s scope, name string, e feed.Element) {
 	case "itunes:author", "rss:managingeditor":
 		x.fallback.authors = appendPerson(x.fallback.authors, parsePerson(e.Text()))
 	case "rss:comments":
-		x.addLink(Link{Rel: "replies", URL: s.base.resolve(e.Text()), Type: "text/html"})
+		ref := e.Text()
+		if _, isCount := parseNumber(ref); !isCount { // Some feeds give the number of comments in place of their URL.
+			x.addLink(Link{Rel: "replies", URL: s.base.resolve(ref), Type: "text/html"})
+		}
 	case "wfw:commentrss":
 		x.addLink(Link{Rel: "replies", URL: s.base.resolve(e.Text()), Type: "application/rss+xml"})
 	case "thr:in-reply-to":

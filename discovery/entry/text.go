@@ -1,25 +1,20 @@
 package entry
 
 import (
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"rsscloud/discovery/feed"
 )
 
-var htmlEscaper = strings.NewReplacer(
-	"&", "&amp;", "<", "&lt;", ">", "&gt;",
-	"\r\n", "<br>\n", "\r", "<br>\n", "\n", "<br>\n",
-)
+// htmlEscaper replaces only single bytes, for which a Replacer has its fastest method.
+var htmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\r", "<br>\n", "\n", "<br>\n")
 
 // textToHTML returns HTML that shows plain text, with its line breaks.
 func textToHTML(text string) string {
-	text = strings.TrimSpace(text)
-	if !strings.ContainsAny(text, "&<>\r\n") {
-		return text
-	}
-	return htmlEscaper.Replace(text)
+	return htmlEscaper.Replace(strings.ReplaceAll(strings.TrimSpace(text), "\r\n", "\n"))
 }
 
 // oneLine trims text and collapses the white space in it, as a browser does with a title.
@@ -90,23 +85,13 @@ func separatesWords(tag atom.Atom) bool {
 	}
 }
 
-var characterReference = regexp.MustCompile(`&(#[0-9]+|#[xX][0-9a-fA-F]+|[a-zA-Z][a-zA-Z0-9]+);`)
-
 // rssPlainText returns an RSS title or name as plain text. RSS does not say whether these are text or HTML, and feeds
 // hold both. So only an end tag or a character reference is taken as a sign of HTML, and "Vec<T> & co" stays as it is.
 func rssPlainText(text string) string {
 	if strings.Contains(text, "</") {
 		return PlainText(text)
 	}
-	return oneLine(unescapeReferences(text))
-}
-
-// unescapeReferences replaces character references. It requires their semicolon, so "&copy=1" in a URL stays as it is.
-func unescapeReferences(text string) string {
-	if !strings.Contains(text, "&") || !strings.Contains(text, ";") {
-		return text
-	}
-	return characterReference.ReplaceAllStringFunc(text, html.UnescapeString)
+	return oneLine(feed.Unescape(text))
 }
 
 // clip returns a copy of the start of text that has at most limit bytes, and does not end inside a character.

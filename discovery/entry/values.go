@@ -34,7 +34,7 @@ const maxLanguageLength = 35
 // parseLanguage returns a language tag in lower case, such as "en-us", or "" if tag is not one.
 func parseLanguage(tag string) string {
 	tag = strings.ReplaceAll(strings.TrimSpace(tag), "_", "-")
-	if len(tag) > maxLanguageLength {
+	if tag == "" || len(tag) > maxLanguageLength {
 		return ""
 	}
 	tag = strings.ToLower(tag)
@@ -50,8 +50,9 @@ func parseLanguage(tag string) string {
 
 // parseMediaType returns a media type in lower case and without its parameters, or "" if text is not one.
 func parseMediaType(text string) string {
-	if !strings.Contains(text, "/") {
-		return ""
+	switch text { // The commonest values are spared the map that ParseMediaType makes.
+	case "", "text/html", "audio/mpeg", "image/jpeg", "image/png", "video/mp4":
+		return text
 	}
 	mediaType, _, _ := mime.ParseMediaType(text)
 	if !strings.Contains(mediaType, "/") {

@@ -6,6 +6,7 @@ import (
 	"html"
 	"iter"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxUnclosed limits how often Children searches in vain for an end tag. Each such search reads to the end of the
@@ -18,6 +19,16 @@ type Element struct {
 
 	attrs   attrs
 	content []byte
+	// attrBits has the bit of each attribute's name. Readers mostly ask for attributes that are absent, and this answers
+	// them without a search.
+	attrBits    uint64
+	hasXMLAttrs bool
+}
+
+// attrBit returns one of 64 bits for an attribute's name, which is the same in any letter case.
+func attrBit[T string | []byte](name T) uint64 {
+	const lowerCase = 0x20
+	return 1 << ((int(name[0]|lowerCase) + 7*len(name)) % 64)
 }
 
 // Root returns the first element of text, such as an Entry's Raw. The element's content is all the rest of the text, so
@@ -39,7 +50,17 @@ func Root(text []byte) Element {
 
 // elementOf returns the element that t opens, without its content.
 func (l *lexer) elementOf(t *token) Element {
-	return Element{Prefix: l.prefixOf(t), Local: l.localNameOf(t), attrs: l.attrsOf(t)}
+	e := Element{Prefix: l.prefixOf(t), Local: l.localNameOf(t), attrs: l.attrsOf(t)}
+	if len(e.attrs) == 0 {
+		return e
+	}
+	for name := range e.attrs.all {
+		e.attrBits |= attrBit(name)
+		if hasPrefixFold(name, "xml") {
+			e.hasXMLAttrs = true
+		}
+	}
+	return e
 }
 
 // Children yields the elements directly inside e. A child that is never closed ends at the next tag.
@@ -85,7 +106,12 @@ func (e Element) HasChildren() bool {
 func (e Element) Is(local string) bool { return equalFold(e.Local, local) }
 
 // Attr returns an attribute's value, unescaped and trimmed, or "".
-func (e Element) Attr(name string) string { return e.attrs.getString(name) }
+func (e Element) Attr(name string) string {
+	if e.attrBits&attrBit(name) == 0 {
+		return ""
+	}
+	return e.attrs.getString(name)
+}
 
 // HasAttr reports whether e has an attribute, even an empty one.
 func (e Element) HasAttr(want string) bool {
@@ -98,14 +124,7 @@ func (e Element) HasAttr(want string) bool {
 }
 
 // HasXMLAttrs reports whether e has any of XML's own attributes, such as xmlns or xml:base. Few elements do.
-func (e Element) HasXMLAttrs() bool {
-	for name := range e.attrs.all {
-		if hasPrefixFold(name, "xml") {
-			return true
-		}
-	}
-	return false
-}
+func (e Element) HasXMLAttrs() bool { return e.hasXMLAttrs }
 
 // Namespaces yields each prefix that e declares, with its namespace. The prefix of the default namespace is "".
 func (e Element) Namespaces() iter.Seq2[string, string] {
@@ -123,7 +142,13 @@ func (e Element) Namespaces() iter.Seq2[string, string] {
 }
 
 // Text returns the characters in e and its children, unescaped and trimmed.
-func (e Element) Text() string { return validString(textOf(normaliseLineEnds(e.content))) }
+func (e Element) Text() string {
+	text := textOf(normaliseLineEnds(e.content))
+	if utf8.Valid(text) { // For a long text this is much faster than validString.
+		return string(text)
+	}
+	return validString(text)
+}
 
 // Markup returns the content of e as HTML. It is for XHTML, and for HTML that a feed failed to escape.
 func (e Element) Markup() string {

@@ -21,15 +21,19 @@ func hasPrefixFold(text []byte, prefix string) bool {
 func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }
 
 // textOf returns the characters in an element's content, unescaped and trimmed. It copies the content only if that
-// holds markup or a character reference.
+// holds a character reference, or markup other than one CDATA section.
 func textOf(content []byte) []byte {
 	if bytes.IndexByte(content, '<') < 0 && bytes.IndexByte(content, '&') < 0 {
 		return bytes.TrimSpace(content)
 	}
-	text := make([]byte, 0, len(content))
 	l := lexer{text: content}
+	more := l.next()
+	if more && l.kind == cdata && l.start == 0 && l.end == len(content) {
+		return bytes.TrimSpace(l.cdataText())
+	}
+	text := make([]byte, 0, len(content))
 	copied := 0
-	for l.next() {
+	for ; more; more = l.next() {
 		text = appendUnescaped(text, content[copied:l.start])
 		if l.kind == cdata {
 			text = append(text, l.cdataText()...)
@@ -51,7 +55,7 @@ func appendUnescaped(dst, text []byte) []byte {
 		dst = append(dst, text[:ampersand]...)
 		text = text[ampersand:]
 
-		// Escaped HTML is full of these two references, so they have a fast path.
+		// Escaped HTML is full of these references, so they have a fast path.
 		if len(text) >= 4 && string(text[:4]) == "&lt;" {
 			dst = append(dst, '<')
 			text = text[4:]
@@ -60,6 +64,17 @@ func appendUnescaped(dst, text []byte) []byte {
 		if len(text) >= 4 && string(text[:4]) == "&gt;" {
 			dst = append(dst, '>')
 			text = text[4:]
+			continue
+		}
+
+		if len(text) >= 5 && string(text[:5]) == "&amp;" {
+			dst = append(dst, '&')
+			text = text[5:]
+			continue
+		}
+		if len(text) >= 6 && string(text[:6]) == "&quot;" {
+			dst = append(dst, '"')
+			text = text[6:]
 			continue
 		}
 
@@ -85,7 +100,12 @@ func leadingReference(text []byte) (characters string, length int) {
 }
 
 // Unescape replaces the character references in text, and leaves every other ampersand as it is written.
-func Unescape(text string) string { return string(appendUnescaped(nil, []byte(text))) }
+func Unescape(text string) string {
+	if !strings.Contains(text, "&") {
+		return text
+	}
+	return string(appendUnescaped(make([]byte, 0, len(text)), []byte(text)))
+}
 
 // normaliseLineEnds turns every line end into a line feed, as XML 1.0 section 2.11 requires of parsers.
 func normaliseLineEnds(text []byte) []byte {

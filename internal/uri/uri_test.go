@@ -41,7 +41,7 @@ func TestWithoutLogin(t *testing.T) {
 }
 
 func FuzzPlainWebURLNeedsNoParsing(f *testing.F) {
-	for _, s := range []string{"https://a.example:80/b//c?d=e&f", "http://a/b/../c", "http://a/b#", "http://a:b/", "http://a/?"} {
+	for _, s := range []string{"https://a.example:80/b//c?d=e&f", "http://a/b/../c", "http://a/b#", "http://a#b", "http://a:b/", "http://a/?"} {
 		f.Add(s)
 	}
 	base := &url.URL{Scheme: "https", Host: "base.example"}

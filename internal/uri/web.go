@@ -41,6 +41,10 @@ func IsPlainWebURL(s string) bool {
 	if !ok {
 		return false
 	}
+	rest, fragment, hasFragment := strings.Cut(rest, "#")
+	if hasFragment && (fragment == "" || !isUnreservedOr(fragment, "")) {
+		return false
+	}
 	authority, path, _ := strings.Cut(rest, "/")
 	host, port, _ := strings.Cut(authority, ":")
 	if host == "" || !isUnreservedOr(host, "") || strings.Trim(port, "0123456789") != "" {
