@@ -14,6 +14,11 @@ type Event struct {
 	Listing Listing // the lower of the feed's listing at the change and its listing now
 	// Repeat marks the copy that the firehose gets of a change that came just before its feed was listed.
 	Repeat bool
+	News   News
+	// Continues says that the change has more entries, which come in the feed's next event. A follower that takes no
+	// entries gets only the last of these events.
+	Continues bool
+	OnlyNew   bool // the follower takes no edits
 	// Tracked says that the follower gets the event because of its track query. Matched then has a byte for each entry,
 	// which is 1 if the entry matches.
 	Tracked bool
@@ -51,7 +56,7 @@ type FollowedFeed struct {
 	ID                  int64
 	Until, EntriesUntil time.Time
 	Alias               Alias
-	Unread              bool  // it was not followed before, and has no baseline
+	Unread              bool  // it needs a baseline, which no earlier follower has asked for
 	OverLimit           bool  // FollowRequest.MaxFeeds refused it
 	Refusal             error // why the core does not follow it; the store neither reads nor sets this
 }

@@ -12,6 +12,7 @@ type FanOut struct {
 	Slice              int
 	Through            int64 // the last key of its slice, or zero if it has no end
 	Claim              Claim
+	News               News // of all its versions together, if the store had that at hand
 	Told, Failed, Open int
 	Started            time.Time    // when the feed got version To
 	All                []Subscriber // if there are few, the store may give them here, which saves a query

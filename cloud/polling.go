@@ -15,6 +15,8 @@ type Watched struct {
 	Version   int64
 	Announced int64 // the last version that its publisher's ping announced
 	Changed   time.Time
+	Active    time.Time // of the last change with a new or edited entry; zero if that was the last change of all
+	Warnings  []string
 	AsOf      time.Time
 	Hub       string    // the upstream of its uplink, if it has one
 	HubUntil  time.Time // the end of the lease there

@@ -33,6 +33,12 @@ func (p Protocol) AtHub() bool { return p >= WebSub && p <= SuperfeedrJSON }
 // Normalised reports whether the protocol's notifications carry entries in one shape, whatever the feed's format.
 func (p Protocol) Normalised() bool { return p >= SuperfeedrAtom && p <= XMPP }
 
+// TakesEntries reports whether the protocol's subscribers are sent a feed's new and edited entries, and not every change.
+func (p Protocol) TakesEntries() bool { return p == PuSH || p.Normalised() }
+
+// TakesPages reports whether the protocol's subscribers are told of changes to a document that is not a feed.
+func (p Protocol) TakesPages() bool { return p != SuperfeedrAtom && p != SuperfeedrJSON }
+
 // ContentNeededUntil says until when a subscription needs its feed's bodies and entries to be stored. A time is zero if
 // the protocol does not use that kind of content.
 func (p Protocol) ContentNeededUntil(expires time.Time) (body, entries time.Time) {
@@ -41,7 +47,7 @@ func (p Protocol) ContentNeededUntil(expires time.Time) (body, entries time.Time
 	if p.Fat() {
 		body = until
 	}
-	if p == PuSH || p.Normalised() {
+	if p.TakesEntries() {
 		entries = until
 	}
 	return body, entries

@@ -39,7 +39,7 @@ type Notification struct {
 	Spilled     SpilledBody // if set, it replaces Body, and Feed is nil unless the protocol is XMPP
 	ContentType string
 	// Feed holds the new and changed entries, newest first, for the protocols that are Normalised. It is shared too.
-	// If the topic is not a feed, Feed is nil and Body is the whole document. Otherwise XMPP has no Body.
+	// If the topic is not a feed, Feed is nil. XMPP has no Body.
 	Feed *entry.Feed
 	// Background marks a retry, or one of a large fan-out. A small feed's notification should not wait behind it.
 	Background bool

@@ -21,6 +21,7 @@ type Subscription struct {
 	Procedure string
 	Secret    string // the key that signs fat notifications
 	Hub       string // the hub's path as the subscriber used it, such as "/websub"; for a branded hub, the whole URL
+	OnlyNew   bool   // an entry reader that is sent no edits
 }
 
 // WithFormat turns a WebSub or PuSH subscription into one that is sent one of Superfeedr's formats. It keeps its Dialect.

@@ -6,7 +6,7 @@ import "time"
 const TrackPath = "/track"
 
 // EntriesPerEvent is the range of ids that an event's entries have, starting at the event's id times this.
-// entry.MaxSize keeps the entries of one event fewer than this.
+// The limit on the size of a version keeps its entries fewer than this.
 const EntriesPerEvent = 1 << 16
 
 // A NewQuery is a track query that someone is about to want.
@@ -50,6 +50,7 @@ type MatchedEntry struct {
 type MatchedChange struct {
 	FeedID  int64
 	Entries []int64 // their ids, in rising order
+	HasNew  bool    // some of them are not edits
 }
 
 // MaxQueriesPerCaller is as many as a network may have streams, because a query can select as much as a stream.

@@ -21,9 +21,10 @@ type Baseline struct {
 	run     *checkRun
 }
 
-// StartBaseline starts a feed's baseline, or joins a check of it that is running.
-func (c *Checker) StartBaseline(url string) *Baseline {
-	return &Baseline{c, c.start(url, request{baseline: true})}
+// StartBaseline starts a feed's baseline, or joins a check of it that is running. For an entry reader, the baseline also
+// starts the memory of the feed's entries, so it may be needed for a feed that has been read before.
+func (c *Checker) StartBaseline(url string, forEntries bool) *Baseline {
+	return &Baseline{c, c.start(url, request{baseline: true, entries: forEntries})}
 }
 
 // TakeBaseline is StartBaseline for a caller that waits for the result, and tries again by itself if it is Deferred.
@@ -75,7 +76,7 @@ func (c *Checker) runBaseline(t cloud.Task) {
 		if !ok {
 			return
 		}
-		if f, err := c.store.Feed(c.runner.Context(), t.Key); err == nil && !f.Wanted {
+		if f, err := c.store.Feed(c.runner.Context(), t.Key); err == nil && (!f.Wanted || f.HasBaseline()) {
 			c.baselines.Drop(t)
 			return
 		}

@@ -29,6 +29,10 @@ type Store interface {
 	// RecordCheck saves a check with all that it causes. It returns the fan-out that it started and claimed, if any. A
 	// change that finds a fan-out running starts none, and is covered by the one that follows it.
 	RecordCheck(ctx context.Context, c *cloud.Check) (*cloud.FanOut, error)
+	// Memory returns the pages of a feed's memory of entries, as Check.Memory left them.
+	Memory(ctx context.Context, feedID int64) ([][]byte, error)
+	// Body returns the body of the feed's present version, in memory from alloc. It has no Bytes if none is stored.
+	Body(ctx context.Context, feedID int64, alloc func(size int) ([]byte, error)) (cloud.Body, error)
 
 	PutTask(ctx context.Context, t cloud.Task) error
 	DropTask(ctx context.Context, kind cloud.TaskKind, key string) error

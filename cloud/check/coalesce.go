@@ -54,7 +54,7 @@ func (c *Checker) start(url string, req request) *checkRun {
 		run := f.newRun(req)
 		f.provided = append(f.provided, run)
 		return run
-	case req.baseline && f.running.request.provided == nil:
+	case req.baseline && f.running.request.provided == nil && (f.running.request.entries || !req.entries):
 		return f.running
 	}
 	if req.pinged() && f.running.request.baseline && !f.running.request.Force {

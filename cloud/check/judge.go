@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"time"
 
 	"rsscloud/cloud"
 	"rsscloud/cloud/internal/entrypack"
@@ -11,11 +12,16 @@ import (
 	"rsscloud/discovery/feed"
 )
 
+// cutPatience is how long a feed must stay cut short before that is taken for its real form. It is when a ping's third
+// recheck comes.
+const cutPatience = 2 * time.Minute
+
 // judge compares the draft's download with the feed's last version, and sets the outcome.
 func (c *Checker) judge(draft *Draft, req *request) error {
 	f, record, d := &draft.Feed, &draft.Record, draft.Download
 	if d.Status == cloud.StatusNotModified {
 		record.Outcome = cloud.Unchanged
+		draft.CutSince = time.Time{}
 		return nil
 	}
 	draft.Document = feed.Scan(d.Buffer.Bytes, d.ContentType)
@@ -31,6 +37,13 @@ func (c *Checker) judge(draft *Draft, req *request) error {
 		req.poll.TTL = doc.Interval()
 	}
 
+	now := c.runner.Now()
+	draft.warnOfDocument(f.Kind != feed.None || req.entries || f.EntriesUntil.After(now))
+	draft.CutSince = time.Time{}
+	if doc.CutShort && !d.Cut {
+		draft.CutSince = cmp.Or(f.CutSince, now)
+	}
+
 	switch {
 	case doc.Kind == feed.None && f.Kind != feed.None && len(d.Buffer.Bytes) == 0:
 		return cloud.Failf(cloud.CauseRejected, "its answer was empty")
@@ -38,12 +51,14 @@ func (c *Checker) judge(draft *Draft, req *request) error {
 		return cloud.Failf(cloud.CauseRejected, "it was a feed, but its answer is none")
 	case !f.HasBaseline() && !req.pinged() && !req.Force && req.provided == nil:
 		record.Outcome = cloud.Baseline
+	case now.Sub(draft.CutSince).Abs() < cutPatience && !bytes.Equal(doc.Digest[:], f.Digest):
+		return cloud.Failf(cloud.CauseRejected, "it is cut short; if it stays so for two minutes, it is taken as it is")
 	case !f.HasBaseline() || req.Force:
 		record.Outcome = cloud.Changed
 	case bytes.Equal(doc.Digest[:], f.Digest):
 		record.Outcome = cloud.Unchanged
 		record.Detail = "nothing differs, apart from any comments and the feed's own timestamps"
-	case d.Age > 0 && d.AsOf.Before(f.AsOf) && !f.AsOf.After(c.runner.Now()):
+	case d.Age > 0 && d.AsOf.Before(f.AsOf) && !f.AsOf.After(now):
 		// Caches hold copies of different ages, and going back to an older copy is not a change.
 		record.Outcome = cloud.Unchanged
 		record.Detail = "a cache served a copy older than the last one"
@@ -63,10 +78,13 @@ func (c *Checker) judge(draft *Draft, req *request) error {
 	if pushes != nil {
 		pushes.amendSnapshot(&draft.Check, doc)
 	}
-	if record.Outcome == cloud.Changed {
-		record.Version++
+	if err := c.noteEntries(draft, req, pushes); err != nil {
+		return err
 	}
-	c.keepContent(draft, req, pushes)
+	if record.Outcome == cloud.Changed {
+		record.Version += int64(max(1, len(draft.Entries)))
+	}
+	keepBody(draft, req, now)
 	return nil
 }
 
@@ -76,6 +94,12 @@ func takeSnapshot(draft *Draft) {
 	snapshot := draft.Feed.Snapshot
 	if draft.Record.Outcome != cloud.Unchanged {
 		snapshot = cloud.Snapshot{Kind: doc.Kind, AsOf: draft.Download.AsOf}
+		switch {
+		case draft.Provided:
+			snapshot.FinalURL = draft.Feed.FinalURL
+		case draft.Download.URL != draft.Feed.URL:
+			snapshot.FinalURL = draft.Download.URL
+		}
 		if !draft.Download.Cut {
 			snapshot.Digest = slices.Clone(doc.Digest[:])
 			snapshot.EntryDigests = entrypack.Digests(doc.Entries)
@@ -93,22 +117,15 @@ func takeSnapshot(draft *Draft) {
 	draft.Title = cloud.Clip(doc.Title, cloud.MaxName)
 }
 
-// keepContent adds the body and the new entries to the draft, if anybody needs them. pushes may be nil.
-func (c *Checker) keepContent(draft *Draft, req *request, pushes *reconciliation) {
-	f, d, now := &draft.Feed, draft.Download, c.runner.Now()
-	if d.Cut {
-		return
-	}
-	changed := draft.Record.Outcome == cloud.Changed
-	if changed && (f.EntriesUntil.After(now) || c.firehose.WantsEntries(f, req.Weblog != nil, now)) {
-		if pushes != nil {
-			draft.Entries = entrypack.PackNew(draft.Document, pushes.known)
-		} else {
-			draft.Entries = entrypack.PackNew(draft.Document, entrypack.DigestSet(f.EntryDigests))
+// keepBody adds the body to the draft, if anybody needs it.
+func keepBody(draft *Draft, req *request, now time.Time) {
+	d := draft.Download
+	isWanted := req.needsBody || draft.Record.Outcome == cloud.Changed && draft.Feed.BodyUntil.After(now)
+	if isWanted && !d.Cut {
+		draft.Body = &cloud.Body{
+			Bytes: d.Buffer.Bytes, ContentType: d.ContentType, Kind: draft.Document.Kind, FinalURL: draft.Snapshot.FinalURL,
+			Version: draft.Record.Version, At: now,
 		}
-	}
-	if req.needsBody || changed && f.BodyUntil.After(now) {
-		draft.Body = &cloud.Body{Bytes: d.Buffer.Bytes, ContentType: d.ContentType, Kind: draft.Document.Kind, Version: draft.Record.Version, At: now}
 	}
 }
 

@@ -113,6 +113,10 @@ func TestEveryDifferenceInTheItemsIsOneChange(t *testing.T) {
 			c.Advance(time.Hour)
 			thin.Want(1)
 			ct.Equal(t, "WebSub's body", whole.Want(1).Text, tc.after)
+			if tc.diff == nil {
+				diff.Want(0)
+				return
+			}
 			ct.Equal(t, "PuSH's entries", ct.Titles(t, diff.Want(1).Text), tc.diff)
 		})
 	}

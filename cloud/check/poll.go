@@ -40,7 +40,7 @@ func notePoll(draft *Draft, req *request) (routine bool) {
 	}
 	p.From, p.To = f.Version, record.Version
 	p.Response = draft.Download.Response
-	if !req.onlyPolls() {
+	if !req.onlyPolls() || draft.ChangesRemarks() || len(draft.Memory.Pages) > 0 {
 		return false
 	}
 	if record.Outcome == cloud.NotRead {

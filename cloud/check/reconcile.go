@@ -16,7 +16,7 @@ import (
 // maxPushed is how many entries from fat pings a feed remembers between two fetches. It is far more than a feed holds.
 const maxPushed = 1000
 
-// A reconciliation keeps fat pings and fetches from reporting the same entry twice, and from hiding each other's changes.
+// A reconciliation keeps fat pings and fetches from reporting the same change twice, and from hiding each other's changes.
 // While pushed entries wait for a fetch to show them, the feed's Digest stays that of its last fetch. So an origin that
 // lags behind its own pings shows no change.
 type reconciliation struct {

@@ -25,6 +25,7 @@ type request struct {
 
 	baseline       bool      // a new subscriber needs a version to compare with
 	baselineStored bool      // and a TaskBaseline waits for the result
+	entries        bool      // a new entry reader needs the feed's entries remembered
 	needsBody      bool      // someone needs the body, and it is not stored
 	unpinged       bool      // the feed may have changed without a ping
 	poll           *Poll     // the feed's poll is due
@@ -49,6 +50,7 @@ func (r *request) merge(other request) {
 	r.Force = r.Force || other.Force
 	r.Search = r.Search || other.Search
 	r.baseline = r.baseline || other.baseline
+	r.entries = r.entries || other.entries
 	r.needsBody = r.needsBody || other.needsBody
 	r.unpinged = r.unpinged || other.unpinged
 	r.poll = cmp.Or(r.poll, other.poll)

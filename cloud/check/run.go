@@ -26,7 +26,7 @@ func (c *Checker) run(run *checkRun) {
 		return
 	}
 
-	draft := &Draft{Check: cloud.Check{Feed: f}, Provided: req.provided != nil}
+	draft := &Draft{Check: cloud.Check{Feed: f, Warnings: f.Warnings, CutSince: f.CutSince}, Provided: req.provided != nil}
 	draft.Download, err = c.read(&draft.Feed, &req)
 	defer func() { c.downloader.Release(draft.Download) }()
 	if busy, ok := errors.AsType[fetchlimit.OriginBusyError](err); ok {
@@ -66,9 +66,12 @@ func (c *Checker) loadFeed(url string, req *request) (cloud.Feed, error) {
 
 // skipOutcome returns the outcome of a check that need not be made, or else "".
 func (c *Checker) skipOutcome(f *cloud.Feed, req *request) cloud.Outcome {
+	now := c.runner.Now()
 	switch {
 	case c.rules.IsTrack(f.URL):
 		return cloud.Unchanged // only matches change a query's feed
+	case req.entries && !KeepsEntries(f, now), req.baseline && f.EntriesUntil.After(now) && !f.Remembered:
+		return ""
 	case f.HasBaseline() && !req.pinged() && !req.needsBody && !req.unpinged && req.poll == nil:
 		return cloud.Baseline // another check has just taken it
 	}
@@ -136,8 +139,13 @@ func (c *Checker) addFollowUps(draft *Draft, req *request, unreadable error) {
 	if req.pinged() && (mayBeTooEarly || record.Cause == cloud.CauseInternal) {
 		record.Next = req.nextRecheck(record, draft.Download, unreadable)
 	}
-	if record.Outcome == cloud.NotRead && req.baseline && !req.baselineStored {
+	if record.Outcome == cloud.NotRead && req.baseline && !req.baselineStored && !f.HasBaseline() {
 		draft.PutTasks = append(draft.PutTasks, baselineRetry{Failures: 1}.task(f.URL, record.At))
+	}
+	if record.Outcome == cloud.NotRead && !req.pinged() && f.CutSince.IsZero() && !draft.CutSince.IsZero() {
+		// A copy that is cut short shows that the feed has changed, so it gets the rechecks that a ping would.
+		record.Next = record.At.Add(recheckPauses[0])
+		draft.PutTasks = append(draft.PutTasks, c.recheckTask(f.URL, request{Pinged: record.At, Rechecks: 1}, record.Next))
 	}
 	if draft.Snapshot == nil {
 		return

@@ -2,45 +2,71 @@ package content
 
 import (
 	"slices"
+	"time"
 
 	"rsscloud/cloud/internal/entrypack"
 	"rsscloud/discovery/entry"
 	"rsscloud/discovery/feed"
+	"rsscloud/discovery/memory"
 )
 
-// A subscriber that has missed more than this many bytes of entries, or this many versions, catches up in several
-// notifications. FreshRSS reads 3 MiB at most.
-const (
-	MaxPayload         = 2 << 20
-	maxPayloadVersions = 1000
-)
+// A subscriber that has missed more than entrypack.MaxBatch of entries, or this many versions, catches up in several
+// notifications.
+const maxPayloadVersions = 1000
 
 // The methods in this file are called with the content locked.
 
-// presentBatch returns the entries that the body holds. The caller may change the result.
-func (ct *Content) presentBatch() entrypack.Batch {
+func (ct *Content) head() entry.Head {
 	doc := ct.document()
-	return entrypack.Batch{Kind: doc.Kind, Shell: entry.Shell(*doc), Entries: slices.Clone(doc.Entries)}
+	return entry.Head{URL: ct.url, FinalURL: ct.body.FinalURL, Kind: doc.Kind, Shell: entry.Shell(*doc)}
 }
 
-// A storedBatch is what one version added or changed.
-type storedBatch struct {
-	entrypack.Batch
-	found bool // it is false, and the batch is empty, if that version's entries are not stored
-	size  int  // an estimate of its bytes in a notification
-}
-
-func (ct *Content) batchOf(version int64) (storedBatch, error) {
-	packed := ct.newest
-	if packed == nil || version != ct.body.Version {
-		var err error
-		packed, err = ct.cache.storedEntries(ct.query, ct.feedID, version)
-		if err != nil {
-			return storedBatch{}, err
-		}
+// presentBatch returns up to count of the newest entries that the body holds, newest first.
+func (ct *Content) presentBatch(count int) (entrypack.Batch, error) {
+	b := entrypack.Batch{Head: ct.head()}
+	reader := entry.NewReader(b.Head, ct.body.At)
+	entries := ct.document().Entries
+	oldestFirst := runsOldestFirst(entries, reader)
+	if oldestFirst {
+		entries = slices.Clone(entries[max(0, len(entries)-count):])
+		slices.Reverse(entries)
 	}
-	b := entrypack.Unpack(packed)
-	return storedBatch{Batch: b, found: packed != nil, size: len(packed) + entrypack.Overhead*len(b.Entries)}, nil
+	entries = entries[:min(len(entries), count)]
+	if len(entries) == 0 {
+		return b, nil
+	}
+
+	pages, err := ct.cache.store.Memory(ct.cache.runner.Context(), ct.feedID)
+	if err != nil {
+		return b, ct.cache.runner.StoreError(err)
+	}
+	labels := memory.Load(pages).Labels(memory.Copy{Entries: entries, Reader: func() *entry.Reader { return reader }, At: ct.body.At})
+	for i, e := range entries {
+		b.Entries = append(b.Entries, entrypack.Entry{Key: entrypack.KeyOf(labels[i].ID), Label: labels[i], Size: len(e.Raw) + entrypack.Overhead, Raw: e.Raw})
+	}
+	return b, nil
+}
+
+// runsOldestFirst looks at the middle entry too, so that an old post which is pinned to the top does not decide it.
+func runsOldestFirst(entries []feed.Entry, r *entry.Reader) bool {
+	n := len(entries)
+	if n < 2 {
+		return false
+	}
+	dateOf := func(i int) time.Time {
+		e := r.Parse(entries[i].Raw)
+		return e.Date()
+	}
+	first, middle, last := dateOf(0), dateOf(n/2), dateOf(n-1)
+	return !first.IsZero() && first.Before(last) && !middle.Before(first) && !last.Before(middle)
+}
+
+// batchOf returns what one version added or edited, and whether that is stored.
+func (ct *Content) batchOf(version int64) (b entrypack.Batch, found bool, err error) {
+	if ct.newest != nil && version == ct.body.Version {
+		return entrypack.Unpack(ct.url, ct.newest), true, nil
+	}
+	return ct.cache.storedBatch(ct.url, ct.query, ct.feedID, version)
 }
 
 // missedBatches returns the entries of one notification for a subscriber that has a given version, and the version that
@@ -48,16 +74,16 @@ func (ct *Content) batchOf(version int64) (storedBatch, error) {
 func (ct *Content) missedBatches(has int64) (batches []entrypack.Batch, version int64, err error) {
 	hasGap, size := false, 0
 	for version = has; version < min(ct.body.Version, has+maxPayloadVersions); version++ {
-		b, err := ct.batchOf(version + 1)
+		b, found, err := ct.batchOf(version + 1)
 		if err != nil {
 			return nil, 0, err
 		}
-		size += b.size
-		if size > MaxPayload && version > has {
+		if size > 0 && size+b.Size() > entrypack.MaxBatch {
 			break
 		}
-		hasGap = hasGap || !b.found
-		batches = append(batches, b.Batch)
+		size += b.Size()
+		hasGap = hasGap || !found
+		batches = append(batches, b)
 	}
 	if hasGap {
 		b, err := ct.fillGap(version)
@@ -67,66 +93,81 @@ func (ct *Content) missedBatches(has int64) (batches []entrypack.Batch, version 
 		batches = append(batches, b)
 	}
 	slices.Reverse(batches)
-	dropRepeats(batches)
+	if len(batches) > 1 {
+		dropRepeats(batches)
+	}
 	return batches, version, nil
 }
 
-// fillGap returns the feed's present entries in place of some that were not stored, since too many is better than too
-// few. It leaves out those that the versions after the given one will bring, because an older edit could be among them.
+// fillGap returns the feed's latest entries in place of some that were not stored, since too many is better than too few.
+// That takes a change in the very moment in which the feed got its first entry reader. fillGap leaves out the entries that
+// the versions after the given one will bring, because an older edit could be among them.
 func (ct *Content) fillGap(after int64) (entrypack.Batch, error) {
-	fill := ct.presentBatch()
+	fill, err := ct.presentBatch(MaxLatest)
+	if err != nil {
+		return fill, err
+	}
 	for version := after + 1; version <= ct.body.Version && len(fill.Entries) > 0; version++ {
-		later, err := ct.batchOf(version)
-		if err != nil || !later.found {
+		later, found, err := ct.batchOf(version)
+		if err != nil || !found {
 			return entrypack.Batch{}, err // the notification that passes the later gap fills both
 		}
-		pair := []entrypack.Batch{later.Batch, fill}
+		pair := []entrypack.Batch{later, fill}
 		dropRepeats(pair)
 		fill = pair[1]
+	}
+	for i := range fill.Entries {
+		fill.Entries[i].Label.Change = entry.New
 	}
 	return fill, nil
 }
 
-// dropRepeats removes from each batch the entries that an earlier batch has.
+// dropRepeats keeps only the first of the entries that have the same key, which is its latest edit. That counts as new if
+// any of the others does.
 func dropRepeats(batches []entrypack.Batch) {
-	if len(batches) < 2 {
-		return
-	}
-	seen := map[uint64]bool{}
+	first := map[uint64]*entrypack.Entry{}
 	for i := range batches {
 		b := &batches[i]
-		b.Entries = slices.DeleteFunc(b.Entries, func(e feed.Entry) bool { return seen[e.ID] })
+		kept := b.Entries[:0]
 		for _, e := range b.Entries {
-			seen[e.ID] = true
+			if latest := first[e.Key]; latest == nil {
+				kept = append(kept, e)
+				first[e.Key] = &kept[len(kept)-1]
+			} else if e.Label.Change == entry.New {
+				latest.Label.Change = entry.New
+			}
 		}
+		b.Entries = kept
 	}
 }
 
-// normalise reads the entries into one feed, which has the newest title and links. It also counts the entries that it
-// leaves out because they are past entry.MaxSize.
-func (ct *Content) normalise(batches []entrypack.Batch) (f *entry.Feed, leftOut int) {
-	if len(batches) == 0 || batches[0].Shell == nil {
-		batches = slices.Insert(batches, 0, entrypack.Batch{Kind: ct.body.Kind, Shell: entry.Shell(*ct.document())})
+func dropEdits(batches []entrypack.Batch) {
+	for i := range batches {
+		b := &batches[i]
+		b.Entries = slices.DeleteFunc(b.Entries, func(e entrypack.Entry) bool { return e.Label.Change == entry.Edited })
 	}
-	size := 0
+}
+
+func hasEntries(b entrypack.Batch) bool { return len(b.Entries) > 0 }
+
+// normalise reads the entries into one feed, which has the title and the links of the first batch that has a head.
+func normalise(batches []entrypack.Batch, seen time.Time) *entry.Feed {
+	var f *entry.Feed
 	for _, b := range batches {
-		if f != nil && len(b.Entries) == 0 {
+		if b.Shell == nil || f != nil && !hasEntries(b) {
 			continue
 		}
-		r := entry.NewReader(entry.Head{URL: ct.url, Kind: b.Kind, Shell: b.Shell}, ct.body.At)
+		r := entry.NewReader(b.Head, seen)
 		if f == nil {
 			f = new(r.Feed)
 		}
-		f.Entries = slices.Grow(f.Entries, min(len(b.Entries), MaxLatest))
-		for i, raw := range b.Entries {
-			e := r.Read(raw.Raw, entry.Label{})
-			size += f.SizeOf(&e)
-			if size > entry.MaxSize {
-				leftOut += len(b.Entries) - i
-				break
-			}
-			f.Entries = append(f.Entries, e)
+		f.Entries = slices.Grow(f.Entries, len(b.Entries))
+		for _, e := range b.Entries {
+			f.Entries = append(f.Entries, r.Read(e.Raw, e.Label))
 		}
 	}
-	return f, leftOut
+	if f == nil {
+		return new(entry.Feed)
+	}
+	return f
 }

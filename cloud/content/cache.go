@@ -12,6 +12,7 @@ import (
 	"rsscloud/cloud/check"
 	"rsscloud/cloud/internal/admit"
 	"rsscloud/cloud/internal/bodybuf"
+	"rsscloud/cloud/internal/entrypack"
 	"rsscloud/cloud/internal/work"
 	"rsscloud/discovery/entry"
 	"rsscloud/internal/memo"
@@ -24,8 +25,10 @@ type Store interface {
 	Body(ctx context.Context, feedID int64, alloc func(size int) ([]byte, error)) (cloud.Body, error)
 	// KeepBody has the feed's bodies stored until at least the given time.
 	KeepBody(ctx context.Context, feedID int64, until time.Time) error
-	// Entries returns what one version added or changed, as Check.Entries gave it, or nil if that is not stored.
+	// Entries returns what one version added or changed, as a cloud.EntryBatch had it, or nil if that is not stored.
 	Entries(ctx context.Context, feedID, version int64) ([]byte, error)
+	// Memory returns the pages of a feed's memory of entries.
+	Memory(ctx context.Context, feedID int64) ([][]byte, error)
 }
 
 // A Checker fetches a body that is not stored.
@@ -118,12 +121,18 @@ func (c *Cache) Edition(url string) int64 {
 // NewEdition says that a feed has been unlisted or deleted, or that the event log has been trimmed.
 func (c *Cache) NewEdition() { c.edition.Add(1) }
 
-// storedEntries returns the packed entries that a version added or changed, or nil. q is the feed's query, or nil.
-func (c *Cache) storedEntries(q *track.Query, feedID, version int64) (packed []byte, err error) {
+// storedBatch returns the entries that a version of the feed at a URL added or edited, and whether they are stored. q is
+// the feed's query, or nil.
+func (c *Cache) storedBatch(url string, q *track.Query, feedID, version int64) (b entrypack.Batch, found bool, err error) {
+	var packed []byte
 	if q != nil {
 		packed, err = c.queries.Entries(c.runner.Context(), q, feedID, version)
 	} else {
 		packed, err = c.store.Entries(c.runner.Context(), feedID, version)
 	}
-	return packed, c.runner.StoreError(err)
+	batches := []entrypack.Batch{entrypack.Unpack(url, packed)}
+	if q != nil {
+		dropRepeats(batches) // An entry may have matched again, after an edit, before the version was made.
+	}
+	return batches[0], packed != nil, c.runner.StoreError(err)
 }

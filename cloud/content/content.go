@@ -49,8 +49,8 @@ func (c *Cache) Share(feedID int64, check *cloud.Check, buffer *bodybuf.Buffer) 
 	ct := c.add(feedID, check.Feed.URL, check.Body.Version)
 	c.mu.Unlock()
 	ct.body, ct.buffer = *check.Body, buffer
-	if len(check.Entries) <= maxNewest {
-		ct.newest = check.Entries
+	if n := len(check.Entries); n > 0 && len(check.Entries[n-1].Packed) <= maxNewest {
+		ct.newest = check.Entries[n-1].Packed
 	}
 	ct.err = ct.retainOrSpill()
 	close(ct.loaded)

@@ -3,12 +3,17 @@ package content
 import (
 	"bytes"
 	"context"
+	"strings"
 
 	"rsscloud/cloud"
 	"rsscloud/discovery/feed"
 )
 
-var errNotFeed = cloud.Errorf(cloud.NotFound, "that URL is no feed, and the cloud serves copies of feeds only")
+// notFeedError quotes the feed's warnings, which name the feeds that a page links to.
+func notFeedError(f *cloud.Feed) error {
+	clauses := append([]string{"that URL is no feed, and the cloud serves copies of feeds only"}, f.Warnings...)
+	return cloud.Errorf(cloud.NotFound, "%s", strings.Join(clauses, "; "))
+}
 
 // Copy calls use with the present version of a wanted feed, which is valid until use returns.
 func (c *Cache) Copy(ctx context.Context, url string, use func(cloud.Copy)) error {
@@ -49,7 +54,7 @@ func (c *Cache) readableFeed(ctx context.Context, url string) (cloud.Feed, error
 	case !f.Wanted:
 		return f, cloud.Errorf(cloud.NotFound, "nobody subscribes to that feed, so the cloud keeps no copy")
 	case f.HasBaseline() && f.Kind == feed.None:
-		return f, errNotFeed
+		return f, notFeedError(&f)
 	}
 	// From now on the body is stored with each change, so the crowd of readers that follows a notification costs no fetch.
 	if until := c.runner.Now().Add(c.retention); f.BodyUntil.Before(until) {
@@ -66,7 +71,7 @@ func (c *Cache) withContent(ctx context.Context, f cloud.Feed, use func(*Content
 		return err
 	}
 	if ct.body.Kind == feed.None {
-		return errNotFeed
+		return notFeedError(&f)
 	}
 	return use(ct)
 }

@@ -16,30 +16,23 @@ const (
 	// maxLatestVersions is how many versions it looks back over.
 	maxLatestVersions = 200
 	latestTimeout     = 9 * time.Second
-	// maxChangeEntries is the most bytes of entries that go with an event. For more, a reader fetches the feed.
-	maxChangeEntries = 4 << 20
 	// feedOverhead is about what a normalised feed weighs without its entries.
 	feedOverhead = 512
 )
 
-// Entries returns the entries that an event's change added or edited, or nil if they were not kept or are too large. The
-// result is shared, and must not be changed.
+// Entries returns the entries that an event's change added or edited, or nil if they were not kept. The result is
+// shared, and must not be changed.
 func (c *Cache) Entries(e cloud.Event) (*entry.Feed, error) {
 	return c.changes.Get(versionKey{e.FeedID, e.Version, c.Edition(e.URL)}, func() (*entry.Feed, int, error) {
 		c.changes.slots <- struct{}{}
 		defer func() { <-c.changes.slots }()
 		q, _ := c.rules.QueryAt(e.URL)
-		packed, err := c.storedEntries(q, e.FeedID, e.Version)
-		if err != nil || packed == nil || len(packed) > maxChangeEntries {
+		b, found, err := c.storedBatch(e.URL, q, e.FeedID, e.Version)
+		if err != nil || !found {
 			return nil, 0, err
 		}
-		b := entrypack.Unpack(packed)
-		r := entry.NewReader(entry.Head{URL: e.URL, Kind: b.Kind, Shell: b.Shell}, e.At)
-		f := r.Feed
-		for _, raw := range b.Entries {
-			f.Entries = append(f.Entries, r.Read(raw.Raw, entry.Label{}))
-		}
-		return &f, feedOverhead + f.Size(), nil
+		f := normalise([]entrypack.Batch{b}, e.At)
+		return f, feedOverhead + f.Size(), nil
 	})
 }
 
@@ -79,50 +72,43 @@ func (c *Cache) buildLatest(f cloud.Feed) (latest *entry.Feed, err error) {
 		if err != nil {
 			return err
 		}
-		latest, _ = ct.normalise(batches)
+		latest = normalise(batches, ct.body.At)
 		return ct.parsed.err
 	})
 	return latest, err
 }
 
-// latestBatches returns up to count entries, in the order of Latest. The caller has locked the content.
+// latestBatches returns up to count entries, in the order of Latest, and no more once they come to entry.MaxSize. The
+// caller has locked the content.
 func (ct *Content) latestBatches(count int) ([]entrypack.Batch, error) {
-	present := ct.presentBatch()
-	if runsOldestFirst(present, ct.url) {
-		slices.Reverse(present.Entries)
+	present, err := ct.presentBatch(count)
+	if err != nil {
+		return nil, err
 	}
 	batches := []entrypack.Batch{present}
 	if len(present.Entries) < count {
 		oldest, size := max(0, ct.body.Version-maxLatestVersions), 0
-		for version := ct.body.Version; version > oldest && size < MaxPayload; version-- {
-			b, err := ct.batchOf(version)
+		for version := ct.body.Version; version > oldest && size < entrypack.MaxBatch; version-- {
+			b, _, err := ct.batchOf(version)
 			if err != nil {
 				return nil, err
 			}
-			size += b.size
-			batches = append(batches, b.Batch)
+			size += b.Size()
+			batches = append(batches, b)
 		}
 	}
 	dropRepeats(batches)
+	room := entry.MaxSize
 	for i := range batches {
 		b := &batches[i]
-		b.Entries = b.Entries[:min(len(b.Entries), count)]
-		count -= len(b.Entries)
+		kept := 0
+		for kept < min(len(b.Entries), count) && room > 0 {
+			b.Entries[kept].Label.Change = "" // It is not news to whoever asks.
+			room -= b.Entries[kept].Size
+			kept++
+		}
+		b.Entries = b.Entries[:kept]
+		count -= kept
 	}
 	return batches, nil
-}
-
-// runsOldestFirst looks at the middle entry too, so that an old post which is pinned to the top does not decide it.
-func runsOldestFirst(b entrypack.Batch, url string) bool {
-	n := len(b.Entries)
-	if n < 2 {
-		return false
-	}
-	r := entry.NewReader(entry.Head{URL: url, Kind: b.Kind, Shell: b.Shell}, time.Time{})
-	dateOf := func(i int) time.Time {
-		e := r.Parse(b.Entries[i].Raw)
-		return e.Date()
-	}
-	first, middle, last := dateOf(0), dateOf(n/2), dateOf(n-1)
-	return !first.IsZero() && first.Before(last) && !middle.Before(first) && !last.Before(middle)
 }

@@ -2,8 +2,8 @@ package content
 
 import (
 	"context"
-	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"rsscloud/cloud"
@@ -20,6 +20,7 @@ type Payload struct {
 	ContentType string
 	Feed        *entry.Feed // for the protocols that are Normalised
 	Version     int64       // to which it brings the subscriber
+	Empty       bool        // the subscriber has nothing to get up to that version, and is not notified
 }
 
 // AddTo gives a notification the payload.
@@ -45,6 +46,7 @@ type parsed struct {
 type payloadKey struct {
 	has      int64
 	protocol cloud.Protocol
+	onlyNew  bool
 	topic    string // as spelled, if the payload names it
 }
 
@@ -55,9 +57,9 @@ func (ct *Content) PayloadFor(ctx context.Context, s cloud.Subscription, has int
 	}
 	s.Protocol = ct.formatFor(s.Protocol)
 	if !ct.sendsEntries(s.Protocol) {
-		return ct.whole(), nil
+		return ct.wholeFor(s.Protocol), nil
 	}
-	key := payloadKey{has: has, protocol: s.Protocol}
+	key := payloadKey{has: has, protocol: s.Protocol, onlyNew: s.OnlyNew}
 	if s.Protocol == cloud.SuperfeedrAtom || s.Protocol == cloud.SuperfeedrJSON {
 		key.topic = s.Topic
 	}
@@ -81,7 +83,7 @@ func (ct *Content) LatestPayload(ctx context.Context, s cloud.Subscription, coun
 	}
 	s.Protocol = ct.formatFor(s.Protocol)
 	if !ct.sendsEntries(s.Protocol) {
-		return ct.whole(), nil
+		return ct.wholeFor(s.Protocol), nil
 	}
 	ct.lock()
 	defer ct.unlock()
@@ -112,7 +114,10 @@ func (ct *Content) sendsEntries(p cloud.Protocol) bool {
 	return p == cloud.PuSH && (kind == feed.RSS || kind == feed.Atom) || p.Normalised() && kind != feed.None
 }
 
-func (ct *Content) whole() Payload {
+func (ct *Content) wholeFor(p cloud.Protocol) Payload {
+	if !p.TakesPages() {
+		return Payload{Version: ct.body.Version, Empty: true}
+	}
 	return Payload{Bytes: ct.body.Bytes, Spilled: ct.spilledBody(), ContentType: ct.body.ContentType, Version: ct.body.Version}
 }
 
@@ -120,6 +125,12 @@ func (ct *Content) buildMissed(s cloud.Subscription, has int64) (Payload, error)
 	batches, version, err := ct.missedBatches(has)
 	if err != nil {
 		return Payload{}, err
+	}
+	if s.OnlyNew {
+		dropEdits(batches)
+	}
+	if !slices.ContainsFunc(batches, hasEntries) {
+		return Payload{Version: version, Empty: true}, ct.parsed.err
 	}
 	p, err := ct.render(s, batches)
 	if err != nil {
@@ -143,7 +154,7 @@ func (p *parsed) remember(key payloadKey, payload Payload) {
 	if payload.Feed != nil {
 		size += payload.Feed.Size()
 	}
-	if p.built == nil || p.bytes+size > 4*MaxPayload {
+	if p.built == nil || p.bytes+size > 4*entrypack.MaxBatch {
 		p.built, p.bytes = map[payloadKey]Payload{}, 0
 	}
 	p.built[key] = payload
@@ -156,20 +167,18 @@ func (ct *Content) render(s cloud.Subscription, batches []entrypack.Batch) (Payl
 	if s.Protocol == cloud.PuSH {
 		var texts [][]byte
 		for _, b := range batches {
-			texts = append(texts, b.Texts()...)
+			for _, e := range b.Entries {
+				texts = append(texts, e.Raw)
+			}
 		}
 		p.Bytes, p.ContentType = ct.document().With(texts)
 		return p, ct.parsed.err
 	}
-	var leftOut int
-	p.Feed, leftOut = ct.normalise(batches)
+	p.Feed = normalise(batches, ct.body.At)
 	if s.Protocol == cloud.XMPP || ct.parsed.err != nil {
 		return p, ct.parsed.err
 	}
 	status, err := ct.cache.statuses.Status(ct.cache.runner.Context(), s.Topic)
-	if leftOut > 0 {
-		status.Message += fmt.Sprintf("; %d entries are left out, as past the limit of %d MiB", leftOut, entry.MaxSize>>20)
-	}
 	p.Bytes, p.ContentType = cloud.Render(s.Protocol, p.Feed, status)
 	return p, err
 }

@@ -36,6 +36,7 @@ type attempt struct {
 	cloud.Owed
 	sent  int64 // the version that the subscriber has if this succeeds
 	began time.Time
+	empty bool // there was nothing to send
 
 	// Under chunk.mu:
 	ended   bool
@@ -70,8 +71,12 @@ func (a *attempt) Make(ctx context.Context) error {
 			return content.Unavailable(err)
 		}
 		payload.AddTo(&n)
+		a.empty = payload.Empty
 	}
 	a.sent = n.Version
+	if a.empty {
+		return nil
+	}
 
 	// Without this test, a node that wakes from a stall could send an old version after another node has sent a newer one.
 	if !s.store.Holds(a.Claim) {
@@ -90,6 +95,7 @@ func (a *attempt) Make(ctx context.Context) error {
 func (a *attempt) Done(err error) {
 	s := a.service
 	switch {
+	case a.empty:
 	case err == nil:
 		s.counters.AddDelivery(a.Protocol, s.runner.Now().Sub(a.Changed))
 	case !errors.Is(err, errHandedOver):
@@ -120,6 +126,10 @@ func (a *attempt) saveResult(err error, inSummary bool) {
 	}
 
 	result := a.result(a.sent, now)
+	if a.empty {
+		s.saver.add(unsaved{result: result})
+		return
+	}
 	record := cloud.Record{At: now, Kind: cloud.RecordNotification, Outcome: cloud.Delivered, Version: a.Needs, Told: 1}
 	if err != nil {
 		f := cloud.AsFailure(err)

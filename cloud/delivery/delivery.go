@@ -20,6 +20,8 @@ type Store interface {
 	ClaimFanOuts(ctx context.Context, now time.Time, limit int) ([]cloud.FanOut, error)
 	// Chunk returns up to limit subscriptions of a feed whose keys come after the given one, in order.
 	Chunk(ctx context.Context, feedID, after int64, limit int) ([]cloud.Subscriber, error)
+	// News returns the greatest news of the versions after one and up to another, or NewsUnknown if that of any is unknown.
+	News(ctx context.Context, feedID, after, through int64) (cloud.News, error)
 	// ClaimOwed claims the notifications that are due, except those in some protocols. It also says when the next is due,
 	// or zero.
 	ClaimOwed(ctx context.Context, now time.Time, limit int, except ...cloud.Protocol) (owed []cloud.Owed, next time.Time, err error)

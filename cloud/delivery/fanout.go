@@ -48,8 +48,9 @@ func (s *Service) claimFanOuts(ctx context.Context) (time.Time, error) {
 // After a crash, only the chunks past the saved progress are repeated.
 func (s *Service) walk(f cloud.FanOut, pinned *content.Content) {
 	defer func() { pinned.Unpin() }()
+	news := sync.OnceValue(func() cloud.News { return s.newsOf(&f) })
 	nextChunk := func(after int64) *chunk {
-		ch := s.readChunk(&f, after)
+		ch := s.readChunk(&f, news, after)
 		if ch != nil && ch.anyFat && pinned == nil {
 			// The pin keeps the content loaded from one notification to the next.
 			pinned = s.contents.Pin(f.FeedID, f.FeedURL, f.To)
@@ -94,6 +95,16 @@ func (s *Service) walk(f cloud.FanOut, pinned *content.Content) {
 	}
 }
 
+// newsOf returns what a fan-out has for entry readers. If the store can't say, each attempt finds out for itself.
+func (s *Service) newsOf(f *cloud.FanOut) cloud.News {
+	if f.News != cloud.NewsUnknown {
+		return f.News
+	}
+	news, err := s.store.News(s.runner.Context(), f.FeedID, f.From, f.To)
+	s.runner.LogStoreError(err)
+	return news
+}
+
 // A chunk is the notifications to a range of a feed's subscribers.
 type chunk struct {
 	after, through int64 // the range of keys
@@ -111,7 +122,7 @@ type chunk struct {
 }
 
 // readChunk returns the notifications to the subscribers after a key, or nil if the fan-out must not go on.
-func (s *Service) readChunk(f *cloud.FanOut, after int64) *chunk {
+func (s *Service) readChunk(f *cloud.FanOut, news func() cloud.News, after int64) *chunk {
 	subscribers := f.All
 	if subscribers == nil {
 		s.runner.Retry(func(ctx context.Context) (err error) {
@@ -133,6 +144,9 @@ func (s *Service) readChunk(f *cloud.FanOut, after int64) *chunk {
 		ch.through = sub.Key
 		ch.anyOwed = ch.anyOwed || sub.Owed
 		if sub.Owed || sub.Has >= f.To { // one that is owed a notification gets the newest version by its retry
+			continue
+		}
+		if sub.Protocol.TakesEntries() && !news().Concerns(&sub.Subscription) {
 			continue
 		}
 		sub.Has = max(sub.Has, f.From)
@@ -167,6 +181,7 @@ func (ch *chunk) report(a *attempt, err error) (counted bool) {
 		a.saveResult(err, true)
 	}
 	switch {
+	case a.empty:
 	case err == nil:
 		ch.told++
 	case errors.Is(err, errHandedOver):

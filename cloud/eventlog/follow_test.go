@@ -137,7 +137,7 @@ func TestNoFollowerSkipsOrRepeatsAnEvent(t *testing.T) {
 func readWithReconnects(ctx context.Context, c *engine.Engine, q eventlog.Query, n int, random *rand.Rand) (ids []int64, err error) {
 	for len(ids) < n && err == nil {
 		var f *eventlog.Follower
-		f, err = c.Log.Follow(ctx, q)
+		f, err = c.Events.Follow(ctx, q)
 		if err != nil {
 			break
 		}

@@ -18,7 +18,8 @@ type Query struct {
 	List     string
 	Track    *track.Query // also follow the changes of listed feeds that have an entry which this matches
 	Hub      *cloud.Hub   // if set, only its topics may be followed
-	Entries  bool         // have the new entries stored, so that content.Cache.Entries finds them
+	Entries  bool         // follow only the changes that have entries, and have those stored for content.Cache.Entries
+	OnlyNew  bool         // of those, take no edits
 
 	Since     *int64 // a cursor: the ID of the last event that was seen, or a Batch's Cursor
 	SinceTime time.Time
@@ -35,6 +36,7 @@ type Follower struct {
 	caller   cloud.Caller
 	hub      *cloud.Hub
 	entries  bool
+	onlyNew  bool
 	track    *track.Query
 	wake     func()
 	woken    work.Signal // if the Query had no Wake
@@ -54,7 +56,7 @@ type Follower struct {
 // Follow starts following the log. The query's feeds are wanted from now on, and for the cloud's retention after the
 // follower is closed, which it must be. Follow waits a few seconds for the baselines of new feeds.
 func (l *Log) Follow(ctx context.Context, q Query) (*Follower, error) {
-	f := &Follower{log: l, caller: q.Caller, hub: q.Hub, entries: q.Entries, wake: q.Wake, firehose: q.Firehose, track: q.Track}
+	f := &Follower{log: l, caller: q.Caller, hub: q.Hub, entries: q.Entries, onlyNew: q.OnlyNew, wake: q.Wake, firehose: q.Firehose, track: q.Track}
 	f.own = &selection{followers: []*Follower{f}, owner: q.Caller}
 	if f.wake == nil {
 		f.woken = work.NewSignal()

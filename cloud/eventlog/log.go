@@ -270,7 +270,7 @@ func (l *Log) Recent(ctx context.Context, hub *cloud.Hub, limit int) (recent []c
 		return nil, 0, l.runner.StoreError(err)
 	}
 	for _, e := range events {
-		if e.InFirehose(l.listAll) && hub.Covers(e.URL) && len(recent) < limit {
+		if e.InFirehose(l.listAll) && !e.Continues && hub.Covers(e.URL) && len(recent) < limit {
 			recent = append(recent, e)
 		}
 	}

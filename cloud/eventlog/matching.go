@@ -83,7 +83,7 @@ func (m *matching) followersOf(events []cloud.Event, listAll bool) (followerSet,
 	matched := followerSet{}
 	var followers []*Follower
 	for _, e := range events {
-		if !e.InFirehose(listAll) {
+		if !e.InFirehose(listAll) || !e.News.MayHaveEntries(false) {
 			continue
 		}
 		texts, err := m.textsOf(e)

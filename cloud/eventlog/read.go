@@ -146,9 +146,20 @@ func (f *Follower) latest(ctx context.Context, n int) (Batch, error) {
 	return b, nil
 }
 
-// wants is the follower's filter. It sets the event's Spelled and Tracked. The caller holds tail.mu, as it does for filter
-// and scanOf.
+// wants is the follower's filter. It sets the event's Spelled, Tracked and OnlyNew. The caller holds tail.mu, as it does
+// for followsFeedOf, filter and scanOf.
 func (f *Follower) wants(e *cloud.Event) bool {
+	if !f.followsFeedOf(e) {
+		return false
+	}
+	if !f.entries && !e.Tracked {
+		return !e.Continues
+	}
+	e.OnlyNew = f.onlyNew
+	return e.News.MayHaveEntries(f.onlyNew)
+}
+
+func (f *Follower) followsFeedOf(e *cloud.Event) bool {
 	if !f.hub.Covers(e.URL) {
 		return false
 	}

@@ -57,13 +57,14 @@ func (l *Log) Search(ctx context.Context, from cloud.Caller, q *track.Query, cou
 
 // SelectEntries returns those of an event's entries that its follower asked for. f may be nil.
 func SelectEntries(e *cloud.Event, f *entry.Feed) *entry.Feed {
-	if f == nil || !e.Tracked {
+	if f == nil || !e.Tracked && !e.OnlyNew {
 		return f
 	}
 	selected := *f
 	selected.Entries = nil
-	for i := range min(len(f.Entries), len(e.Matched)) {
-		if e.Matched[i] == 1 {
+	for i := range f.Entries {
+		matches := !e.Tracked || i < len(e.Matched) && e.Matched[i] == 1
+		if matches && (!e.OnlyNew || f.Entries[i].Change == entry.New) {
 			selected.Entries = append(selected.Entries, f.Entries[i])
 		}
 	}
@@ -102,7 +103,11 @@ func (q *queryFilter) keeps(e *cloud.Event) (bool, error) {
 		matched[i] = 1
 	}
 	e.Matched = string(matched)
-	return matched != nil, nil
+	if matched == nil || !e.OnlyNew {
+		return matched != nil, nil
+	}
+	all, err := f.log.contents.Entries(*e)
+	return all != nil && len(SelectEntries(e, all).Entries) > 0, err
 }
 
 // filterByQuery keeps the events of a batch that match. It cuts the batch short if that is much work.

@@ -34,7 +34,7 @@ type FollowStore interface {
 
 // A Checker reads the feeds that have just become wanted.
 type Checker interface {
-	StartBaseline(url string) *check.Baseline
+	StartBaseline(url string, forEntries bool) *check.Baseline
 	BaselinesStored()
 }
 
@@ -165,7 +165,7 @@ func (w *wants) want(ctx context.Context, from cloud.Caller, feeds []cloud.Follo
 		case f.Unread && r.QueueBaselines:
 			w.checker.BaselinesStored()
 		case f.Unread:
-			baselines = append(baselines, w.checker.StartBaseline(f.URL))
+			baselines = append(baselines, w.checker.StartBaseline(f.URL, entries))
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, baselinePatience)

@@ -9,7 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"rsscloud/cloud"
-	"rsscloud/discovery/feed"
+	"rsscloud/cloud/internal/entrypack"
 )
 
 const (
@@ -42,7 +42,7 @@ func ParsePosition(text string) (Position, error) {
 // A pageBuilder gathers the entries of one page, newest first.
 type pageBuilder struct {
 	readerHas int64 // the version of the feed that the reader got last time
-	entries   []feed.Entry
+	entries   []entrypack.Entry
 	seen      seenEntries
 	bytes     int
 	skipped   int

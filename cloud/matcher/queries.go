@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"rsscloud/cloud"
 	"rsscloud/cloud/internal/admit"
 	"rsscloud/cloud/internal/entrypack"
@@ -112,7 +110,7 @@ func (qs *Queries) EmptyFeed(q *track.Query, updated time.Time) []byte {
 }
 
 // atom returns a query's feed with these entries. It completes the head, and links to the next page unless that is "".
-func (qs *Queries) atom(q *track.Query, head entry.Feed, next string, entries []feed.Entry) []byte {
+func (qs *Queries) atom(q *track.Query, head entry.Feed, next string, entries []entrypack.Entry) []byte {
 	const endTag = "</feed>"
 	head.URL = qs.own.TrackURL(q)
 	head.Title = titleOf(q)
@@ -138,38 +136,39 @@ func (qs *Queries) Entries(ctx context.Context, q *track.Query, feedID, version 
 	if ids == nil {
 		return nil, err
 	}
-	packed := entrypack.PackShell(feed.Atom, entry.AppendAtom(nil, entry.Feed{URL: qs.own.TrackURL(q), Title: titleOf(q)}))
-	seen := seenEntries{}
+	shell := entry.AppendAtom(nil, entry.Feed{URL: qs.own.TrackURL(q), Title: titleOf(q)})
+	packed := entrypack.PackHead(entry.Head{Kind: feed.Atom, Shell: shell})
 	for _, id := range slices.Backward(ids) {
 		match, err := qs.store.MatchedEntry(ctx, id, qs.listAll)
 		if err != nil {
 			return nil, err
 		}
-		if _, isNew := seen.add(match); isNew {
-			packed = append(packed, match...)
-		}
+		packed = append(packed, match...)
 	}
 	return packed, nil
 }
 
 // packMatch packs an entry as Atom. Its source is the feed in which the cloud found it, whatever it claims itself. That
-// feed's URL is part of its ID, so no feed can replace another's entry by using the same id.
+// feed's URL is part of its key, so no feed can replace another's entry by using the same id.
 func packMatch(source *entry.Feed, e entry.Entry) []byte {
 	e.Source = source.AsSource()
 	raw := entry.AppendAtomEntry(nil, source, e)
-	return entrypack.AppendEntry(nil, feed.Entry{ID: xxh3.HashString(source.URL + " " + e.ID), Digest: xxh3.Hash(raw), Raw: raw})
+	return entrypack.AppendEntry(nil, entrypack.Entry{
+		Key: entrypack.KeyOf(source.URL + " " + e.AtomID()), Label: entry.Label{ID: e.ID, Change: e.Change, Copied: true},
+		Size: len(raw) + entrypack.Overhead, Raw: raw,
+	})
 }
 
 // seenEntries tells an entry's latest edit, which is read first, from its earlier ones.
 type seenEntries map[uint64]bool
 
-// add unpacks a match, which may be nil, and reports whether it is the first with its ID.
-func (s seenEntries) add(packed []byte) (e feed.Entry, isNew bool) {
+// add unpacks a match, which may be nil, and reports whether it is the first with its key.
+func (s seenEntries) add(packed []byte) (e entrypack.Entry, isNew bool) {
 	if packed == nil {
 		return e, false
 	}
 	e, _ = entrypack.NextEntry(packed)
-	isNew = !s[e.ID]
-	s[e.ID] = true
+	isNew = !s[e.Key]
+	s[e.Key] = true
 	return e, isNew
 }

@@ -9,6 +9,7 @@ import (
 	"rsscloud/cloud"
 	"rsscloud/cloud/eventlog"
 	"rsscloud/cloud/internal/entrypack"
+	"rsscloud/discovery/entry"
 	"rsscloud/track"
 )
 
@@ -44,8 +45,8 @@ type run struct {
 }
 
 type growingChange struct {
-	entries []int64
-	bytes   int
+	cloud.MatchedChange
+	bytes int
 }
 
 func (m *Matcher) newRun() *run {
@@ -151,7 +152,7 @@ func (r *run) matchEvent(ctx context.Context, e cloud.Event) error {
 			continue
 		}
 		id := e.ID*cloud.EntriesPerEvent + int64(len(texts)-1-i)
-		r.gather(cloud.MatchedEntry{ID: id, SourceID: e.FeedID, Packed: packMatch(source, source.Entries[i])}, feedIDs)
+		r.gather(cloud.MatchedEntry{ID: id, SourceID: e.FeedID, Packed: packMatch(source, source.Entries[i])}, source.Entries[i].Change, feedIDs)
 		switch {
 		case r.gathered >= maxGathered:
 			err = r.commit(ctx)
@@ -166,7 +167,7 @@ func (r *run) matchEvent(ctx context.Context, e cloud.Event) error {
 }
 
 // gather adds an entry to the next change of each query that it matches.
-func (r *run) gather(e cloud.MatchedEntry, feedIDs []int64) {
+func (r *run) gather(e cloud.MatchedEntry, kind entry.Change, feedIDs []int64) {
 	size := len(e.Packed) + entrypack.Overhead
 	r.entries = append(r.entries, e)
 	r.entryBytes += size
@@ -174,13 +175,14 @@ func (r *run) gather(e cloud.MatchedEntry, feedIDs []int64) {
 	for _, feedID := range feedIDs {
 		change := r.growing[feedID]
 		if change == nil {
-			change = new(growingChange)
+			change = &growingChange{MatchedChange: cloud.MatchedChange{FeedID: feedID}}
 			r.growing[feedID] = change
 		} else if change.bytes+size > maxChange {
-			r.full = append(r.full, cloud.MatchedChange{FeedID: feedID, Entries: change.entries})
-			*change = growingChange{}
+			r.full = append(r.full, change.MatchedChange)
+			*change = growingChange{MatchedChange: cloud.MatchedChange{FeedID: feedID}}
 		}
-		change.entries = append(change.entries, e.ID)
+		change.Entries = append(change.Entries, e.ID)
+		change.HasNew = change.HasNew || kind == entry.New
 		change.bytes += size
 	}
 }
@@ -189,7 +191,7 @@ func (r *run) gather(e cloud.MatchedEntry, feedIDs []int64) {
 func (r *run) commit(ctx context.Context) error {
 	changes := r.full
 	for _, feedID := range slices.Sorted(maps.Keys(r.growing)) { // in order, because neighbours share the store's pages
-		changes = append(changes, cloud.MatchedChange{FeedID: feedID, Entries: r.growing[feedID].entries})
+		changes = append(changes, r.growing[feedID].MatchedChange)
 	}
 	r.full = nil
 	r.growing = map[int64]*growingChange{}

@@ -131,8 +131,9 @@ func TestAFirehoseSubscriberThatWasDownMissesNoEntry(t *testing.T) {
 			feed.Post(want[len(want)-1])
 		}
 		c.Subscribe(ct.NewReader(t, ct.REST), feed.URL)
+		before := c.Last(feed.URL, cloud.RecordPing).Version
 		c.Ping(ct.REST, feed.URL).WantOK()
-		ct.Eventually(t, "the change", func() bool { return c.Last(feed.URL, cloud.RecordPing).Version == round+2 })
+		ct.Eventually(t, "the change", func() bool { return c.Last(feed.URL, cloud.RecordPing).Version > before })
 		if round%2 == 0 {
 			c.Interrupt() // perhaps before the matches are committed, or amid them
 			c.Resume()
@@ -184,9 +185,10 @@ func TestOnlyListedFeedsMatch(t *testing.T) {
 	c.Publish(public, "withheld tide")
 	late.OnNotify(nil)
 	c.Advance(time.Hour)
-	for _, body := range append(seen(), late.Want(1).Text) {
+	for _, body := range seen() {
 		ct.Lacks(t, body, "public tide", "withheld", public.URL)
 	}
+	late.Want(0)
 	reader.Want(1)
 }
 

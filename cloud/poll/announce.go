@@ -75,7 +75,8 @@ func (a Announcements) isFromPublisher(draft *check.Draft) bool {
 	if ping.Upstream || ping.From.IsValid() && ping.From == d.Addr.Unmap() {
 		return true
 	}
-	if draft.Document.AdvertSum == 0 && len(d.Links) == 0 {
+	isOwnPing := !ping.From.IsValid()
+	if isOwnPing || draft.Document.AdvertSum == 0 && len(d.Links) == 0 {
 		return false
 	}
 	advert := discovery.AdvertOf(d.Source(), draft.Document)

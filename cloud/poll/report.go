@@ -22,6 +22,7 @@ type Watch struct {
 	// LastFetch is the last check for any reason, and LastPoll is the last poll. Each has no At if there was none. Its
 	// Status is the HTTP status if one came, for a success too.
 	LastFetch, LastPoll cloud.Record
+	Warnings            []string // the feed's
 }
 
 // A Reporter says how feeds are watched.
@@ -50,6 +51,7 @@ func (r *Reporter) Watch(ctx context.Context, url string) (Watch, error) {
 	if err != nil || w.ID == 0 {
 		return watch, r.runner.StoreError(err)
 	}
+	watch.Warnings = w.Warnings
 	watch.LastFetch, err = r.store.LastCheck(ctx, w.ID)
 	if err != nil || r.rules.Owns(url) {
 		return watch, r.runner.StoreError(err)
@@ -105,6 +107,9 @@ func (r *Reporter) Status(ctx context.Context, topic string) (entry.Status, erro
 		s.Code = cmp.Or(s.Code, cloud.StatusOK)
 		s.Message = string(last.Outcome)
 		s.LastParse = last.At
+	}
+	for _, warning := range w.Warnings {
+		s.Message += "; " + warning
 	}
 	return s, err
 }

@@ -60,8 +60,8 @@ func (s *state) interval(w cloud.Watched, shortest time.Duration, now time.Time)
 		return max(shortest, safetyCheck)
 	}
 	interval := max(s.TTL, s.Fresh)
-	if seen := firstSeen(w); !seen.IsZero() {
-		interval = max(interval, now.Sub(seen)/quietShare)
+	if quietSince := cmp.Or(w.Active, firstSeen(w)); !quietSince.IsZero() {
+		interval = max(interval, now.Sub(quietSince)/quietShare)
 	}
 	if s.Failures > 0 {
 		interval = max(interval, min(shortest, longestInterval)<<min(s.Failures, 15))

@@ -3,8 +3,11 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"strings"
+	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/discovery/memory"
 )
 
 // RecordCheck saves a check in the same commit as its event and its fan-out, so that a crash cannot keep one of them and
@@ -19,7 +22,7 @@ func (s *Store) RecordCheck(_ context.Context, c *cloud.Check) (*cloud.FanOut, e
 		return nil, fmt.Errorf("save upload: %w", err)
 	}
 
-	commit := &checkCommit{check: c, contents: contents, upload: upload}
+	commit := &checkCommit{check: c, contents: contents, memory: compressMemory(c.Memory), upload: upload}
 	err = s.writeShared([]string{c.Feed.URL}, commit.save)
 	s.dropUnusedUpload(upload, err == nil)
 	if err != nil {
@@ -35,7 +38,8 @@ func (s *Store) RecordCheck(_ context.Context, c *cloud.Check) (*cloud.FanOut, e
 type checkCommit struct {
 	check    *cloud.Check
 	contents []content
-	upload   *stagedUpload // nil unless the check is of an upload
+	memory   memory.Changes // compressed
+	upload   *stagedUpload  // nil unless the check is of an upload
 
 	// These are set by save.
 	feedID int64
@@ -57,10 +61,16 @@ func (commit *checkCommit) save(tx *session) error {
 	if err := saveFatPing(tx, id, c); err != nil {
 		return fmt.Errorf("save pushed entries: %w", err)
 	}
+	if err := saveMemory(tx, id, commit.memory); err != nil {
+		return fmt.Errorf("save memory: %w", err)
+	}
 	if c.Record.Outcome == cloud.Changed {
-		commit.fanOut, err = announceChange(tx, cloud.FanOut{
-			FeedID: id, FeedURL: c.Feed.URL, From: c.Feed.Version, To: c.Record.Version, Started: c.Record.At,
-		})
+		var news []cloud.News
+		for _, batch := range c.Entries {
+			news = append(news, batch.News)
+		}
+		change := cloud.FanOut{FeedID: id, FeedURL: c.Feed.URL, From: c.Feed.Version, To: c.Record.Version, Started: c.Record.At}
+		commit.fanOut, err = announceChange(tx, change, news...)
 		if err != nil {
 			return fmt.Errorf("announce change: %w", err)
 		}
@@ -83,13 +93,24 @@ func (commit *checkCommit) save(tx *session) error {
 
 // saveFeed saves what a check found out about its feed, and returns the feed's id.
 func saveFeed(tx *session, c *cloud.Check) (id int64, err error) {
-	if c.Snapshot == nil {
-		return touchFeed(tx, c.Feed.URL, c.Record.At)
-	}
 	id = c.Feed.ID
-	if id == 0 {
+	if id == 0 || c.Snapshot == nil {
 		id, err = touchFeed(tx, c.Feed.URL, c.Record.At)
 		if err != nil {
+			return 0, err
+		}
+	}
+	if c.ChangesRemarks() {
+		err := tx.exec(`UPDATE feeds SET warnings = ?, cut_since = ? WHERE id = ?`, strings.Join(c.Warnings, "\n"), millis(c.CutSince), id)
+		if err != nil {
+			return 0, err
+		}
+	}
+	if c.Snapshot == nil {
+		return id, nil
+	}
+	if !c.KeepEntriesUntil.IsZero() {
+		if err := keepContents(tx, id, time.Time{}, c.KeepEntriesUntil); err != nil {
 			return 0, err
 		}
 	}
@@ -116,7 +137,9 @@ func saveSnapshot(tx *session, feedID int64, c *cloud.Check) error {
 		changed_at = CASE WHEN ?3 > ?2 THEN ?4 ELSE changed_at END,
 		listing_at = CASE WHEN ?5 > 0 THEN ?5 ELSE listing_at END,
 		kind = ?6, as_of = ?7, alias_sum = ?8, title = ?9, digest = ?10, entry_digests = ?11, advert_sum = ?12,
-		announced = CASE WHEN ?13 > 0 AND (?3 > ?2 OR changed_at > ?13) THEN ?3 ELSE announced END
+		announced = CASE WHEN ?13 > 0 AND (?3 > ?2 OR changed_at > ?13) THEN ?3 ELSE announced END,
+		remembered = ?14, final_url = ?15,
+		active_at = CASE WHEN ?16 = 1 THEN 0 WHEN ?3 = ?2 OR active_at > 0 THEN active_at WHEN changed_at > as_of THEN changed_at ELSE as_of END
 		WHERE id = ?1 AND version = ?2`
 	query := update
 	if c.Record.Outcome == cloud.Baseline {
@@ -128,7 +151,7 @@ func saveSnapshot(tx *session, feedID int64, c *cloud.Check) error {
 	updated, err := tx.execCount(query,
 		feedID, c.Feed.Version, c.Record.Version, millis(c.Record.At), millis(c.ListingTime),
 		int64(snapshot.Kind), millis(snapshot.AsOf), snapshot.AliasSum, c.Title, snapshot.Digest, snapshot.EntryDigests, snapshot.AdvertSum,
-		millis(c.Announces))
+		millis(c.Announces), snapshot.Remembered, snapshot.FinalURL, c.Active)
 	if err != nil {
 		return err
 	}
@@ -161,13 +184,22 @@ func saveFatPing(tx *session, feedID int64, c *cloud.Check) error {
 	return tx.exec(`UPDATE feeds SET pushed = ? WHERE id = ?`, c.Snapshot.Pushed, feedID)
 }
 
-// announceChange appends a change to the event log, and starts the fan-out f for it as startFanOut does.
-func announceChange(tx *session, f cloud.FanOut) (*cloud.FanOut, error) {
-	// The listing is read here because the feed may have been listed since the check read it.
-	err := tx.exec(`INSERT INTO events (feed_id, version, at, listed) VALUES (?1, ?2, ?3, (SELECT listed FROM feeds WHERE id = ?1))`,
-		f.FeedID, f.To, millis(f.Started))
-	if err != nil {
-		return nil, err
+// announceChange appends an event to the log for each version of a change, and starts the fan-out f for it as startFanOut
+// does. news is empty, or has an element for each version.
+func announceChange(tx *session, f cloud.FanOut, news ...cloud.News) (*cloud.FanOut, error) {
+	if len(news) == 0 {
+		news = []cloud.News{cloud.NewsUnknown}
+	}
+	for i, n := range news {
+		version := f.From + 1 + int64(i)
+		// The listing is read here because the feed may have been listed since the check read it.
+		err := tx.exec(`INSERT INTO events (feed_id, version, at, listed, news, continues)
+			VALUES (?1, ?2, ?3, (SELECT listed FROM feeds WHERE id = ?1), ?4, ?5)`,
+			f.FeedID, version, millis(f.Started), int64(n), version < f.To)
+		if err != nil {
+			return nil, err
+		}
+		f.News = max(f.News, n)
 	}
 	return startFanOut(tx, f)
 }

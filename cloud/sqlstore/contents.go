@@ -25,7 +25,8 @@ const (
 type content struct {
 	part int
 	cloud.Body
-	firstPiece []byte // compressed
+	news       cloud.News // of its entries
+	firstPiece []byte     // compressed
 	// checksum tells this content's pieces from those that another node wrote for the same version. It is 0 if there is
 	// only one piece.
 	checksum int64
@@ -37,9 +38,9 @@ func (c *content) pieces() int { return countPieces(len(c.Bytes)) }
 // the contents that it returns.
 func (s *Store) stageContents(check *cloud.Check) ([]content, error) {
 	var contents []content
-	if check.Entries != nil {
-		entries := cloud.Body{Bytes: check.Entries, Version: check.Record.Version, At: check.Record.At}
-		contents = append(contents, content{part: entriesPart, Body: entries})
+	for i, batch := range check.Entries {
+		entries := cloud.Body{Bytes: batch.Packed, Version: check.Feed.Version + 1 + int64(i), At: check.Record.At}
+		contents = append(contents, content{part: entriesPart, Body: entries, news: batch.News})
 	}
 	storeBody, err := s.shouldStoreBody(check)
 	if err != nil {
@@ -112,11 +113,11 @@ func touchUnchangedFeed(tx *session, check *cloud.Check) (int64, error) {
 }
 
 func (c *content) putPiece(tx *session, feedID int64, piece int, block []byte) error {
-	return tx.exec(`INSERT INTO contents (feed_id, part, version, piece, at, size, kind, content_type, bytes, checksum)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (feed_id, part, version, piece) DO UPDATE SET
+	return tx.exec(`INSERT INTO contents (feed_id, part, version, piece, at, size, kind, content_type, bytes, checksum, news)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (feed_id, part, version, piece) DO UPDATE SET
 		at = excluded.at, size = excluded.size, kind = excluded.kind, content_type = excluded.content_type, bytes = excluded.bytes,
-		checksum = excluded.checksum`,
-		feedID, c.part, c.Version, piece, millis(c.At), len(c.Bytes), int64(c.Kind), c.ContentType, block, c.checksum)
+		checksum = excluded.checksum, news = excluded.news`,
+		feedID, c.part, c.Version, piece, millis(c.At), len(c.Bytes), int64(c.Kind), c.ContentType, block, c.checksum, int64(c.news))
 }
 
 // complete writes the first piece, which makes the content readable. It returns cloud.ErrOvertaken if another check has
@@ -146,10 +147,21 @@ func (c *content) complete(tx *session, feedID int64) error {
 // Body returns the body of the feed's present version.
 func (s *Store) Body(_ context.Context, feedID int64, alloc func(size int) ([]byte, error)) (cloud.Body, error) {
 	var version int64
-	if _, err := s.read.queryRow(`SELECT version FROM feeds WHERE id = ?`, args{feedID}, &version); err != nil {
+	var finalURL string
+	if _, err := s.read.queryRow(`SELECT version, final_url FROM feeds WHERE id = ?`, args{feedID}, &version, &finalURL); err != nil {
 		return cloud.Body{}, err
 	}
-	return s.readContent(feedID, bodyPart, version, alloc)
+	body, err := s.readContent(feedID, bodyPart, version, alloc)
+	body.FinalURL = finalURL
+	return body, err
+}
+
+// News returns the greatest news of the versions after one and up to another, or NewsUnknown if that of any is unknown.
+func (s *Store) News(_ context.Context, feedID, after, through int64) (news cloud.News, err error) {
+	_, err = s.read.queryRow(`SELECT CASE WHEN count(*) = ?4 THEN coalesce(max(news), 0) ELSE 0 END FROM contents
+		WHERE feed_id = ?1 AND `+isEntries+` AND version > ?2 AND version <= ?3 AND piece = 0 AND news > 0`,
+		args{feedID, after, through, through - after}, &news)
+	return news, err
 }
 
 // Entries returns the entries that one version added or changed.

@@ -67,13 +67,14 @@ func (s *Store) Events(_ context.Context, scan cloud.Scan) (events []cloud.Event
 	}
 	query, params := eventsQuery(scan)
 	err = s.read.queryRows(query, params, add,
-		&row.ID, &row.FeedID, &row.URL, &row.Title, &row.Version, asTime(&row.At), &row.listedThen, &row.listedNow, &row.Repeat)
+		&row.ID, &row.FeedID, &row.URL, &row.Title, &row.Version, asTime(&row.At), &row.listedThen, &row.listedNow, &row.Repeat,
+		&row.News, &row.Continues)
 	return events, err
 }
 
 func eventsQuery(scan cloud.Scan) (string, args) {
 	const columns = `SELECT e.id, feed_id, coalesce(url, ''), coalesce(title, ''), e.version, at,
-		e.listed, coalesce(f.listed, e.listed), repeated`
+		e.listed, coalesce(f.listed, e.listed), repeated, news, continues`
 	from := ` FROM events e JOIN feeds f ON f.id = feed_id WHERE e.id > ?1 AND e.id <= ?2`
 	if scan.IDJumps {
 		from = ` FROM events e LEFT JOIN feeds f ON f.id = feed_id WHERE e.id > ?1 AND e.id <= ?2 AND (f.id IS NOT NULL OR feed_id = 0)`

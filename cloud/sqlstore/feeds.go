@@ -20,14 +20,22 @@ func (s *Store) Feed(_ context.Context, url string) (cloud.Feed, error) {
 	f := cloud.Feed{URL: url}
 	var listing, kind int64
 	var warnings string
-	_, err := s.read.queryRow(`SELECT id, version, `+isWanted+`, wanted_by, listed, listing_at, body_until, entries_until,
-		kind, as_of, alias_sum, advert_sum, digest, entry_digests, pushed, warnings FROM feeds WHERE url = ?`, args{url},
-		&f.ID, &f.Version, &f.Wanted, &f.WantedBy, &listing, asTime(&f.ListingTime), asTime(&f.BodyUntil), asTime(&f.EntriesUntil),
-		&kind, asTime(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests, &f.Pushed, &warnings)
-	f.Warnings = strings.FieldsFunc(warnings, func(r rune) bool { return r == '\n' })
+	_, err := s.read.queryRow(`SELECT id, version, `+isWanted+`, wanted_by, wanted_at, listed, listing_at, body_until, entries_until,
+		kind, as_of, alias_sum, advert_sum, digest, entry_digests, pushed, remembered, final_url, cut_since, warnings FROM feeds WHERE url = ?`,
+		args{url},
+		&f.ID, &f.Version, &f.Wanted, &f.WantedBy, asTime(&f.WantedAt), &listing, asTime(&f.ListingTime), asTime(&f.BodyUntil), asTime(&f.EntriesUntil),
+		&kind, asTime(&f.AsOf), &f.AliasSum, &f.AdvertSum, &f.Digest, &f.EntryDigests, &f.Pushed, &f.Remembered, &f.FinalURL, asTime(&f.CutSince), &warnings)
+	f.Warnings = splitWarnings(warnings)
 	f.Listing = cloud.Listing(listing)
 	f.Kind = feedKind(kind)
 	return f, err
+}
+
+func splitWarnings(stored string) []string {
+	if stored == "" {
+		return nil
+	}
+	return strings.Split(stored, "\n")
 }
 
 // Aliases returns the URLs of the wanted feeds that an alias reaches.
@@ -83,7 +91,7 @@ func startWanting(tx *session, feedID int64, w wantRequest) (int64, error) {
 			return 0, err
 		}
 	}
-	if err := tx.exec(`UPDATE feeds SET wanted_by = ? WHERE id = ?`, w.caller, feedID); err != nil {
+	if err := tx.exec(`UPDATE feeds SET wanted_by = ?, wanted_at = ? WHERE id = ?`, w.caller, millis(w.now), feedID); err != nil {
 		return 0, err
 	}
 	if err := startPolls(tx, w.url, cloud.FirstPoll(w.url, w.now, w.poll)); err != nil {
@@ -114,6 +122,7 @@ func (s *Store) sweepFeeds(ctx context.Context, r cloud.Retention) error {
 		return s.exclusiveStep(ctx, func(tx *session) error {
 			err := tx.execEach(params,
 				`DELETE FROM aliases WHERE feed_id IN (`+unusedFeeds+`)`,
+				`DELETE FROM entry_memory WHERE feed_id IN (`+unusedFeeds+`)`,
 				`DELETE FROM listings WHERE feed_id IN (`+unusedFeeds+`)`,
 				// An unwanted feed still has its poll task if polling is off.
 				`DELETE FROM tasks WHERE kind = `+literal(cloud.TaskPoll)+` AND key IN (SELECT url FROM feeds WHERE id IN (`+unusedFeeds+`))`,

@@ -27,9 +27,11 @@ func (s *Store) FirehoseEntries(_ context.Context, atLeast time.Time) (until tim
 // repeatForFirehose appends a feed's recent changes to the log again, if the feed is about to be listed. The firehose
 // passed over them while the feed was not listed.
 func repeatForFirehose(tx *session, feedID int64, now time.Time) error {
-	return tx.exec(`INSERT INTO events (feed_id, version, at, listed, repeated)
-		SELECT feed_id, version, ?2, `+literal(cloud.ListingLinked)+`, 1 FROM history
-		WHERE feed_id = (SELECT id FROM feeds WHERE id = ?1 AND listed = `+literal(cloud.ListingNone)+`)
-		AND outcome = ?3 AND at > ?4 ORDER BY id`,
+	// The history has the last version of each change, and the contents have every version whose entries are stored.
+	return tx.exec(`INSERT INTO events (feed_id, version, at, listed, repeated, news, continues)
+		SELECT ?1, version, ?2, `+literal(cloud.ListingLinked)+`, 1, max(news), min(continues) FROM (
+			SELECT version, 0 AS news, 0 AS continues FROM history WHERE feed_id = ?1 AND outcome = ?3 AND at > ?4 UNION ALL
+			SELECT version, news, 1 FROM contents WHERE feed_id = ?1 AND `+isEntries+` AND piece = 0 AND at > ?4) versions
+		WHERE EXISTS (SELECT 1 FROM feeds WHERE id = ?1 AND listed = `+literal(cloud.ListingNone)+`) GROUP BY version ORDER BY version`,
 		feedID, millis(now), string(cloud.Changed), millis(now.Add(-cloud.LateListing)))
 }

@@ -46,6 +46,8 @@ type followState struct {
 	wanted bool
 	// baselineHandled is true if the feed has a baseline, or an earlier follower has asked for one.
 	baselineHandled bool
+	// lacksMemory is true if the feed has a baseline, but its entries are not remembered.
+	lacksMemory bool
 }
 
 func followGroup(tx *session, req cloud.FollowRequest, feeds []*cloud.FollowedFeed) error {
@@ -53,8 +55,9 @@ func followGroup(tx *session, req cloud.FollowRequest, feeds []*cloud.FollowedFe
 	var row followState
 	states := map[string]followState{}
 	urls := appendEach(nil, feeds, func(f *cloud.FollowedFeed) string { return f.URL })
-	err := tx.queryRows(`SELECT url, id, `+isWanted+`, named_until > 0 OR NOT (`+lacksBaseline+`) FROM feeds WHERE url IN `+placeholders(len(feeds)),
-		urls, func() { states[url] = row }, &url, &row.id, &row.wanted, &row.baselineHandled)
+	err := tx.queryRows(`SELECT url, id, `+isWanted+`, named_until > 0 OR NOT (`+lacksBaseline+`), remembered = 0 AND NOT (`+lacksBaseline+`)
+		FROM feeds WHERE url IN `+placeholders(len(feeds)),
+		urls, func() { states[url] = row }, &url, &row.id, &row.wanted, &row.baselineHandled, &row.lacksMemory)
 	if err != nil {
 		return err
 	}
@@ -69,7 +72,7 @@ func followGroup(tx *session, req cloud.FollowRequest, feeds []*cloud.FollowedFe
 
 func followFeed(tx *session, req cloud.FollowRequest, f *cloud.FollowedFeed, state followState) (err error) {
 	f.ID = state.id
-	f.Unread = !state.baselineHandled
+	f.Unread = !state.baselineHandled || state.lacksMemory && !req.EntriesUntil.IsZero()
 	if !state.wanted {
 		f.ID, err = startWanting(tx, state.id, wantRequest{
 			url: f.URL, alias: f.Alias, caller: req.Caller, maxFeeds: req.MaxFeeds, now: req.Now, poll: req.Poll,

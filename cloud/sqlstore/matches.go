@@ -104,7 +104,10 @@ func saveMatchedChange(tx *session, m cloud.MatchedChange, now time.Time) (*clou
 	if err != nil {
 		return nil, err
 	}
-	return announceChange(tx, change)
+	if m.HasNew {
+		return announceChange(tx, change, cloud.NewsEntries)
+	}
+	return announceChange(tx, change, cloud.NewsEdits)
 }
 
 // MatchedIDs returns the ids of the entries in one version of a query's feed.

@@ -17,11 +17,15 @@ func countPieces(size int) int { return (size + pieceSize - 1) / pieceSize }
 
 var compressBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// compressPiece returns one piece of whole as a Snappy block. Feeds shrink severalfold, and compressing them takes less
-// time than it saves in writing and syncing.
+// compressPiece compresses one piece of whole.
 func compressPiece(whole []byte, piece int) []byte {
 	rest := whole[piece*pieceSize:]
-	plain := rest[:min(len(rest), pieceSize)]
+	return compress(rest[:min(len(rest), pieceSize)])
+}
+
+// compress returns a Snappy block. Feeds shrink severalfold, and compressing them takes less time than it saves in writing
+// and syncing.
+func compress(plain []byte) []byte {
 	buffer := compressBuffers.Get().(*[]byte)
 	defer compressBuffers.Put(buffer)
 	// snappy.Encode writes the same format, but searches harder and is much slower.

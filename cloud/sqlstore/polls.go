@@ -9,10 +9,13 @@ import (
 
 // Watched returns what decides how often a feed is polled.
 func (s *Store) Watched(_ context.Context, url string) (w cloud.Watched, err error) {
+	var warnings string
 	_, err = s.read.queryRow(`SELECT f.id, subscribers + CASE WHEN named_until > 0 THEN 1 ELSE 0 END, `+lacksBaseline+`,
-		version, announced, changed_at, as_of, coalesce(u.url, ''), CASE WHEN u.state <> ?2 THEN u.expires ELSE 0 END
+		version, announced, changed_at, active_at, as_of, warnings, coalesce(u.url, ''), CASE WHEN u.state <> ?2 THEN u.expires ELSE 0 END
 		FROM feeds f LEFT JOIN uplinks u ON u.feed_id = f.id WHERE f.url = ?1`, args{url, int64(cloud.UplinkLeaving)},
-		&w.ID, &w.Readers, &w.Unread, &w.Version, &w.Announced, asTime(&w.Changed), asTime(&w.AsOf), &w.Hub, asTime(&w.HubUntil))
+		&w.ID, &w.Readers, &w.Unread, &w.Version, &w.Announced, asTime(&w.Changed), asTime(&w.Active), asTime(&w.AsOf), &warnings,
+		&w.Hub, asTime(&w.HubUntil))
+	w.Warnings = splitWarnings(warnings)
 	return w, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/discovery/memory"
 	ct "rsscloud/internal/cloudtest"
 )
 
@@ -141,11 +142,15 @@ func useDeliveries(s *store) {
 	ctx := s.t.Context()
 	fanOut := *s.change(make([]byte, 600<<10))
 	second := s.changeOf(s.feed(), []byte("news"))
-	second.Entries = []byte("entries")
+	second.Entries = []cloud.EntryBatch{{Packed: []byte("entries"), News: cloud.NewsEntries}}
+	second.Memory = memory.Changes{Pages: []memory.Page{{Bytes: []byte("page")}}, Count: 1}
+	second.Warnings = []string{"a warning"}
 	second.Weblog = &cloud.Weblog{Name: "A blog", Site: "https://blog.example.com/"}
 	second.Relays = []cloud.Task{{Kind: cloud.TaskRelay, Key: "relay"}}
 	s.ok(s.RecordCheck(ctx, second))
 	s.ok(s.Entries(ctx, fanOut.FeedID, 2))
+	s.ok(s.News(ctx, fanOut.FeedID, 1, 2))
+	s.ok(s.Memory(ctx, fanOut.FeedID))
 
 	key := s.subscribe(1)[0].Key
 	s.saveResults(cloud.ResultBatch{

@@ -13,9 +13,9 @@ import (
 // subscriberColumns selects what a notification needs to know of a subscription.
 //
 // Reading these is a tenth of a notification's cost, and each column adds to it, so the small values share columns. One
-// integer holds has, then the protocol in five bits, and then one bit for whether a notification is owed. One text holds
-// the callback, topic, procedure and hub, with newlines between them, which none of them can contain.
-const subscriberColumns = `key, expires, has * 64 + protocol * 2 + CASE WHEN due IS NULL THEN 0 ELSE 1 END,
+// integer holds has, then the protocol in five bits, one bit for only_new, and one for whether a notification is owed.
+// One text holds the callback, topic, procedure and hub, with newlines between them, which none of them can contain.
+const subscriberColumns = `key, expires, has * 128 + protocol * 4 + only_new * 2 + CASE WHEN due IS NULL THEN 0 ELSE 1 END,
 	concat_ws('` + "\n" + `', callback, topic, procedure, hub), secret`
 
 // A subscriberRow scans subscriberColumns. Its fields have the types that database/sql fills fastest.
@@ -32,8 +32,9 @@ func (r *subscriberRow) columns() []any {
 
 func (r *subscriberRow) subscriber() cloud.Subscriber {
 	s := cloud.Subscriber{Key: r.key, Expires: time.UnixMilli(r.expires)}
-	s.Has = r.numbers / 64
-	s.Protocol = cloud.Protocol(r.numbers % 64 / 2) //nolint:gosec // It was written from a Protocol.
+	s.Has = r.numbers / 128
+	s.Protocol = cloud.Protocol(r.numbers % 128 / 4) //nolint:gosec // It was written from a Protocol.
+	s.OnlyNew = r.numbers%4 >= 2
 	s.Owed = r.numbers%2 == 1
 
 	rest := r.texts

@@ -68,12 +68,12 @@ func subscribe(tx *session, g *cloud.Grant, l cloud.Lease) (granted bool, err er
 	}
 	// A new subscription is owed a notification if its feed changed while its consent was being tested. A renewal makes
 	// whatever is owed due now.
-	err = tx.exec(`INSERT INTO subscriptions (feed_id, key, expires, has, due, protocol, callback, topic, procedure, hub, secret)
-		VALUES (?1, ?2, ?3, ?4, CASE WHEN ?5 > ?4 THEN ?6 END, ?7, ?8, ?9, ?10, ?11, ?12)
+	err = tx.exec(`INSERT INTO subscriptions (feed_id, key, expires, has, due, protocol, callback, topic, procedure, hub, secret, only_new)
+		VALUES (?1, ?2, ?3, ?4, CASE WHEN ?5 > ?4 THEN ?6 END, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
 		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?7, callback = ?8, topic = ?9, procedure = ?10, hub = ?11, secret = ?12,
-			due = CASE WHEN subscriptions.due IS NOT NULL THEN ?6 END, attempts = 0`,
+			only_new = ?13, due = CASE WHEN subscriptions.due IS NOT NULL THEN ?6 END, attempts = 0`,
 		feed.id, l.Key(), millis(g.Expires), min(l.Noted, feed.version), feed.version, millis(g.Now),
-		int64(l.Protocol), l.Callback, storedTopic(l), l.Procedure, l.Hub, blobOrNull(l.Secret))
+		int64(l.Protocol), l.Callback, storedTopic(l), l.Procedure, l.Hub, blobOrNull(l.Secret), l.OnlyNew)
 	return true, err
 }
 

@@ -31,6 +31,7 @@ func (s *Store) Sweep(ctx context.Context, r cloud.Retention) (full bool, err er
 		s.sweepFeeds,
 		s.sweepPolls,
 		s.sweepContents,
+		s.sweepMemory,
 		s.sweepUploads,
 	}
 	for _, sweep := range sweepers {

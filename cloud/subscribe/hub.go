@@ -41,6 +41,7 @@ type hubRequest struct {
 	Protocol cloud.Protocol `json:"protocol"`
 	Dialect  string         `json:"dialect,omitempty"` // the subscription's Procedure
 	Hub      string         `json:"hub"`
+	OnlyNew  bool           `json:"onlyNew,omitempty"`
 	Secret   []byte         `json:"secret,omitempty"` // as a string, JSON would alter a secret that is not UTF-8
 	Token    []byte         `json:"token,omitempty"`
 	Lease    time.Duration  `json:"lease"`
@@ -51,7 +52,9 @@ type hubRequest struct {
 }
 
 func (r *hubRequest) subscription() cloud.Subscription {
-	return cloud.Subscription{Topic: r.Topic, Callback: r.Callback, Protocol: r.Protocol, Procedure: r.Dialect, Secret: string(r.Secret), Hub: r.Hub}
+	return cloud.Subscription{
+		Topic: r.Topic, Callback: r.Callback, Protocol: r.Protocol, Procedure: r.Dialect, Secret: string(r.Secret), Hub: r.Hub, OnlyNew: r.OnlyNew,
+	}
 }
 
 func (r *hubRequest) intent() cloud.Intent {
@@ -102,6 +105,7 @@ func (h *Hub) newRequest(ctx context.Context, from cloud.Caller, in cloud.Intent
 	r := hubRequest{
 		Caller: from, Mode: in.Mode, Topic: strings.TrimSpace(in.Topic), Callback: strings.TrimSpace(in.Callback), Protocol: in.Protocol,
 		Dialect: in.Procedure, Hub: in.Hub, Secret: []byte(in.Secret), Token: []byte(in.Token), Lease: min(in.Lease, cloud.MaxHubLease),
+		OnlyNew: in.OnlyNew,
 	}
 	if r.Lease <= 0 {
 		r.Lease = defaultHubLease
@@ -143,7 +147,7 @@ func (h *Hub) noteVersion(ctx context.Context, r *hubRequest) error {
 		return err
 	}
 	f, err := s.rules.Feed(ctx, url)
-	r.Noted, r.Known = f.Version, !needsBaseline(&f)
+	r.Noted, r.Known = f.Version, !s.needsBaseline(&f, r.Protocol)
 	if err != nil || !h.clustered {
 		return err
 	}

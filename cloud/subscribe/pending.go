@@ -16,6 +16,7 @@ import (
 type pendingSubscription struct {
 	cloud.Lease
 	needsBaseline bool            // and that has not started
+	wasRead       bool            // its feed has been read before, so a baseline that fails now does not refuse it
 	baseline      *check.Baseline // while it is running
 	err           error           // why it will not be granted
 }
@@ -43,19 +44,25 @@ func (s *Service) prepare(ctx context.Context, parameter string, sub cloud.Subsc
 	}
 	p.Noted = f.Version
 	p.err = err
-	p.needsBaseline = err == nil && needsBaseline(&f)
+	p.needsBaseline = err == nil && s.needsBaseline(&f, sub.Protocol)
+	p.wasRead = f.HasBaseline()
 	return p
 }
 
-// needsBaseline is false for a feed that others already want, as after an import. A baseline could hide from them a change
-// whose ping is on its way.
-func needsBaseline(f *cloud.Feed) bool { return !f.HasBaseline() && !f.Wanted }
+// needsBaseline reports whether a feed must be read for a new subscriber.
+func (s *Service) needsBaseline(f *cloud.Feed, p cloud.Protocol) bool {
+	if f.HasBaseline() {
+		return p.TakesEntries() && !check.KeepsEntries(f, s.runner.Now())
+	}
+	// If others already want the feed, as after an import, a baseline could hide from them a change whose ping is on its way.
+	return !f.Wanted
+}
 
 func (s *Service) startBaselines(pending []pendingSubscription) {
 	for i := range pending {
 		if p := &pending[i]; p.needsBaseline {
 			p.needsBaseline = false
-			p.baseline = s.checker.StartBaseline(p.FeedURL)
+			p.baseline = s.checker.StartBaseline(p.FeedURL, p.Protocol.TakesEntries())
 		}
 	}
 }
@@ -72,8 +79,12 @@ func awaitBaselines(ctx context.Context, pending []pendingSubscription, deadline
 		if p.baseline == nil {
 			continue
 		}
-		if done, err := p.baseline.Wait(ctx); done {
-			p.baseline, p.err = nil, err
+		done, err := p.baseline.Wait(ctx)
+		if done {
+			p.baseline = nil
+		}
+		if !p.wasRead {
+			p.err = err
 		}
 	}
 }

@@ -34,7 +34,7 @@ type Store interface {
 
 // A Checker reads a feed that is about to be wanted.
 type Checker interface {
-	StartBaseline(url string) *check.Baseline
+	StartBaseline(url string, forEntries bool) *check.Baseline
 }
 
 // Deliveries is told of what concerns the notifications that are on their way.

@@ -141,6 +141,9 @@ func (s *Service) sendReplay(ctx context.Context, r Replay) error {
 		if err != nil {
 			return content.Unavailable(err)
 		}
+		if payload.Empty {
+			return cloud.Failf(cloud.CauseRejected, "the topic is not a feed, so it has no entries to send")
+		}
 		n := cloud.Notification{Subscription: sub.Subscription, Background: true}
 		payload.AddTo(&n)
 		return s.senders[sub.Protocol].Send(ctx, n)

@@ -51,7 +51,7 @@ func indexOf(entries []entry.Entry, parameter, id string, ifEmpty int) (int, err
 	if id == "" {
 		return ifEmpty, nil
 	}
-	i := slices.IndexFunc(entries, func(e entry.Entry) bool { return e.ID == id || e.GUID == id })
+	i := slices.IndexFunc(entries, func(e entry.Entry) bool { return e.ID == id || e.AtomID() == id })
 	if i < 0 {
 		return 0, cloud.Errorf(cloud.Invalid, "%s is not the id of any of the %d latest entries that the cloud has", parameter, len(entries))
 	}

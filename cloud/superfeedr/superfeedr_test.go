@@ -145,18 +145,17 @@ func TestFormatsKeepSourceLanguageAndPlace(t *testing.T) {
 	ct.Equal(t, "items", got, []string{"de{urn:ann Ann} [53.55 9.99]", "{ } [-1.5 2]"})
 }
 
-func TestFormatsSendWhatIsNoFeedWhole(t *testing.T) {
+func TestFormatsSendNothingOfAPageAndNameItsFeed(t *testing.T) {
 	t.Parallel()
 	c := ct.StartFrozen(t)
 	site := ct.NewSite(t)
 	r := ct.NewReader(t, ct.WebSub)
 	topic := site.Serve("/page", "text/html", "<p>one")
 	c.Hub("subscribe", r, topic, "format", "json", "retrieve", "true").WantStatus(http.StatusNoContent)
-	site.Serve("/page", "text/html", "<p>two")
+	site.Serve("/page", "text/html", ct.Page(ct.FeedLink("/rss.xml")))
 	c.Announce(topic)
-	got := r.Want(1)
-	ct.Equal(t, "delivery", []string{got.Header.Get("Content-Type"), got.Text}, []string{"text/html", "<p>two"})
-	wantRefused(t, ct.HubGet(c.Client, "retrieve", "hub.topic", topic), http.StatusNotFound, "no feed")
+	r.Want(0)
+	wantRefused(t, ct.HubGet(c.Client, "retrieve", "hub.topic", topic), http.StatusNotFound, "no feed", site.URL+"/rss.xml")
 }
 
 func TestFormatsGetWhatTheyMissedUnderTheirOwnSpelling(t *testing.T) {
@@ -170,8 +169,8 @@ func TestFormatsGetWhatTheyMissedUnderTheirOwnSpelling(t *testing.T) {
 		feed.Serve("/rss.xml", ct.FeedType, ct.RSS(items))
 		c.Announce(feed.URL)
 	}
-	removal := fromJSON[superfeedrFeed](t, present.Want(3).Text)
-	ct.Equal(t, "a removal", []any{removal.Title, removal.Status.Feed, removal.Items}, []any{"A blog", spelled, []superfeedrItem{}})
+	last := fromJSON[superfeedrFeed](t, present.Want(2).Text) // The removal is not sent.
+	ct.Equal(t, "the last", []any{last.Title, last.Status.Feed, len(last.Items)}, []any{"A blog", spelled, 2})
 	c.Restart()
 	away.Up()
 	c.Advance(time.Hour)
@@ -197,7 +196,7 @@ func TestFormatsKeepTheirDialect(t *testing.T) {
 	ct.Contains(t, renewed.Want(2).Text, "<rss")
 }
 
-func TestFormatsSayWhatIsTooMuchToSend(t *testing.T) {
+func TestFormatsSendALargeChangeInSeveralNotifications(t *testing.T) {
 	t.Parallel()
 	c := ct.StartFrozen(t)
 	feed := ct.NewFeed(t)
@@ -208,9 +207,10 @@ func TestFormatsSayWhatIsTooMuchToSend(t *testing.T) {
 	}
 	feed.Serve("/rss.xml", ct.FeedType, ct.RSS(items...))
 	c.Announce(feed.URL)
-	f := fromJSON[superfeedrFeed](t, r.Want(1).Text)
-	ct.Equal(t, "items", len(f.Items), 7)
-	ct.Contains(t, f.Status.HTTP, "2 entries are left out")
+	r.Want(9)
+	for i, told := range r.Told() {
+		ct.Equal(t, "items", titlesIn(t, told.Text), []string{fmt.Sprint(8 - i)})
+	}
 }
 
 func TestStatusTellsOfPollsAndFailures(t *testing.T) {

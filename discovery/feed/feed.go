@@ -46,13 +46,15 @@ const MaxEntries = 100_000
 // the feed-level timestamps, and white space after the root element. For anything else it covers every byte.
 type Digest [16]byte
 
-// An Entry is an RSS item, an Atom entry or a JSON Feed item.
+// An Entry is an RSS item, a podcast's live item, an Atom entry or a JSON Feed item.
 type Entry struct {
 	// ID is a hash of the entry's guid, id or link. It equals Digest if the entry has none of these, or shares it with
 	// another entry of the document.
 	ID uint64
-	// Digest is a hash of the entry's whole text, without XML comments.
+	// Digest is a hash of the entry's text, without XML comments and without counters of views and comments.
 	Digest uint64
+	// FullDigest is the Digest with the counters.
+	FullDigest uint64
 	// Raw is the entry's source text in UTF-8. If the body was in UTF-8, Raw is a slice of it.
 	Raw []byte
 }
@@ -64,6 +66,8 @@ type Document struct {
 	// Title, Site and Self are the feed's title, home page and rel=self link. They are unescaped, but not resolved.
 	Title, Site, Self string
 	Entries           []Entry
+	// CutShort says that the document stops before its root closes. An entry in which it stops is not among the Entries.
+	CutShort bool
 	// AdvertSum is a hash of the tags that name clouds and hubs, or 0 if there are none. While it stays the same, a
 	// caller need not call Tags again.
 	AdvertSum uint64
@@ -105,9 +109,10 @@ func (d *Document) digestUndecoded(body []byte) {
 	}
 }
 
-// addEntry appends an entry. id is its guid, id or link, and may be empty.
-func (d *Document) addEntry(raw, id []byte, digest uint64) {
-	e := Entry{ID: digest, Digest: digest, Raw: slices.Clip(raw)}
+// addEntry appends an entry that lacks only its ID. id is its guid, id or link, and may be empty.
+func (d *Document) addEntry(e Entry, id []byte) {
+	e.Raw = slices.Clip(e.Raw)
+	e.ID = e.Digest
 	if len(id) > 0 {
 		e.ID = xxh3.Hash(id)
 	}

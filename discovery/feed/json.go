@@ -16,10 +16,11 @@ func scanJSON(text []byte) Document {
 		return Document{}
 	}
 	d := Document{text: text}
-	eachMember(text, d.readMember)
+	isWhole := eachMember(text, d.readMember)
 	if d.Kind == None {
 		return Document{}
 	}
+	d.CutShort = !isWhole
 	d.Title = strings.TrimSpace(d.Title)
 	d.Site = strings.TrimSpace(d.Site)
 	d.Self = strings.TrimSpace(d.Self)
@@ -80,7 +81,8 @@ func (d *Document) readItem(dec *json.Decoder) error {
 	}
 	raw := d.decodedSince(from, dec)
 	if bytes.HasPrefix(raw, []byte("{")) { // A null decodes without an error, but is not an item.
-		d.addEntry(raw, []byte(item.ID), xxh3.Hash(raw))
+		digest := xxh3.Hash(raw)
+		d.addEntry(Entry{Digest: digest, FullDigest: digest, Raw: raw}, []byte(item.ID))
 	}
 	return nil
 }

@@ -8,22 +8,24 @@ import (
 )
 
 // eachMember calls read for each member of the JSON object in text, with its key in lower case. read must consume the
-// member's value. eachMember stops silently where the JSON is broken.
-func eachMember(text []byte, read func(key string, dec *json.Decoder) error) {
+// member's value. eachMember stops where the JSON is broken, and reports whether it reached the object's end.
+func eachMember(text []byte, read func(key string, dec *json.Decoder) error) (isWhole bool) {
 	dec := json.NewDecoder(bytes.NewReader(text))
 	if _, err := dec.Token(); err != nil { // the opening brace
-		return
+		return false
 	}
 	for dec.More() {
 		token, err := dec.Token()
 		if err != nil {
-			return
+			return false
 		}
 		key, _ := token.(string)
 		if err := read(strings.ToLower(key), dec); isFatal(err) {
-			return
+			return false
 		}
 	}
+	_, err := dec.Token() // the closing brace
+	return err == nil
 }
 
 // eachValue calls read for each value of the array that comes next in dec. read must consume the value. A scalar in

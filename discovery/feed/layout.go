@@ -12,6 +12,9 @@ type layout struct {
 	// beforeEntries and afterEntries turn an empty parent, such as <channel/>, into a pair of tags around the entries.
 	beforeEntries, afterEntries string
 
+	// endTags are what a feed that is cut short lacks after its last entry.
+	endTags string
+
 	// jsonItems spans a JSON Feed's "items" member, from the end of its key to the end of its value.
 	jsonItems span
 }
@@ -32,6 +35,10 @@ func (l *layout) finish(w *walker) {
 	l.end = w.rootEnd
 	if l.end == 0 {
 		l.end = len(w.text)
+		l.endTags = w.endTagOf(&w.root)
+		if w.parent != w.root && w.parent.kind == startTag {
+			l.endTags = w.endTagOf(&w.parent) + l.endTags
+		}
 	}
 	if len(l.entryRuns) > 0 {
 		return

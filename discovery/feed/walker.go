@@ -21,7 +21,9 @@ type feedChild struct {
 // mode. In that mode an entry ends where the next one starts, and a feed-level element ends at the next start tag.
 type walker struct {
 	lexer
-	child feedChild // the current one
+	child    feedChild // the current one
+	counters counterFinder
+	skip     []span // the runs of entries to pass over, in order
 
 	format      Kind
 	recovery    bool // the walker is in recovery mode
@@ -54,8 +56,15 @@ func newWalker(text []byte, start feedStart, recovery bool) walker {
 	return w
 }
 
-// walk returns a walker that visits the same children as the scan of d did.
-func (d Document) walk() walker { return newWalker(d.text, d.layout.start, d.layout.recovery) }
+// walk returns a walker that visits the same feed-level elements as the scan of d did. It passes over the Entries, which
+// are nearly all of a feed.
+func (d Document) walk() walker {
+	w := newWalker(d.text, d.layout.start, d.layout.recovery)
+	if len(d.Entries) > 0 {
+		w.skip = d.layout.entryRuns
+	}
+	return w
+}
 
 // next moves to the next child, and reports whether there is one.
 func (w *walker) next() bool {
@@ -70,6 +79,9 @@ func (w *walker) next() bool {
 			}
 		case !w.opensElement():
 			continue
+		case len(w.skip) > 0 && w.skip[0].start == w.start:
+			w.end = w.skip[0].end
+			w.skip = w.skip[1:]
 		case w.format == RSS && !w.hasChannel() && equalFold(w.localNameOf(&w.token), "channel"):
 			w.channel = w.token
 			w.corePrefix = w.prefixOf(&w.channel)
@@ -77,6 +89,7 @@ func (w *walker) next() bool {
 				w.parent = w.channel
 			}
 		default:
+			w.counters.reset()
 			w.child = feedChild{span: w.span, tag: w.token, isEntry: w.atEntryTag()}
 			if w.kind == startTag {
 				w.readContent()
@@ -110,7 +123,7 @@ func (w *walker) atEntryTag() bool {
 	if w.format == Atom {
 		return w.isCore(&w.token, "entry")
 	}
-	return w.isCore(&w.token, "item")
+	return w.isCore(&w.token, "item") || equalFold(w.localNameOf(&w.token), "liveItem")
 }
 
 // readContent reads the current child from after its start tag to its end.
@@ -137,6 +150,7 @@ func (w *walker) readContent() {
 		}
 		if child.isEntry {
 			finder.readToken(w)
+			w.counters.readToken(&w.lexer)
 		}
 	}
 	w.endedInside = true

@@ -10,8 +10,8 @@ import (
 const xmlDeclaration = `<?xml version="1.0" encoding="UTF-8"?>`
 
 // With returns the RSS or Atom document in UTF-8 with these entries in place of its own, and the Content-Type of its
-// format. Feed-level elements stay where they are, and stray output around the document is dropped. For other kinds
-// With returns nothing.
+// format. Feed-level elements stay where they are, and stray output around the document is dropped. A document
+// that is cut short ends after its entries. For other kinds With returns nothing.
 func (d Document) With(entries [][]byte) (body []byte, contentType string) {
 	if !d.Kind.isXML() {
 		return nil, ""
@@ -29,7 +29,11 @@ func (d Document) With(entries [][]byte) (body []byte, contentType string) {
 		}
 		from = run.end
 	}
-	parts = append(parts, d.text[from:layout.end])
+	if d.CutShort {
+		parts = append(parts, []byte(layout.endTags))
+	} else {
+		parts = append(parts, d.text[from:layout.end])
+	}
 
 	body = bytes.Join(parts, nil)
 	if !utf8.Valid(body) { // ToValidUTF8 would copy even a valid body.

@@ -32,10 +32,10 @@ func walkXML(text []byte, start feedStart, recovery bool) (d Document, needsReco
 			w.hashInto(&sum, span{hashed, child.start})
 			hashed = child.end
 			// The document's digest takes in the entry's digest in place of its text, so that each byte is hashed once.
-			digest := w.hashOf(child.span)
+			e := w.entry()
 			var buffer [8]byte
-			_, _ = sum.Write(binary.BigEndian.AppendUint64(buffer[:0], digest))
-			d.addEntry(text[child.start:child.end], child.id, digest)
+			_, _ = sum.Write(binary.BigEndian.AppendUint64(buffer[:0], e.FullDigest))
+			d.addEntry(e, child.id)
 			d.layout.addEntry(text, child.span)
 		case w.atTimestamp():
 			w.hashInto(&sum, span{hashed, child.start})
@@ -51,6 +51,7 @@ func walkXML(text []byte, start feedStart, recovery bool) (d Document, needsReco
 		return Document{}, false
 	}
 
+	d.CutShort = w.rootEnd == 0
 	d.layout.finish(&w)
 	w.hashInto(&sum, span{hashed, d.layout.end})
 	// White space after the root does not count, because page caches add a comment on a line of its own to some replies.
@@ -59,6 +60,23 @@ func walkXML(text []byte, start feedStart, recovery bool) (d Document, needsReco
 	})
 	d.Digest = sum.Sum128().Bytes()
 	return d, false
+}
+
+// entry returns the current child as an Entry without an ID.
+func (w *walker) entry() Entry {
+	whole := w.child.span
+	e := Entry{FullDigest: w.hashOf(whole), Raw: w.text[whole.start:whole.end]}
+	e.Digest = e.FullDigest
+	if len(w.counters.spans) == 0 {
+		return e
+	}
+	e.Digest = 0
+	from := whole.start
+	for _, counter := range append(w.counters.spans, span{whole.end, whole.end}) {
+		e.Digest = xxh3.HashSeed(w.text[from:counter.start], e.Digest)
+		from = counter.end
+	}
+	return e
 }
 
 // readFeedElement takes the title, the links and the schedule from the current feed-level element.

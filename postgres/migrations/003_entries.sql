@@ -32,6 +32,7 @@ ALTER TABLE feeds
 UPDATE feeds SET wanted_at = coalesce((SELECT min(at) FROM history WHERE feed_id = feeds.id), 0)
 WHERE (subscribers > 0 OR named_until > 0) AND coalesce(length(digest), 0) = 0;
 
+ALTER TABLE contents ADD COLUMN news bigint NOT NULL DEFAULT 0;
 ALTER TABLE events ADD COLUMN news bigint NOT NULL DEFAULT 0, ADD COLUMN continues bigint NOT NULL DEFAULT 0;
 ALTER TABLE subscriptions ADD COLUMN only_new bigint NOT NULL DEFAULT 0;
 ALTER TABLE uplinks ADD COLUMN secret text COLLATE "C" NOT NULL DEFAULT '';

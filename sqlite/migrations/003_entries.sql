@@ -39,9 +39,10 @@ ALTER TABLE feeds ADD COLUMN warnings   TEXT    NOT NULL DEFAULT ''; -- one a li
 UPDATE feeds SET wanted_at = coalesce((SELECT min(at) FROM history WHERE feed_id = feeds.id), 0)
 WHERE (subscribers > 0 OR named_until > 0) AND coalesce(length(digest), 0) = 0;
 
--- What the event has for entry readers: 0 if that is not known, 1 for nothing, 2 for edits only, and 3 for a new entry.
+-- What a version has for entry readers, as a cloud.News.
+ALTER TABLE contents ADD COLUMN news INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE events ADD COLUMN news INTEGER NOT NULL DEFAULT 0;
--- 1 if the event only brings more of the entries of the change before it.
+-- 1 if the change has too many entries for one version, and goes on in the feed's next event.
 ALTER TABLE events ADD COLUMN continues INTEGER NOT NULL DEFAULT 0;
 
 ALTER TABLE subscriptions ADD COLUMN only_new INTEGER NOT NULL DEFAULT 0; -- 1 if it is sent no edits

@@ -27,6 +27,7 @@ type encodingKey struct {
 	edition int64
 	spelled string
 	matched string
+	onlyNew bool
 	kind    encodingKind
 }
 
@@ -47,11 +48,11 @@ type event struct {
 func (h *Handler) encode(e cloud.Event, kind encodingKind) (encoding, error) {
 	// The field that this kind does not use is cleared, so that more clients share the result.
 	if kind == asJSON {
-		e.Matched = ""
+		e.Matched, e.OnlyNew = "", false
 	} else {
 		e.Spelled = ""
 	}
-	key := encodingKey{id: e.ID, edition: h.core.Contents.Edition(e.URL), spelled: e.Spelled, matched: e.Matched, kind: kind}
+	key := encodingKey{id: e.ID, edition: h.core.Contents.Edition(e.URL), spelled: e.Spelled, matched: e.Matched, onlyNew: e.OnlyNew, kind: kind}
 	return h.encodings.Get(key, func() (encoding, int, error) {
 		enc, err := h.newEncoding(e, kind)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 
 // parameters lists the parameters of all the routes. A misspelled one is refused, because ignoring it could leave a
 // query with no filter, which opens the firehose.
-const parameters = "url, list, track, lat, lon, within, since, entries, firehose and timeout"
+const parameters = "url, list, track, lat, lon, within, since, entries, only, firehose and timeout"
 
 // readQuery reads the parameters that all the routes share. It leaves out since, whose meaning depends on the route.
 func readQuery(call inbound.Call) (q eventlog.Query, form inbound.Form, err error) {
@@ -39,7 +39,7 @@ func readQuery(call inbound.Call) (q eventlog.Query, form inbound.Form, err erro
 			tracks++
 		case "lat", "lon", "within":
 			radius = true
-		case "since", "entries", "firehose", "timeout", "_": // jQuery adds "_" to defeat caches
+		case "since", "entries", "only", "firehose", "timeout", "_": // jQuery adds "_" to defeat caches
 		default:
 			unknown = field.Name
 		}
@@ -57,9 +57,16 @@ func readQuery(call inbound.Call) (q eventlog.Query, form inbound.Form, err erro
 	if unknown != "" && (!filtered || q.Track != nil) {
 		return q, nil, cloud.Errorf(cloud.Invalid, "%q is not a parameter; they are %s", inbound.Clip(unknown), parameters)
 	}
-	q.Entries, err = readBool(form, "entries", false)
+	q.OnlyNew, err = inbound.OnlyNew(form)
 	if err != nil {
 		return q, nil, err
+	}
+	q.Entries, err = readBool(form, "entries", q.OnlyNew)
+	if err != nil {
+		return q, nil, err
+	}
+	if q.OnlyNew && !q.Entries {
+		return q, nil, cloud.Errorf(cloud.Invalid, "only=new chooses among entries, so it can't be combined with entries=false")
 	}
 	q.Firehose, err = readBool(form, "firehose", !filtered)
 	if err != nil {

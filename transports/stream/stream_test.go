@@ -472,7 +472,7 @@ func TestKeepAlivesOverHTTP2CarryTheCursor(t *testing.T) {
 	feed := cloudtest.NewFeed(t)
 	other := cloudtest.NewFeed(t)
 	e := c.Server.Cloud
-	streams := stream.NewHandler(stream.Core{Log: e.Log, Contents: e.Contents, Reports: e.Reports, Now: e.Now}, "", 10)
+	streams := stream.NewHandler(stream.Core{Events: e.Events, Contents: e.Contents, Reports: e.Reports, Now: e.Now}, "", 10)
 	streams.SetKeepAlive(10 * time.Millisecond)
 	front := httptest.NewUnstartedServer(transports.NewRouter(transports.Config{Engine: e, Streams: streams}))
 	front.EnableHTTP2 = true

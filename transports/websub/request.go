@@ -48,6 +48,13 @@ func readIntent(form inbound.Form, mode cloud.Mode) (in cloud.Intent, sync bool,
 	if format != 0 {
 		in.Subscription = in.WithFormat(format)
 	}
+	in.OnlyNew, err = inbound.OnlyNew(form)
+	if err != nil {
+		return in, false, err
+	}
+	if in.OnlyNew && !in.Protocol.TakesEntries() {
+		return in, false, invalid("only=new needs a subscription that is sent entries; add format=json or format=atom")
+	}
 	in.Secret, _ = form.Lookup("hub.secret")
 	if len(in.Secret) > maxSecret {
 		return in, false, invalid("hub.secret must be under %d bytes", maxSecret+1)

@@ -1,0 +1,53 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+
+	"rsscloud/cloud"
+	"rsscloud/cloud/internal/entrypack"
+	"rsscloud/discovery/entry"
+	"rsscloud/discovery/memory"
+)
+
+// split divides news into batches that each fit in a notification. The new entries are sent first, so that they do not
+// wait behind a mass of edits, and the older of them before the newer.
+func split(news []memory.News) (batches [][]memory.News) {
+	if !news[0].Date.Before(news[len(news)-1].Date) {
+		slices.Reverse(news) // Most feeds put their newest entry first.
+	}
+	slices.SortStableFunc(news, newBeforeEdited)
+
+	start, size := 0, 0
+	for i, n := range news {
+		if i > start && size+n.Size > entrypack.MaxBatch {
+			batches = append(batches, news[start:i])
+			start, size = i, 0
+		}
+		size += n.Size
+	}
+	return append(batches, news[start:])
+}
+
+func newBeforeEdited(a, b memory.News) int {
+	switch {
+	case a.Label.Change == b.Label.Change:
+		return 0
+	case a.Label.Change == entry.New:
+		return -1
+	}
+	return 1
+}
+
+// pack returns a batch with its new entries and then its edited ones, each in the feed's order.
+func pack(head entry.Head, news []memory.News) cloud.EntryBatch {
+	slices.SortFunc(news, func(a, b memory.News) int { return cmp.Or(newBeforeEdited(a, b), a.Index-b.Index) })
+	batch := cloud.EntryBatch{Packed: entrypack.PackHead(head), News: cloud.NewsEdits}
+	if news[0].Label.Change == entry.New {
+		batch.News = cloud.NewsEntries
+	}
+	for _, n := range news {
+		batch.Packed = entrypack.AppendEntry(batch.Packed, entrypack.Entry{Key: entrypack.KeyOf(n.Label.ID), Label: n.Label, Size: n.Size, Raw: n.Raw})
+	}
+	return batch
+}
