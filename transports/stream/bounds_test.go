@@ -22,24 +22,42 @@ func withRoomFor(feeds int) func(*server.Config) {
 }
 
 // Each entry repeats its feed's authors and base, so a small feed can stand for gigabytes.
-func TestEntriesThatExpandTooFarAreLeftOut(t *testing.T) {
+func TestEntriesThatExpandFarComeInSeveralEvents(t *testing.T) {
+	const count = 1500
 	long := strings.Repeat("a", 3900)
+	var items, entries strings.Builder
+	for i := range count {
+		fmt.Fprintf(&items, "<item><guid>%d</guid></item>", i)
+		fmt.Fprintf(&entries, `<entry><link href="%d"/></entry>`, i)
+	}
 	for name, body := range map[string]string{
-		"authors":    cloudtest.RSS("<author>"+long+"</author>", strings.Repeat("<item/>", 3000)),
-		"subtitle":   cloudtest.RSS("<description>"+long+"</description>", strings.Repeat("<item/>", 3000)),
-		"links":      `<feed xml:base="/` + long + `/">` + strings.Repeat(`<entry><link href="a"/></entry>`, 3000) + "</feed>",
-		"bare items": cloudtest.RSS(strings.Repeat("<item/>", 30_000)),
+		"authors":  cloudtest.RSS("<author>"+long+"</author>", items.String()),
+		"subtitle": cloudtest.RSS("<description>"+long+"</description>", items.String()),
+		"links":    `<feed xml:base="/` + long + `/">` + entries.String() + "</feed>",
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := cloudtest.Start(t)
 			feed := cloudtest.NewFeed(t)
-			cursor := poll(t, c, "url", feed.URL, "entries", "true").Next
+			start := poll(t, c, "url", feed.URL, "entries", "true").Next
 			feed.OnFetch(cloudtest.Answer(http.StatusOK, body))
 			c.Announce(feed.URL)
-			reply := c.Get("/poll", "url", feed.URL, "entries", "true", "since", cursor).WantOK().Body
-			if !strings.Contains(reply, feed.URL) || strings.Contains(reply, "entries") {
-				t.Errorf("a feed of %d bytes gave a reply of %d, want the event alone: %.200s", len(body), len(reply), reply)
+
+			got := 0
+			for cursor := start; got < count; {
+				reply := poll(t, c, "url", feed.URL, "entries", "true", "since", cursor)
+				if len(reply.Events) == 0 {
+					t.Fatalf("the stream ended after %d of %d entries", got, count)
+				}
+				for _, e := range reply.Events {
+					if len(e.Entries)*len(long) > 2<<20 {
+						t.Errorf("one event has %d entries", len(e.Entries))
+					}
+					got += len(e.Entries)
+				}
+				cursor = reply.Next
 			}
+			cloudtest.Equal(t, "entries", got, count)
+			cloudtest.Equal(t, "events for a stream without entries", len(poll(t, c, "url", feed.URL, "since", start).Events), 1)
 		})
 	}
 }
