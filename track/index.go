@@ -189,4 +189,26 @@ func (x *Index[ID]) resetTriggers() {
 		info := &x.keys.slots[i]
 		info.seen -= info.seen / 4
 	}
+	pack(x.queries, func(q *indexedQuery) *[]step { return &q.steps })
+	pack(x.keys.slots, func(info *keyInfo) *[]listing { return &info.queries })
+}
+
+// pack moves one slice of each owner into a shared array. The garbage collector then has one object to mark, where a
+// large Index would have hundreds of thousands.
+func pack[Owner, T any](owners []Owner, sliceOf func(*Owner) *[]T) {
+	total := 0
+	for i := range owners {
+		total += len(*sliceOf(&owners[i]))
+	}
+	shared := make([]T, 0, total)
+	for i := range owners {
+		slice := sliceOf(&owners[i])
+		if len(*slice) == 0 {
+			*slice = nil
+			continue
+		}
+		start := len(shared)
+		shared = append(shared, *slice...)
+		*slice = slices.Clip(shared[start:])
+	}
 }

@@ -152,7 +152,8 @@ func (qs *Queries) Entries(ctx context.Context, q *track.Query, feedID, version 
 // feed's URL is part of its key, so no feed can replace another's entry by using the same id.
 func packMatch(source *entry.Feed, e entry.Entry) []byte {
 	e.Source = source.AsSource()
-	raw := entry.AppendAtomEntry(nil, source, e)
+	text := len(e.Summary) + len(e.Content)
+	raw := entry.AppendAtomEntry(make([]byte, 0, text+text/4+1024), source, e) // Escapes and the other fields need some room.
 	return entrypack.AppendEntry(nil, entrypack.Entry{
 		Key: entrypack.KeyOf(source.URL + " " + e.AtomID()), Label: entry.Label{ID: e.ID, Change: e.Change, Copied: true},
 		Size: len(raw) + entrypack.Overhead, Raw: raw,

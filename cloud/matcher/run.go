@@ -2,7 +2,6 @@ package matcher
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,13 +13,10 @@ import (
 )
 
 const (
-	// maxChange is the bytes of entries after which a query's further matches go into its next version.
-	maxChange = 1 << 20
-	// A run that is behind gathers up to so many matches, for so long, and gives each query one change for them all.
-	maxGathered   = 1 << 20
-	maxGatherTime = time.Second
+	// A run that is behind the log commits no more often than this.
+	minCommitPause = time.Second
 	// changesAtOnce keeps a commit from holding up other writes.
-	changesAtOnce = 128
+	changesAtOnce = 500
 	queriesAtOnce = 1000
 )
 
@@ -30,27 +26,23 @@ type run struct {
 	store   Store
 
 	number      int64 // its Tracker.Run
-	index       track.Index[int64]
-	indexed     int64 // the serial number of the last query in the index
-	cursor      int64 // up to which it has matched
+	index       track.Index[queryNumber]
+	feedIDs     []int64 // of the queries in the index, by their numbers
+	indexed     int64   // the serial number of the last query in the index
+	cursor      int64   // up to which it has matched
 	savedCursor int64
 	savedAt     time.Time // in real time
 
 	// What waits to be committed:
 	entries    []cloud.MatchedEntry
 	entryBytes int
-	full       []cloud.MatchedChange
-	growing    map[int64]*growingChange // by the query's feed
-	gathered   int                      // matches
-}
+	gathered   gathering
 
-type growingChange struct {
-	cloud.MatchedChange
-	bytes int
+	matched []queryNumber // the queries that the present entry matches
 }
 
 func (m *Matcher) newRun() *run {
-	return &run{matcher: m, store: m.queries.store, growing: map[int64]*growingChange{}}
+	return &run{matcher: m, store: m.queries.store}
 }
 
 // follow matches events until ctx ends, there is no query left, or another run takes over.
@@ -76,13 +68,23 @@ func (r *run) follow(ctx context.Context) error {
 			return err
 		}
 		if !b.More {
-			select {
-			case <-m.more:
-			case <-ctx.Done():
-			}
+			r.awaitMore(ctx)
 		}
 	}
 	return nil
+}
+
+// awaitMore returns when there may be new events, or when the gathered matches are due.
+func (r *run) awaitMore(ctx context.Context) {
+	var due <-chan time.Time
+	if r.cursor != r.savedCursor {
+		due = time.After(r.gathered.timeLeftIfIdle())
+	}
+	select {
+	case <-r.matcher.more:
+	case <-due:
+	case <-ctx.Done():
+	}
 }
 
 func (r *run) matchBatch(ctx context.Context, b eventlog.Batch) error {
@@ -100,10 +102,17 @@ func (r *run) matchBatch(ctx context.Context, b eventlog.Batch) error {
 		r.cursor = e.ID
 	}
 	r.cursor = b.Cursor
-	if r.cursor != r.savedCursor && (!b.More || time.Since(r.savedAt) > maxGatherTime) {
+	if r.cursor != r.savedCursor && r.isCommitDue(b.More) {
 		return r.commit(ctx)
 	}
 	return nil
+}
+
+func (r *run) isCommitDue(isBehind bool) bool {
+	if isBehind {
+		return r.gathered.timeLeft() <= 0 && time.Since(r.savedAt) > minCommitPause
+	}
+	return r.gathered.timeLeftIfIdle() <= 0
 }
 
 func (r *run) loadQueries(ctx context.Context) error {
@@ -114,8 +123,10 @@ func (r *run) loadQueries(ctx context.Context) error {
 		return err
 	case state.Run != r.number || state.Queries == 0:
 		return cloud.ErrOvertaken
-	case r.index.Len() > 2*state.Queries: // most of the index has been swept, and its matches are only thrown away
-		r.index = track.Index[int64]{}
+	case r.index.Len() > 2*state.Queries && r.gathered.queries == 0:
+		// Most of the index has been swept, and its matches are only thrown away.
+		r.index = track.Index[queryNumber]{}
+		r.feedIDs = nil
 		r.indexed = 0
 	}
 	for r.indexed < state.Serial {
@@ -125,7 +136,8 @@ func (r *run) loadQueries(ctx context.Context) error {
 		}
 		for _, stored := range queries {
 			if q, _ := qs.own.QueryAt(stored.URL); q != nil { // it is nil if the public URL has changed
-				r.index.Add(stored.FeedID, q)
+				r.index.Add(queryNumber(len(r.feedIDs)), q)
+				r.feedIDs = append(r.feedIDs, stored.FeedID)
 			}
 			r.indexed = stored.Serial
 		}
@@ -145,16 +157,16 @@ func (r *run) matchEvent(ctx context.Context, e cloud.Event) error {
 	if err != nil || source == nil {
 		return err
 	}
-	var feedIDs []int64
+
 	for i, text := range slices.Backward(texts) { // feeds put their newest entry first
-		feedIDs = r.index.Match(feedIDs[:0], text)
-		if len(feedIDs) == 0 {
+		r.matched = r.index.Match(r.matched[:0], text)
+		if len(r.matched) == 0 {
 			continue
 		}
 		id := e.ID*cloud.EntriesPerEvent + int64(len(texts)-1-i)
-		r.gather(cloud.MatchedEntry{ID: id, SourceID: e.FeedID, Packed: packMatch(source, source.Entries[i])}, source.Entries[i].Change, feedIDs)
+		r.gather(cloud.MatchedEntry{ID: id, SourceID: e.FeedID, Packed: packMatch(source, source.Entries[i])}, source.Entries[i].Change)
 		switch {
-		case r.gathered >= maxGathered:
+		case r.gathered.isFull():
 			err = r.commit(ctx)
 		case r.entryBytes >= maxChange:
 			err = r.save(ctx, nil, 0)
@@ -167,40 +179,26 @@ func (r *run) matchEvent(ctx context.Context, e cloud.Event) error {
 }
 
 // gather adds an entry to the next change of each query that it matches.
-func (r *run) gather(e cloud.MatchedEntry, kind entry.Change, feedIDs []int64) {
+func (r *run) gather(e cloud.MatchedEntry, change entry.Change) {
 	size := len(e.Packed) + entrypack.Overhead
 	r.entries = append(r.entries, e)
 	r.entryBytes += size
-	r.gathered += len(feedIDs)
-	for _, feedID := range feedIDs {
-		change := r.growing[feedID]
-		if change == nil {
-			change = &growingChange{MatchedChange: cloud.MatchedChange{FeedID: feedID}}
-			r.growing[feedID] = change
-		} else if change.bytes+size > maxChange {
-			r.full = append(r.full, change.MatchedChange)
-			*change = growingChange{MatchedChange: cloud.MatchedChange{FeedID: feedID}}
-		}
-		change.Entries = append(change.Entries, e.ID)
-		change.HasNew = change.HasNew || kind == entry.New
-		change.bytes += size
-	}
+	r.gathered.add(gatheredEntry{id: e.ID, bytes: size, isNew: change == entry.New}, r.matched)
 }
 
 // commit saves all that is gathered, and the cursor with the last of it.
 func (r *run) commit(ctx context.Context) error {
-	changes := r.full
-	for _, feedID := range slices.Sorted(maps.Keys(r.growing)) { // in order, because neighbours share the store's pages
-		changes = append(changes, r.growing[feedID].MatchedChange)
-	}
-	r.full = nil
-	r.growing = map[int64]*growingChange{}
-	r.gathered = 0
-	for len(changes) > changesAtOnce {
-		if err := r.save(ctx, changes[:changesAtOnce], 0); err != nil {
-			return err
+	gathered := r.gathered
+	r.gathered = gathering{}
+	var changes []cloud.MatchedChange
+	for change := range gathered.changes(r.feedIDs) {
+		if len(changes) == changesAtOnce {
+			if err := r.save(ctx, changes, 0); err != nil {
+				return err
+			}
+			changes = changes[:0]
 		}
-		changes = changes[changesAtOnce:]
+		changes = append(changes, change)
 	}
 	err := r.save(ctx, changes, r.cursor)
 	r.savedCursor, r.savedAt = r.cursor, time.Now()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -54,60 +53,23 @@ func saveMatches(tx *session, m cloud.Matches) (started []cloud.FanOut, err erro
 	if updated == 0 {
 		return nil, cloud.ErrOvertaken
 	}
-	for _, e := range m.Entries {
-		err := tx.exec(`INSERT INTO track_entries (id, feed_id, at, packed) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-			e.ID, e.SourceID, millis(m.Now), s2.EncodeSnappy(nil, e.Packed))
-		if err != nil {
-			return nil, err
-		}
+	if err := addMatchedEntries(tx, m.Entries, m.Now); err != nil {
+		return nil, err
 	}
-	for _, change := range m.Changes {
-		fanOut, err := saveMatchedChange(tx, change, m.Now)
-		if err != nil {
-			return nil, err
-		}
-		if fanOut != nil {
-			started = append(started, *fanOut)
-		}
-	}
-	return started, nil
+	return saveMatchedChanges(tx, m.Changes, m.Now)
 }
 
-// saveMatchedChange gives a query's feed a new version, with those of the matched entries that it does not have yet.
-func saveMatchedChange(tx *session, m cloud.MatchedChange, now time.Time) (*cloud.FanOut, error) {
-	change := cloud.FanOut{FeedID: m.FeedID, Started: now}
-	var lastOldEntry int64
-	found, err := tx.queryRow(`SELECT q.through, f.url, f.version FROM track_queries q JOIN feeds f ON f.id = q.feed_id WHERE q.feed_id = ?`,
-		args{m.FeedID}, &lastOldEntry, &change.FeedURL, &change.From)
-	if err != nil || !found {
-		return nil, err
+func addMatchedEntries(tx *session, entries []cloud.MatchedEntry, now time.Time) error {
+	var compressed []byte
+	for _, e := range entries {
+		compressed = s2.EncodeSnappy(compressed[:cap(compressed)], e.Packed)
+		err := tx.exec(`INSERT INTO track_entries (id, feed_id, at, packed) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+			e.ID, e.SourceID, millis(now), compressed)
+		if err != nil {
+			return err
+		}
 	}
-	firstNew, _ := slices.BinarySearch(m.Entries, lastOldEntry+1)
-	ids := m.Entries[firstNew:]
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	change.To = change.From + 1
-
-	if err := tx.exec(`UPDATE track_queries SET through = ? WHERE feed_id = ?`, ids[len(ids)-1], m.FeedID); err != nil {
-		return nil, err
-	}
-	err = tx.exec(`UPDATE feeds SET version = ?2, touched_at = ?3, changed_at = ?3, as_of = ?3 WHERE id = ?1`, m.FeedID, change.To, millis(now))
-	if err != nil {
-		return nil, err
-	}
-	err = tx.exec(`INSERT INTO track_matches (feed_id, version, at, entries) VALUES (?, ?, ?, ?)`, m.FeedID, change.To, millis(now), encodeIDs(ids))
-	if err != nil {
-		return nil, err
-	}
-	err = addRecord(tx, m.FeedID, cloud.Record{At: now, Kind: cloud.RecordMatch, Outcome: cloud.Changed, Version: change.To})
-	if err != nil {
-		return nil, err
-	}
-	if m.HasNew {
-		return announceChange(tx, change, cloud.NewsEntries)
-	}
-	return announceChange(tx, change, cloud.NewsEdits)
+	return nil
 }
 
 // MatchedIDs returns the ids of the entries in one version of a query's feed.
