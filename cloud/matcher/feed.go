@@ -10,8 +10,6 @@ import (
 	"rsscloud/track"
 )
 
-const collectingNotice = "Collecting has begun. From the first request on, and for as long as requests keep coming, every match is kept."
-
 // A Request asks for one page of a query's feed.
 type Request struct {
 	Query  *track.Query
@@ -53,11 +51,20 @@ func (m *Matcher) Feed(ctx context.Context, from cloud.Caller, r Request) (Page,
 	if b.next != (Position{}) {
 		page.Next = url + "&" + BeforeParameter + "=" + b.next.String()
 	}
-	head := entry.Feed{Subtitle: collectingNotice, Updated: updated}
+	head := entry.Feed{Subtitle: collectingNotice(f.WantedAt), Updated: updated}
 	page.Body = qs.atom(r.Query, head, page.Next, b.entries)
 	page.ContentType = cloud.AtomType
-	page.Tag = b.tag(f.Version)
+	page.Tag = b.tag(f.Version, head.Subtitle)
 	return page, nil
+}
+
+// collectingNotice tells a reader since when no match has been missed. That time is not known of a query that an earlier
+// release stored.
+func collectingNotice(since time.Time) string {
+	if since.IsZero() {
+		return "Collecting has begun: every match is kept."
+	}
+	return "Collecting has begun: every match since " + since.UTC().Format(time.RFC3339) + " is kept."
 }
 
 func (m *Matcher) addSearchResults(ctx context.Context, b *pageBuilder, from cloud.Caller, q *track.Query) (updated time.Time, err error) {

@@ -79,8 +79,8 @@ func (b *pageBuilder) isFull(version int64) bool {
 
 // tag returns the page's ETag. It leaves out the entries by which the page has grown, so that the reader's next request
 // finds the feed unchanged.
-func (b *pageBuilder) tag(version int64) string {
-	var sum uint64
+func (b *pageBuilder) tag(version int64, subtitle string) string {
+	sum := xxh3.HashString(subtitle)
 	for _, e := range b.entries[:min(len(b.entries), usualPageEntries)] {
 		sum = xxh3.HashSeed(e.Raw, sum)
 	}

@@ -33,7 +33,7 @@ func TestAReaderWhoOnlyPollsGetsAMatchThatASearchWouldNoLongerFind(t *testing.T)
 	feed := ct.NewFeed(t)
 	c.Announce(feed.URL)
 	first := c.Get("/track", "query", "tide").WantOK()
-	ct.Contains(t, first.Body, "Collecting has begun")
+	ct.Contains(t, first.Body, "Collecting has begun: every match since "+c.Now().UTC().Format(time.RFC3339))
 	c.With("If-None-Match", first.Header.Get("ETag")).Get("/track", "query", "tide").WantStatus(http.StatusNotModified)
 
 	c.Publish(feed, "tide")

@@ -238,6 +238,7 @@ func useTrack(s *store) {
 	query := cloud.NewQuery{URL: "https://cloud.example.com/track?query=tide", Max: 10, Now: s.now}
 	s.ok(s.AddQuery(ctx, query))
 	s.ok(s.AddQuery(ctx, query))
+	s.subscribeTo(query.URL, 1)
 	s.ok(s.Tracker(ctx))
 	tracker, err := s.TakeTracker(ctx)
 	s.must(err)

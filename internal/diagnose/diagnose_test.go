@@ -145,3 +145,17 @@ func TestCharsetsThatDisagreeAreBothNamed(t *testing.T) {
 		t.Errorf("after the fix, got %+v", left)
 	}
 }
+
+func TestDateThatCanNotBeReadIsQuoted(t *testing.T) {
+	for date, isBad := range map[string]bool{
+		"Sun, 04 Oct 2026 12:00:00 +0200": false,
+		"Sun, 04 Oct 2026 12:00:00 IST":   true,
+		"last Tuesday":                    true,
+	} {
+		got := problems(t, fakeWeb{body: rss(cloudTag, hubTag, selfTag, "<item><pubDate>"+date+"</pubDate></item>")})
+		isQuoted := len(got) == 1 && strings.Contains(got[0].Message, `The date "`+date+`"`)
+		if isQuoted != isBad || len(got) > 1 {
+			t.Errorf("%s: got %+v", date, got)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,4 +34,26 @@ func TestFeedPageSaysWhatHappened(t *testing.T) {
 	c.Announce(feed.URL)
 	c.Advance(2 * 24 * time.Hour)
 	ct.Contains(t, page(), "The cloud could not read this feed. It answered 403", "1 lease ran out")
+}
+
+func TestFeedPageShowsWarningsUntilTheirCauseIsMended(t *testing.T) {
+	t.Parallel()
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	body := `<?xml version="1.0" encoding="windows-1251"?>` + ct.RSS("<item><title>\xdf</title><pubDate>&lt;b&gt;today</pubDate></item>")
+	url := site.Serve("/rss.xml", "text/xml; charset=utf-8", body)
+	c.Hub("subscribe", ct.NewReader(t, ct.WebSub), url, "format", "json").WantOK()
+	c.Drain()
+	for _, path := range []string{"/feed", "/api/feed", "/feed/check", "/api/check"} {
+		reply := c.Get(path, "url", url)
+		if strings.HasSuffix(path, "check") {
+			reply = c.Post(path, "url", url)
+		}
+		ct.Contains(t, reply.WantOK().Body, "windows-1251", "some bytes did not decode", "today")
+	}
+	ct.Lacks(t, c.Get("/feed", "url", url).Body, "<b>today")
+
+	site.Serve("/rss.xml", "text/xml", body)
+	c.Announce(url)
+	ct.Lacks(t, c.Get("/api/feed", "url", url).Body, "windows-1251")
 }
