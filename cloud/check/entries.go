@@ -51,7 +51,7 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 	head := sync.OnceValue(func() entry.Head { return headOf(f.URL, draft.Snapshot.FinalURL, &draft.Document) })
 	news := m.Update(copyOf(draft, req, head, now))
 	draft.Memory = m.Changes(!f.Remembered || isForcedFirst(f, req))
-	draft.Snapshot.Remembered = true
+	draft.Snapshot.Remembered = f.Remembered || showsArchive(draft)
 	draft.warnOfDates(news)
 
 	switch {
@@ -61,7 +61,7 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 		news = nil // It is all from before the first entry reader came.
 	case record.Outcome == cloud.Baseline:
 		news = postedSince(news, f, now)
-	case !f.HasBaseline() || f.Kind == feed.None || isForcedFirst(f, req) || f.Version == 0 && !f.CutSince.IsZero():
+	case !f.HasBaseline() || f.Kind == feed.None || isForcedFirst(f, req) || hasOnlyBeenCut(f):
 		news = withoutArchive(news, f)
 	case !f.Remembered:
 		news = withoutLastCopy(news, f, &draft.Document, pushes)
@@ -73,6 +73,21 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 		addNews(draft, news, head)
 	}
 	return nil
+}
+
+// showsArchive reports whether a copy is enough to start a memory from. A baseline that is cut short is not, and nor is
+// an empty list in a feed that has had entries.
+func showsArchive(draft *Draft) bool {
+	doc := &draft.Document
+	if doc.CutShort && draft.Record.Outcome != cloud.Changed && draft.Feed.Version == 0 {
+		return false
+	}
+	return len(doc.Entries) > 0 || len(draft.Feed.EntryDigests) == 0
+}
+
+// hasOnlyBeenCut reports whether a feed's baseline was cut short, and no copy has been taken since.
+func hasOnlyBeenCut(f *cloud.Feed) bool {
+	return f.Version == 0 && !f.CutSince.IsZero() && !f.Remembered
 }
 
 // isForcedFirst reports whether a check is for a ping that came during the feed's baseline. That baseline may already hold

@@ -104,6 +104,10 @@ func takeSnapshot(draft *Draft) {
 			snapshot.Digest = slices.Clone(doc.Digest[:])
 			snapshot.EntryDigests = entrypack.Digests(doc.Entries)
 		}
+		if len(doc.Entries) == 0 {
+			// An empty list is nearly always a glitch, after which the last entries come back.
+			snapshot.EntryDigests = draft.Feed.EntryDigests
+		}
 	}
 	aliases := aliasesOf(draft)
 	snapshot.AliasSum = 0
