@@ -104,7 +104,9 @@ func (ct *Content) latestBatches(count int) ([]entrypack.Batch, error) {
 		kept := 0
 		for kept < min(len(b.Entries), count) && room > 0 {
 			b.Entries[kept].Label.Change = "" // It is not news to whoever asks.
-			room -= b.Entries[kept].Size
+			if size := b.Entries[kept].Size; size <= entry.MaxSize {
+				room -= size // A larger entry loses its text, and then takes next to no room.
+			}
 			kept++
 		}
 		b.Entries = b.Entries[:kept]
