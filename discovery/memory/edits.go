@@ -59,9 +59,10 @@ func (u *update) survey() (s survey) {
 
 // findEdits brings the records of the parsed entries up to date, and marks the entries that readers must be told of.
 func (u *update) findEdits() {
+	u.excuseSessionIDs()
 	s := u.survey()
 	// A publisher replaces one file at a time. If most of them have other names, the names hold tokens.
-	namesHoldTokens := s.differences[inFiles] > 1 && 2*s.differences[inFiles] >= len(u.copy.Entries)
+	namesHoldTokens := u.isMost(s.differences[inFiles])
 	expectsTokens := u.freshTokens.within(tokenLife, u.now)
 	if s.differences[inTokens] > 1 || namesHoldTokens {
 		u.freshTokens = u.now
@@ -92,6 +93,25 @@ func (u *update) findEdits() {
 		r.tokenChanged = d == inTokens
 	}
 }
+
+// excuseSessionIDs counts links as only renamed if most of them have another query at once, for the same page.
+func (u *update) excuseSessionIDs() {
+	var requeried []*parsedEntry
+	for _, e := range u.parsed {
+		if e.record != none && e.page == u.records[e.record].page && e.linkPath != u.records[e.record].linkPath {
+			requeried = append(requeried, e)
+		}
+	}
+	if !u.isMost(len(requeried)) {
+		return
+	}
+	for _, e := range requeried {
+		e.renamed = true
+	}
+}
+
+// isMost reports whether so many entries are several, and at least half of the copy.
+func (u *update) isMost(entries int) bool { return entries > 1 && 2*entries >= len(u.copy.Entries) }
 
 // isFromOldCopy reports whether an entry differs from its record only because a cache has served a copy from before its
 // last edit. If the publisher has really undone the edit, readers are told together with the next new entry.
