@@ -18,9 +18,15 @@ func split(news []memory.News) (batches [][]memory.News) {
 	}
 	slices.SortStableFunc(news, newBeforeEdited)
 
+	total := 0
+	for _, n := range news {
+		total += n.Size
+	}
 	start, size := 0, 0
 	for i, n := range news {
-		if i > start && size+n.Size > entrypack.MaxBatch {
+		// Track divides a full batch again, starting from its end, so the edits must not share one with new entries.
+		editsBegin := total > entrypack.MaxBatch && n.Label.Change != news[start].Label.Change
+		if editsBegin || i > start && size+n.Size > entrypack.MaxBatch {
 			batches = append(batches, news[start:i])
 			start, size = i, 0
 		}
