@@ -15,8 +15,8 @@ const (
 	maxGathered = 2 << 20
 
 	// A change costs about as much to save and send whether it has one match or many. So while entries keep coming, matches
-	// wait for more about as long as their changes will take, and never longer than maxGatherTime.
-	timePerChange = 100 * time.Microsecond
+	// wait for more a few times as long as their changes will take, and never longer than maxGatherTime.
+	timePerChange = 200 * time.Microsecond
 	maxGatherTime = 3 * time.Second
 	// lull is the pause after which entries count as having stopped.
 	lull = 25 * time.Millisecond

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"rsscloud/cloud"
@@ -108,26 +109,23 @@ func claimFanOuts(tx *session, now time.Time, limit int) (claimed []cloud.FanOut
 	return claimed, nil
 }
 
-// saveProgress moves a fan-out past a chunk of subscribers. If that finishes the fan-out and the feed has changed
-// meanwhile, it starts the next fan-out and returns it.
-func saveProgress(tx *session, p cloud.Progress, now time.Time) (*cloud.FanOut, error) {
+// saveProgress moves a fan-out past a chunk of subscribers, and reports whether that finishes it. If so, it leaves the
+// counts of the whole fan-out in p.
+func saveProgress(tx *session, p *cloud.Progress, now time.Time) (finished bool, err error) {
 	if p.Hasten {
-		if err := hastenRetries(tx, &p, now); err != nil {
-			return nil, err
+		if err := hastenRetries(tx, p, now); err != nil {
+			return false, err
 		}
 	}
-	if !p.Finished {
-		err := tx.exec(`UPDATE fanouts SET after_key = ?, told = ?, failed = ?, open = ?, claimed = ? WHERE feed_id = ? AND slice = ?`,
+	switch {
+	case !p.Finished:
+		return false, tx.exec(`UPDATE fanouts SET after_key = ?, told = ?, failed = ?, open = ?, claimed = ? WHERE feed_id = ? AND slice = ?`,
 			p.After, p.Told, p.Failed, p.Open, int64(p.Claim), p.FeedID, p.Slice)
-		return nil, err
+	case p.Sliced():
+		return finishSlice(tx, p)
+	default:
+		return true, nil
 	}
-	if p.Sliced() {
-		wasLast, err := finishSlice(tx, &p)
-		if err != nil || !wasLast {
-			return nil, err
-		}
-	}
-	return finishFanOut(tx, &p)
 }
 
 // hastenRetries makes the waiting retries in a chunk due now, since they have a new change to carry.
@@ -150,16 +148,44 @@ func finishSlice(tx *session, p *cloud.Progress) (wasLast bool, err error) {
 	return unfinished == 0, err
 }
 
-// finishFanOut records and deletes a fan-out. If the feed has changed meanwhile, it starts the next one and returns it.
-func finishFanOut(tx *session, p *cloud.Progress) (*cloud.FanOut, error) {
-	if err := addRecord(tx, p.FeedID, p.Summary(p.At)); err != nil {
+// finishFanOuts records and deletes the fan-outs of distinct feeds. For each feed that has changed meanwhile, it starts the
+// next fan-out, and appends that to started.
+func finishFanOuts(tx *session, started []cloud.FanOut, finished []*cloud.Progress) ([]cloud.FanOut, error) {
+	ids := make(args, 0, len(finished))
+	records := make([]cloud.FeedRecord, 0, len(finished))
+	for _, p := range finished {
+		ids = append(ids, p.FeedID)
+		records = append(records, cloud.FeedRecord{FeedID: p.FeedID, Record: p.Summary(p.At)})
+	}
+	if err := addRecords(tx, records); err != nil {
 		return nil, err
 	}
-	// Usually the feed has not changed, and this one statement is enough.
-	deleted, err := tx.execCount(`DELETE FROM fanouts WHERE feed_id = ?1 AND to_version = (SELECT version FROM feeds WHERE id = ?1)`, p.FeedID)
-	if err != nil || deleted > 0 {
+	// Usually no feed has changed, and no row is left after this.
+	these := `feed_id IN ` + placeholders(len(ids))
+	if err := tx.exec(`DELETE FROM fanouts WHERE `+these+` AND to_version = (SELECT version FROM feeds WHERE id = feed_id)`, ids...); err != nil {
 		return nil, err
 	}
+	changed, err := collectColumn[int64](tx, `SELECT feed_id FROM fanouts WHERE `+these, ids...)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range finished {
+		if !slices.Contains(changed, p.FeedID) {
+			continue
+		}
+		next, err := startNextFanOut(tx, p)
+		if err != nil {
+			return nil, err
+		}
+		if next != nil {
+			started = append(started, *next)
+		}
+	}
+	return started, nil
+}
+
+// startNextFanOut replaces a finished fan-out by one for the changes that came meanwhile, as startFanOut does.
+func startNextFanOut(tx *session, p *cloud.Progress) (*cloud.FanOut, error) {
 	next := cloud.FanOut{FeedID: p.FeedID, FeedURL: p.FeedURL, From: p.To}
 	if _, err := tx.queryRow(`SELECT version, changed_at FROM feeds WHERE id = ?`, args{p.FeedID}, &next.To, asTime(&next.Started)); err != nil {
 		return nil, err

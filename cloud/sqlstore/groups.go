@@ -43,9 +43,12 @@ func placeholders(n int) string { return `(?` + strings.Repeat(`, ?`, n-1) + `)`
 
 // valuesTable returns a table of parameters, such as (VALUES (?, ?), (?, ?)). Both databases call its columns column1,
 // column2 and so on.
-func valuesTable(rows, columns int) string {
+func valuesTable(rows, columns int) string { return `(` + values(rows, columns) + `)` }
+
+// values returns a VALUES clause of parameters.
+func values(rows, columns int) string {
 	row := placeholders(columns)
-	return `(VALUES ` + row + strings.Repeat(`, `+row, rows-1) + `)`
+	return `VALUES ` + row + strings.Repeat(`, `+row, rows-1)
 }
 
 // appendEach appends one parameter for each item.

@@ -15,10 +15,19 @@ func recordFields(r *cloud.Record) []any {
 
 // addRecord adds a record to a feed's history.
 func addRecord(tx *session, feedID int64, r cloud.Record) error {
-	return tx.exec(`INSERT INTO history (feed_id, at, kind, outcome, version, told, failed, open, micros, cause, status, detail, next_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		feedID, millis(r.At), string(r.Kind), string(r.Outcome), r.Version, int64(r.Told), int64(r.Failed), int64(r.Open),
-		r.Took.Microseconds(), string(r.Cause), int64(r.Status), r.Detail, millis(r.Next))
+	return addRecords(tx, []cloud.FeedRecord{{FeedID: feedID, Record: r}})
+}
+
+// addRecords adds a group of records, as inGroups makes them, in one statement.
+func addRecords(tx *session, records []cloud.FeedRecord) error {
+	const columns = 13
+	params := make(args, 0, columns*len(records))
+	for _, r := range records {
+		params = append(params, r.FeedID, millis(r.At), string(r.Kind), string(r.Outcome), r.Version, int64(r.Told), int64(r.Failed),
+			int64(r.Open), r.Took.Microseconds(), string(r.Cause), int64(r.Status), r.Detail, millis(r.Next))
+	}
+	return tx.exec(`INSERT INTO history (feed_id, at, kind, outcome, version, told, failed, open, micros, cause, status, detail, next_at) `+
+		values(len(records), columns), params...)
 }
 
 // History returns a feed's newest records, newest first.

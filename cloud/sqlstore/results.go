@@ -42,17 +42,25 @@ func saveResultBatch(tx *session, batch cloud.ResultBatch) (started []cloud.FanO
 			return nil, fmt.Errorf("save result: %w", err)
 		}
 	}
+	var finished []*cloud.Progress
 	for _, p := range batch.Progress {
 		if p.Claim != tx.claim {
 			continue
 		}
-		next, err := saveProgress(tx, p, batch.Now)
+		isFinished, err := saveProgress(tx, &p, batch.Now)
 		if err != nil {
 			return nil, fmt.Errorf("save progress: %w", err)
 		}
-		if next != nil {
-			started = append(started, *next)
+		if isFinished {
+			finished = append(finished, &p)
 		}
+	}
+	err = inGroups(finished, func(group []*cloud.Progress) (err error) {
+		started, err = finishFanOuts(tx, started, group)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("finish fan-outs: %w", err)
 	}
 	for _, r := range batch.Records {
 		if err := addRecord(tx, r.FeedID, r.Record); err != nil {
