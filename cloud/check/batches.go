@@ -57,3 +57,16 @@ func pack(head entry.Head, news []memory.News) cloud.EntryBatch {
 	}
 	return batch
 }
+
+// normalise returns a batch as its readers get it, or nil if that would take parsing its entries again.
+func normalise(r *entry.Reader, news []memory.News) *entry.Feed {
+	f := r.Feed
+	for _, n := range news {
+		if n.Parsed == nil {
+			return nil
+		}
+		r.Complete(n.Parsed, n.Label)
+		f.Entries = append(f.Entries, *n.Parsed)
+	}
+	return &f
+}

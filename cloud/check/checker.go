@@ -17,6 +17,7 @@ import (
 	"rsscloud/cloud/internal/download"
 	"rsscloud/cloud/internal/work"
 	"rsscloud/cloud/stats"
+	"rsscloud/discovery/entry"
 	"rsscloud/discovery/feed"
 )
 
@@ -57,6 +58,8 @@ type Draft struct {
 	cloud.Check
 	Ping     Ping // zero if no ping caused the check
 	Provided bool // the content was given to the cloud, and not fetched
+	// Normalised is the last of the check's Entries, if that was at hand.
+	Normalised *entry.Feed
 	// The Download and the Document are valid only during the calls of Annotate and Committed.
 	Download download.Download
 	Document feed.Document

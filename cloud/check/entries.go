@@ -49,7 +49,8 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 		return err
 	}
 	head := sync.OnceValue(func() entry.Head { return headOf(f.URL, draft.Snapshot.FinalURL, &draft.Document) })
-	news := m.Update(copyOf(draft, req, head, now))
+	reader := sync.OnceValue(func() *entry.Reader { return entry.NewReader(head(), now) })
+	news := m.Update(copyOf(draft, req, reader, now))
 	draft.Memory = m.Changes(!f.Remembered || isForcedFirst(f, req))
 	draft.Snapshot.Remembered = f.Remembered || showsArchive(draft)
 	draft.warnOfDates(news)
@@ -70,7 +71,7 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 		record.Outcome = cloud.Changed
 	}
 	if record.Outcome == cloud.Changed {
-		addNews(draft, news, head)
+		addNews(draft, news, head, reader)
 	}
 	return nil
 }
@@ -131,11 +132,8 @@ func headOf(url, finalURL string, doc *feed.Document) entry.Head {
 	return entry.Head{URL: url, FinalURL: finalURL, Kind: doc.Kind, Shell: entry.Shell(*doc)}
 }
 
-func copyOf(draft *Draft, req *request, head func() entry.Head, now time.Time) memory.Copy {
-	c := memory.Copy{
-		Entries: draft.Document.Entries, At: now, Partial: draft.Document.CutShort, Current: draft.Provided,
-		Reader: func() *entry.Reader { return entry.NewReader(head(), now) },
-	}
+func copyOf(draft *Draft, req *request, reader func() *entry.Reader, now time.Time) memory.Copy {
+	c := memory.Copy{Entries: draft.Document.Entries, Reader: reader, At: now, Partial: draft.Document.CutShort, Current: draft.Provided}
 	if req.provided != nil && req.provided.Pushed != nil {
 		// The rest of the patched document is from the last fetch, and may be older than an earlier ping.
 		c.Entries, c.Partial = req.provided.Pushed.Entries, true
@@ -144,7 +142,7 @@ func copyOf(draft *Draft, req *request, head func() entry.Head, now time.Time) m
 }
 
 // addNews packs the news into batches, each of which becomes a version.
-func addNews(draft *Draft, news []memory.News, head func() entry.Head) {
+func addNews(draft *Draft, news []memory.News, head func() entry.Head, reader func() *entry.Reader) {
 	switch {
 	case draft.Document.Kind == feed.None:
 		draft.Active = true
@@ -156,6 +154,7 @@ func addNews(draft *Draft, news []memory.News, head func() entry.Head) {
 		draft.Active = true
 		for _, batch := range split(news) {
 			draft.Entries = append(draft.Entries, pack(head(), batch))
+			draft.Normalised = normalise(reader(), batch)
 		}
 	}
 }

@@ -52,7 +52,8 @@ type QueryFeeds interface {
 
 // Statuses tells how feeds are fetched, which Superfeedr's formats include.
 type Statuses interface {
-	Status(ctx context.Context, topic string) (entry.Status, error)
+	// Status reads the feed's last check from the store, unless it is given one with a time.
+	Status(ctx context.Context, topic string, lastCheck cloud.Record) (entry.Status, error)
 }
 
 // Config is what a Cache needs.

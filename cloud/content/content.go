@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/check"
 	"rsscloud/cloud/internal/bodybuf"
+	"rsscloud/discovery/entry"
 	"rsscloud/discovery/feed"
 	"rsscloud/track"
 )
@@ -27,8 +29,12 @@ type Content struct {
 	buffer  *bodybuf.Buffer
 	spilled *bodybuf.Spilled // if set, it replaces the buffer and the body's Bytes
 	query   *track.Query     // if it is a query's feed
-	newest  []byte           // the packed entries of its own version, if they are at hand
 	err     error
+
+	// If a check has shared the content, these save its notifications from reading what it has just stored.
+	check      cloud.Record
+	newest     []byte      // the packed entries of its own version
+	newestFeed *entry.Feed // the same, normalised
 
 	tagOnce sync.Once
 	tag     string
@@ -44,13 +50,15 @@ func (c *Cache) add(feedID int64, url string, minVersion int64) *Content {
 }
 
 // Share takes over the buffer of a body that a check has just stored, and returns that content pinned.
-func (c *Cache) Share(feedID int64, check *cloud.Check, buffer *bodybuf.Buffer) *Content {
+func (c *Cache) Share(feedID int64, draft *check.Draft) *Content {
 	c.mu.Lock()
-	ct := c.add(feedID, check.Feed.URL, check.Body.Version)
+	ct := c.add(feedID, draft.Feed.URL, draft.Body.Version)
 	c.mu.Unlock()
-	ct.body, ct.buffer = *check.Body, buffer
-	if n := len(check.Entries); n > 0 && len(check.Entries[n-1].Packed) <= maxNewest {
-		ct.newest = check.Entries[n-1].Packed
+	ct.body, ct.buffer = *draft.Body, draft.Download.Buffer
+	draft.Download.Buffer = nil
+	ct.check = draft.Record
+	if n := len(draft.Entries); n > 0 && len(draft.Entries[n-1].Packed) <= maxNewest {
+		ct.newest, ct.newestFeed = draft.Entries[n-1].Packed, draft.Normalised
 	}
 	ct.err = ct.retainOrSpill()
 	close(ct.loaded)

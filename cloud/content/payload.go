@@ -122,6 +122,9 @@ func (ct *Content) wholeFor(p cloud.Protocol) Payload {
 }
 
 func (ct *Content) buildMissed(s cloud.Subscription, has int64) (Payload, error) {
+	if ct.newestFeed != nil && has == ct.body.Version-1 && s.Protocol.Normalised() && !s.OnlyNew {
+		return ct.renderFeed(s, ct.newestFeed)
+	}
 	batches, version, err := ct.missedBatches(has)
 	if err != nil {
 		return Payload{}, err
@@ -163,23 +166,27 @@ func (p *parsed) remember(key payloadKey, payload Payload) {
 
 // render puts entries into the subscription's format. The caller has locked the content.
 func (ct *Content) render(s cloud.Subscription, batches []entrypack.Batch) (Payload, error) {
-	p := Payload{Version: ct.body.Version}
-	if s.Protocol == cloud.PuSH {
-		var texts [][]byte
-		for _, b := range batches {
-			for _, e := range b.Entries {
-				texts = append(texts, e.Raw)
-			}
-		}
-		p.Bytes, p.ContentType = ct.document().With(texts)
-		return p, ct.parsed.err
+	if s.Protocol.Normalised() {
+		return ct.renderFeed(s, normalise(batches, ct.body.At))
 	}
-	p.Feed = normalise(batches, ct.body.At)
+	var texts [][]byte
+	for _, b := range batches {
+		for _, e := range b.Entries {
+			texts = append(texts, e.Raw)
+		}
+	}
+	p := Payload{Version: ct.body.Version}
+	p.Bytes, p.ContentType = ct.document().With(texts)
+	return p, ct.parsed.err
+}
+
+func (ct *Content) renderFeed(s cloud.Subscription, f *entry.Feed) (Payload, error) {
+	p := Payload{Feed: f, Version: ct.body.Version}
 	if s.Protocol == cloud.XMPP || ct.parsed.err != nil {
 		return p, ct.parsed.err
 	}
-	status, err := ct.cache.statuses.Status(ct.cache.runner.Context(), s.Topic)
-	p.Bytes, p.ContentType = cloud.Render(s.Protocol, p.Feed, status)
+	status, err := ct.cache.statuses.Status(ct.cache.runner.Context(), s.Topic, ct.check)
+	p.Bytes, p.ContentType = cloud.Render(s.Protocol, f, status)
 	return p, err
 }
 

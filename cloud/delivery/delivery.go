@@ -78,9 +78,7 @@ func (s *Service) Close() { s.saver.close() }
 func (s *Service) Committed(draft *check.Draft, fanOut *cloud.FanOut) {
 	switch {
 	case fanOut != nil && draft.Body != nil:
-		pinned := s.contents.Share(fanOut.FeedID, &draft.Check, draft.Download.Buffer)
-		draft.Download.Buffer = nil
-		s.startFanOut(*fanOut, pinned)
+		s.startFanOut(*fanOut, s.contents.Share(fanOut.FeedID, draft))
 	case fanOut != nil:
 		s.StartFanOut(*fanOut)
 	case draft.Record.Outcome == cloud.Changed && draft.Feed.Wanted:

@@ -40,7 +40,11 @@ func NewReporter(runner *work.Runner, store Store, rules *admit.Rules, shortest 
 
 // Watch returns how the feed at a canonical URL is watched. It costs three reads by key.
 func (r *Reporter) Watch(ctx context.Context, url string) (Watch, error) {
-	watch := Watch{By: ByPings}
+	return r.watch(ctx, url, cloud.Record{})
+}
+
+func (r *Reporter) watch(ctx context.Context, url string, lastCheck cloud.Record) (Watch, error) {
+	watch := Watch{By: ByPings, LastFetch: lastCheck}
 	switch {
 	case r.rules.IsTrack(url):
 		watch.By = ByTrack
@@ -52,7 +56,9 @@ func (r *Reporter) Watch(ctx context.Context, url string) (Watch, error) {
 		return watch, r.runner.StoreError(err)
 	}
 	watch.Warnings = w.Warnings
-	watch.LastFetch, err = r.store.LastCheck(ctx, w.ID)
+	if lastCheck.At.IsZero() {
+		watch.LastFetch, err = r.store.LastCheck(ctx, w.ID)
+	}
 	if err != nil || r.rules.Owns(url) {
 		return watch, r.runner.StoreError(err)
 	}
@@ -94,13 +100,13 @@ func (r *Reporter) addSchedule(watch *Watch, w cloud.Watched, t cloud.Task, now 
 	}
 }
 
-// Status is Watch in Superfeedr's terms. It names the feed as topic spells it.
-func (r *Reporter) Status(ctx context.Context, topic string) (entry.Status, error) {
+// Status is Watch in Superfeedr's terms. It names the feed as topic spells it. A lastCheck that has a time saves a read.
+func (r *Reporter) Status(ctx context.Context, topic string, lastCheck cloud.Record) (entry.Status, error) {
 	url, err := r.rules.FeedURL(topic)
 	if err != nil {
 		return entry.Status{}, cloud.Errorf(cloud.Invalid, "topic %v", err)
 	}
-	w, err := r.Watch(ctx, url)
+	w, err := r.watch(ctx, url, lastCheck)
 	last := w.LastFetch
 	s := entry.Status{Feed: topic, Code: last.Status, Message: last.Detail, LastFetch: last.At, NextFetch: w.Next, Period: w.Period}
 	if last.Outcome != cloud.NotRead {

@@ -69,7 +69,7 @@ func New(cfg Config) *Service {
 
 // Status tells how a feed is fetched. It names the feed as topic spells it.
 func (s *Service) Status(ctx context.Context, topic string) (entry.Status, error) {
-	return s.statuses.Status(ctx, topic)
+	return s.statuses.Status(ctx, topic, cloud.Record{})
 }
 
 // isLiveAtHub leaves out the test inboxes, whose callbacks are their owners' secrets and are never called.

@@ -27,6 +27,8 @@ const (
 
 	// maxID is the length in bytes above which an entry's own id is replaced by a derived one.
 	maxID = 4096
+	// maxKeptSize bounds the parsed entries that an update keeps for its caller.
+	maxKeptSize = 64 << 10
 )
 
 // A Memory is what is known of one feed's entries. The zero Memory knows none.
@@ -81,7 +83,8 @@ type News struct {
 	Label   entry.Label
 	Date    time.Time // when it was published or, failing that, updated; zero if it does not say
 	BadDate string
-	Size    int // by entry.Feed.SizeOf, or that of its text if that is more
+	Size    int          // by entry.Feed.SizeOf, or that of its text if that is more
+	Parsed  *entry.Entry // as Reader.Parse gave it; nil if the copy had too much to keep
 }
 
 // Update takes in a copy of the feed, and returns the copy's news in the copy's order.
@@ -94,7 +97,9 @@ func (m *Memory) Update(c Copy) []News {
 		}
 		label := m.records[e.record].label()
 		label.Change = e.change
-		news = append(news, News{Entry: c.Entries[e.index], Index: e.index, Label: label, Date: e.date, BadDate: e.badDate, Size: e.size})
+		news = append(news, News{
+			Entry: c.Entries[e.index], Index: e.index, Label: label, Date: e.date, BadDate: e.badDate, Size: e.size, Parsed: e.kept,
+		})
 	}
 	m.noteDepartures(u)
 	m.forget(u.now)
@@ -139,6 +144,7 @@ type parsedEntry struct {
 	date    time.Time
 	badDate string
 	size    int
+	kept    *entry.Entry
 
 	record  int  // the position of its record, or none
 	renamed bool // its guid or its link has been rewritten
@@ -187,13 +193,14 @@ func (u *update) recogniseTexts() (unknown []int) {
 	return unknown
 }
 
-// parse reads the entries at these positions. It keeps only their traits, so a large copy takes little memory.
+// parse reads the entries at these positions. Of all but the first few it keeps only the traits, to save memory.
 func (u *update) parse(positions []int) {
 	if len(positions) == 0 {
 		return
 	}
 	u.reader = u.copy.Reader()
 	var hasher traitHasher
+	totalSize := 0
 	first := make(map[uint64]*parsedEntry, len(positions))
 	for _, i := range positions {
 		raw := u.copy.Entries[i].Raw
@@ -208,6 +215,10 @@ func (u *update) parse(positions []int) {
 		parsed.date = e.Date()
 		parsed.badDate = e.BadDate
 		parsed.size = max(u.reader.Feed.SizeOf(&e), len(raw))
+		totalSize += parsed.size
+		if totalSize <= maxKeptSize {
+			parsed.kept = &e
+		}
 		u.parsed = append(u.parsed, parsed)
 	}
 }
