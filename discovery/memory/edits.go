@@ -122,8 +122,12 @@ func (u *update) isFromOldCopy(e *parsedEntry, r *record, s survey) bool {
 	if e.updated != 0 && r.updated != 0 && e.updated != r.updated && !s.datesMove {
 		return e.updated < r.updated
 	}
-	isEarlier := e.revision() != r.revision() && slices.Contains(r.earlier[:], e.revision())
-	return isEarlier && r.earlierSeen.within(cacheLife, u.now)
+	return r.hadRevision(e.revision()) && r.earlierSeen.within(cacheLife, u.now)
+}
+
+// hadRevision reports whether a revision is one of the record's earlier ones, and not its present one.
+func (r *record) hadRevision(revision uint32) bool {
+	return revision != r.revision() && slices.Contains(r.earlier[:], revision)
 }
 
 // noteRevision remembers the record's present revision, which is about to be replaced.

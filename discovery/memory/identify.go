@@ -66,7 +66,7 @@ func (u *update) hasSameLink(e *parsedEntry, r *record) bool {
 	if len(u.copy.Entries) == 1 { // A feed of bulletins shows one at a time, and links each to the same page.
 		return c.differ == 0 || c.differ == 1 && c.agree > 0
 	}
-	return c.agree > 0 || c.differ < 2
+	return c.agree > 0 || c.differ < 2 || r.hadRevision(e.revision())
 }
 
 // identifyRedated finds the entries that only their content identifies, in a feed that dates them with the clock. One
@@ -124,6 +124,10 @@ func (u *update) identifyRenamed() (wholeFeed bool) {
 	isOnlyEntry := len(samePage) == 1 && len(u.copy.Entries) == 1 && samePage[0].entry.published != 0
 	if len(samePage) > 1 || isOnlyEntry {
 		moved += u.pairRenamed(samePage)
+	}
+	// Where guids are being rewritten, a link is enough for an entry that has been edited as well.
+	if moved > 0 {
+		u.pairRenamed(u.find(rule{linkKey, hasSameContent}))
 	}
 	if u.kept > 0 {
 		return false

@@ -17,7 +17,10 @@ var (
 	seeds     = flag.Uint64("seeds", 3, "how many seeds TestEachEntryOnce tries in each format, with guids and without")
 )
 
-const steps = 40
+const (
+	steps   = 40
+	archive = 4 // articles that are there before the readers
+)
 
 func TestEachEntryOnce(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, f format) {
@@ -35,13 +38,13 @@ func TestEachEntryOnce(t *testing.T) {
 // A run is a model publisher's life, with what its readers have been sent.
 type run struct {
 	*scene
-	publisher *publisher
-	random    *rand.Rand
-	archive   int      // the articles that were there before the readers
-	served    []string // the whole copies that the cloud has fetched
-	story     []string // the steps so far, for a failure's report
-	holdings  map[*reader]*holding
-	ids       map[*article]string // in JSON
+	publisher  *publisher
+	random     *rand.Rand
+	firstRound int      // how many articles there were when a whole copy first had other tokens
+	served     []string // the whole copies that the cloud has fetched
+	story      []string // the steps so far, for a failure's report
+	holdings   map[*reader]*holding
+	ids        map[*article]string // in JSON
 }
 
 // A holding is what one reader has of each article.
@@ -55,15 +58,15 @@ type holding struct {
 func startRun(t *testing.T, p *publisher) *run {
 	r := &run{
 		scene: newScene(t, ct.StartFrozen(t, listEverything), p.format), publisher: p, random: p.random,
-		archive: 4, holdings: map[*reader]*holding{}, ids: map[*article]string{},
+		firstRound: archive, holdings: map[*reader]*holding{}, ids: map[*article]string{},
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("the publisher's habits: %+v\n%s", p.habits, strings.Join(r.story, "\n"))
 		}
 	})
-	for day := range r.archive {
-		p.post(r.cloud.Now().AddDate(0, 0, day-r.archive))
+	for day := range archive {
+		p.post(r.cloud.Now().AddDate(0, 0, day-archive))
 	}
 	r.document = p.write(r.cloud.Now())
 	r.put(r.document.posts...)
@@ -127,6 +130,9 @@ func (r *run) serve(format string, args ...any) {
 	r.note("%s: copy %d has %v", fmt.Sprintf(format, args...), len(r.served), numbers)
 	body := r.publisher.write(r.cloud.Now()).String()
 	r.served = append(r.served, body)
+	if len(r.served) == 2 {
+		r.firstRound = len(r.publisher.articles)
+	}
 	r.publishText(body)
 }
 
@@ -253,7 +259,7 @@ func (r *run) receive(reader *reader, e entry) {
 	case revision < has:
 		r.t.Errorf("%s: an edit of post %d is undone", reader.name, a.number)
 	case revision > has:
-	case r.publisher.signedFiles && a.number < r.archive && !h.resigned[a]:
+	case r.publisher.signedFiles && a.number < r.firstRound && !h.resigned[a]:
 		h.resigned[a] = true // the first change of tokens may cause one round of edits
 	default:
 		r.t.Errorf("%s: post %d is repeated, as %s", reader.name, a.number, describe([]entry{e}))

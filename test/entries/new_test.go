@@ -207,6 +207,39 @@ func TestRewrittenGUIDsAnnounceOnlyWhatIsNew(t *testing.T) {
 	})
 }
 
+func TestACacheThatStillHasTheOldGUIDsHidesNoEditAndRepeatsNoEntry(t *testing.T) {
+	inEachFormat(t, func(t *testing.T, f format) {
+		rewritten := func(p *post) { p.guid = "tag:harbour.example,2021:" + strings.TrimPrefix(p.title, "Post ") }
+		s := start(t, f, posts(3, 1)...)
+		newer := with(posts(4, 2), rewritten)
+		s.publish(newer...)
+		s.want(fresh(newer[0]))
+		s.publish(posts(3, 1)...)
+		newer[1] = corrected(newer[1])
+		s.publish(newer...)
+		s.want(edited(newer[1]))
+		s.publish(posts(3, 1)...)
+		s.wantNothing()
+	})
+}
+
+func TestACachedCopyFromBeforeTwoEditsIsNotNewEvenWithoutGUIDs(t *testing.T) {
+	inEachFormat(t, func(t *testing.T, f format) {
+		first := with(posts(3, 1), withoutGUID)
+		s := start(t, f, first...)
+		list := slices.Clone(first)
+		list[1] = corrected(list[1])
+		s.publish(list...)
+		s.want(edited(list[1]))
+		list[1].title = "A better title"
+		list[1].date = s.cloud.Now()
+		s.publish(list...)
+		s.want(edited(list[1]))
+		s.publish(first...)
+		s.wantNothing()
+	})
+}
+
 func TestGUIDsThatChangeAtEveryFetchAnnounceOnlyWhatIsNew(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, f format) {
 		s := start(t, f, posts(3, 1)...)
