@@ -15,8 +15,8 @@ import (
 const (
 	// A run that is behind the log commits no more often than this.
 	minCommitPause = time.Second
-	// changesAtOnce keeps a commit from holding up other writes.
-	changesAtOnce = 500
+	// changesAtOnce keeps a commit from holding up other writes, and fan-outs from starting much faster than they end.
+	changesAtOnce = 100
 	queriesAtOnce = 1000
 )
 
