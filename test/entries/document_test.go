@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"rsscloud/internal/pgtest"
 )
 
 // A post is an entry as its publisher has it. A feed leaves out the fields that are empty.
@@ -66,10 +68,15 @@ const (
 
 var formats = []format{rss2, rss1, atom, jsonFeed}
 
-// inEachFormat runs a test for each format, all in parallel.
+// inEachFormat runs a test for each format, all in parallel. The database has no part in reading a feed, so on
+// PostgreSQL, where each cloud is slow to start, one format is enough.
 func inEachFormat(t *testing.T, test func(*testing.T, format)) {
 	t.Parallel()
-	for _, f := range formats {
+	tried := formats
+	if pgtest.Given() {
+		tried = formats[:1]
+	}
+	for _, f := range tried {
 		t.Run(string(f), func(t *testing.T) {
 			t.Parallel()
 			test(t, f)

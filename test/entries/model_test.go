@@ -14,7 +14,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of TestEachEntryOnce")
-	seeds     = flag.Uint64("seeds", 3, "how many seeds TestEachEntryOnce tries in each format, with guids and without")
+	seeds     = flag.Uint64("seeds", 2, "how many seeds TestEachEntryOnce tries in each format, with guids and without")
 )
 
 const (

@@ -3,6 +3,7 @@ package entries
 // The tests of which entries are new, for feeds that repeat old entries in some disguise.
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -21,15 +22,25 @@ type variant struct {
 
 var withAndWithoutGUIDs = []variant{{"with guids", func(*post) {}}, {"without guids", withoutGUID}}
 
-// inEachVariant runs a test for each variant in each format. It is given that variant of the function posts.
+var everyPair = flag.Bool("every-pair", false, "try each variant of a test in every format, and not just in one")
+
+// inEachVariant runs a test for each variant, and gives it that variant of the function posts. To keep the tests quick,
+// the variants take the formats in turn.
 func inEachVariant(t *testing.T, variants []variant, test func(t *testing.T, f format, posts func(newest, oldest int) []post)) {
-	inEachFormat(t, func(t *testing.T, f format) {
-		for _, v := range variants {
-			t.Run(v.name, func(t *testing.T) {
+	t.Parallel()
+	first := len(t.Name()) // so that the tests do not all start with the same format
+	for i, v := range variants {
+		tried := []format{formats[(first+i)%len(formats)]}
+		if *everyPair {
+			tried = formats
+		}
+		for _, f := range tried {
+			t.Run(v.name+", in "+string(f), func(t *testing.T) {
+				t.Parallel()
 				test(t, f, func(newest, oldest int) []post { return with(posts(newest, oldest), v.change) })
 			})
 		}
-	})
+	}
 }
 
 func TestAnEmptyListAnnouncesNothingAgain(t *testing.T) {

@@ -108,8 +108,8 @@ func TestAnEntryLargerThanANotificationArrivesWhole(t *testing.T) {
 }
 
 func TestAnEntryThatIsTooLargeArrivesWithoutItsText(t *testing.T) {
-	inEachFormat(t, func(t *testing.T, f format) {
-		s := start(t, f, numbered(1))
+	inEachVariant(t, withAndWithoutGUIDs, func(t *testing.T, f format, posts func(int, int) []post) {
+		s := start(t, f, posts(1, 1)...)
 		list := posts(4, 1)
 		padded(9 << 20)(&list[1])
 		s.publish(list...)

@@ -101,7 +101,7 @@ func upgrade(t *testing.T, dataFormat int, f sampleFeed) upgraded {
 	ct.Must(t, os.WriteFile(path, sample, 0o600))
 
 	site := ct.SiteAtPort(t, samplePort)
-	c := ct.StartFrozen(t)
+	c := ct.StartFrozen(t, ct.On(ct.NewFile(t)))
 	c.Stop()
 	c.Name(sampleHost, site)
 	s, thin := f.scene(t, c, site)
