@@ -40,7 +40,7 @@ func differenceOf(e *parsedEntry, r *record) difference {
 type survey struct {
 	differences [visible + 1]int // how many entries have each
 	hasNew      bool
-	datesMove   bool // an entry that is otherwise the same says that it was updated
+	datesMove   bool // an entry that is otherwise the same has another date
 }
 
 func (u *update) survey() (s survey) {
@@ -52,7 +52,7 @@ func (u *update) survey() (s survey) {
 		r := &u.records[e.record]
 		d := differenceOf(e, r)
 		s.differences[d]++
-		s.datesMove = s.datesMove || d == invisible && e.updated != r.updated
+		s.datesMove = s.datesMove || d == invisible && (e.updated != r.updated || e.published != r.published)
 	}
 	return s
 }
@@ -121,6 +121,10 @@ func (u *update) isFromOldCopy(e *parsedEntry, r *record, s survey) bool {
 	}
 	if e.updated != 0 && r.updated != 0 && e.updated != r.updated && !s.datesMove {
 		return e.updated < r.updated
+	}
+	// RSS has no date of update, so a status that changes back shows it by a later date of publication.
+	if r.published != 0 && e.published > r.published && !s.datesMove {
+		return false
 	}
 	return r.hadRevision(e.revision()) && r.earlierSeen.within(cacheLife, u.now)
 }

@@ -76,7 +76,7 @@ func (u *update) identifyRedated() (datesMove bool) {
 		return false
 	}
 	matches := u.find(rule{key: func(t *traits) uint64 { return t.nameKey() ^ keyOf(t.look, t.files) }})
-	if len(matches) < 2 {
+	if u.countTelling(matches) < 2 {
 		return false
 	}
 	u.pair(matches)
@@ -120,9 +120,9 @@ func (u *update) identifyRenamed() (wholeFeed bool) {
 	}
 
 	// What follows goes by the content alone, which is trusted only if it holds for several entries at once.
-	samePage := u.find(rule{samePageKey, func(e *parsedEntry, _ *record) bool { return u.kept == 0 || e.published != 0 }})
+	samePage := u.find(rule{samePageKey, func(e *parsedEntry, r *record) bool { return e.published != 0 || u.kept == 0 && mayBeRenamed(e, r) }})
 	isOnlyEntry := len(samePage) == 1 && len(u.copy.Entries) == 1 && samePage[0].entry.published != 0
-	if len(samePage) > 1 || isOnlyEntry {
+	if u.countTelling(samePage) > 1 || isOnlyEntry {
 		moved += u.pairRenamed(samePage)
 	}
 	// Where guids are being rewritten, a link is enough for an entry that has been edited as well.
@@ -133,11 +133,35 @@ func (u *update) identifyRenamed() (wholeFeed bool) {
 		return false
 	}
 	for _, key := range [...]func(*traits) uint64{samePageKey, sameContentKey, redatedPageKey} {
-		if matches := u.find(rule{key: key}); moved+len(matches) > 1 {
+		if matches := u.find(rule{key, mayBeRenamed}); moved+u.countTelling(matches) > 1 {
 			moved += u.pairRenamed(matches)
 		}
 	}
 	return moved > 1
+}
+
+// mayBeRenamed refuses the next issue of a bulletin. That repeats an old text, but has a guid of its own, and another
+// date or, if it has no date, other files.
+func mayBeRenamed(e *parsedEntry, r *record) bool {
+	if e.guid == 0 || e.guid == e.link {
+		return true
+	}
+	return e.anyDate() == r.anyDate() && (e.anyDate() != 0 || e.files == r.files)
+}
+
+// countTelling counts the matches by content that suggest a rewritten feed: those with the same date, and those that
+// replace an entry of the last copy. Among the many entries that have left a busy feed, some match by chance. A fat ping
+// replaces nothing.
+func (u *update) countTelling(matches []match) (count int) {
+	isFatPing := u.copy.Partial && u.copy.Current
+	for _, m := range matches {
+		r := &u.records[m.record]
+		hasSameDate := r.anyDate() != 0 && r.anyDate() == m.entry.anyDate()
+		if hasSameDate || r.left == 0 && !isFatPing {
+			count++
+		}
+	}
+	return count
 }
 
 // movedGUIDKey is for a guid that has moved to another host.

@@ -17,7 +17,8 @@ import (
 type stored struct {
 	pages   [][]byte
 	now     time.Time
-	written int // pages, by the last copy
+	written int  // pages, by the last copy
+	pinged  bool // the copies are fat pings
 }
 
 func newStored() *stored { return &stored{now: time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC)} }
@@ -30,7 +31,7 @@ func (s *stored) take(items ...string) []News {
 		return entry.NewReader(entry.Head{URL: "https://blog.example/rss.xml", Kind: doc.Kind, Shell: entry.Shell(doc)}, s.now)
 	}
 	m := Load(s.pages)
-	news := m.Update(Copy{Entries: doc.Entries, Reader: reader, At: s.now})
+	news := m.Update(Copy{Entries: doc.Entries, Reader: reader, At: s.now, Partial: s.pinged, Current: s.pinged})
 	changes := m.Changes(false)
 	if changes.Count > 0 {
 		s.pages = s.pages[:changes.Count]
@@ -76,6 +77,12 @@ func TestWhichEntriesAreNews(t *testing.T) {
 			"guid=1 title=Aa atom:updated=2026-03-02", "guid=1 title=A atom:updated=2026-03-01 ->", "guid=1 title=Aaa atom:updated=2026-03-03 -> ~0",
 		},
 		"a link is corrected": {"guid=1 title=A link=/a", "guid=1 title=A link=/b -> ~0"},
+		"an older copy with a later date": {
+			"guid=1 title=A date=1, guid=2 date=1", "guid=1 title=Aa date=2, guid=2 date=2 -> ~0", "guid=1 title=A date=3, guid=2 date=3 ->",
+		},
+		"a status changes back": {
+			"guid=1 title=Open date=1", "guid=1 title=Closed date=2 -> ~0", "guid=1 title=Open date=3 -> ~0", "guid=1 title=Closed date=2 ->",
+		},
 
 		"dates move":                       {"guid=1 title=A date=1", "guid=1 title=A date=2 ->"},
 		"dates move, with only a title":    {"title=A date=1, title=B date=1", "title=C date=2, title=A date=2, title=B date=2 -> +0"},
@@ -93,6 +100,26 @@ func TestWhichEntriesAreNews(t *testing.T) {
 		},
 		"a session id in the path": {"link=/x/1 title=A date=1, link=/x/2 title=B date=2", "link=/y/1 title=A date=1, link=/y/2 title=B date=2 ->"},
 		"ids in the query":         {"link=/?p=2 title=A, link=/?p=1 title=A", "link=/?p=3 title=A, link=/?p=2 title=A -> +0"},
+		"new issues of two bulletins": {
+			"guid=1 link=/a title=A text=t date=1, guid=2 link=/b title=B text=t date=1",
+			"guid=3 link=/a title=A text=t date=2, guid=4 link=/b title=B text=t date=2 -> +0 +1",
+		},
+		"new issues that are dated only by updated": {
+			"guid=1 title=A text=t atom:updated=2026-03-01, guid=2 title=B text=t atom:updated=2026-03-01",
+			"guid=3 title=A text=t atom:updated=2026-03-02, guid=4 title=B text=t atom:updated=2026-03-02 -> +0 +1",
+		},
+		"a busy feed repeats two old texts": {
+			"link=/ad?n=1 title=A text=a date=1, link=/ad?n=2 title=B text=b date=1", "link=/ad?n=3 title=C text=c date=2 -> +0",
+			"link=/ad?n=4 title=A text=a date=3, link=/ad?n=5 title=B text=b date=3 -> +0 +1",
+		},
+		"a busy feed repeats two old titles": {"title=A date=1, title=B date=1", "title=C date=2 -> +0", "title=A date=3, title=B date=3 -> +0 +1"},
+		"a session id and moving dates": {
+			"link=/1?s=x title=A text=a date=1, link=/2?s=x title=B text=b date=1", "link=/1?s=y title=A text=a date=2, link=/2?s=y title=B text=b date=2 ->",
+		},
+		"new guids and files with the same texts": {
+			"guid=1 title=A text=t file=a.example/1, guid=2 title=B text=t file=a.example/2",
+			"guid=3 title=A text=t file=a.example/3, guid=4 title=B text=t file=a.example/4 -> +0 +1",
+		},
 
 		"tokens in enclosures": {
 			"guid=1 file=a.example/1.mp3?t=1, guid=2 file=a.example/2.mp3?t=1", "guid=1 file=a.example/1.mp3?t=2, guid=2 file=a.example/2.mp3?t=2 -> ~0 ~1",
@@ -162,6 +189,15 @@ func TestAnEarlierRevisionCountsOnceNoCacheCanHoldIt(t *testing.T) {
 	s.now = s.now.Add(cacheLife)
 	if news := s.take(item("guid=1 title=A")); len(news) != 1 {
 		t.Errorf("got %d edits, want 1", len(news))
+	}
+}
+
+func TestAFatPingThatRepeatsOldTextsIsNew(t *testing.T) {
+	s := newStored()
+	s.pinged = true
+	s.take(item("title=A date=1"), item("title=B date=1"))
+	if news := s.take(item("title=A date=2"), item("title=B date=2")); len(news) != 2 {
+		t.Errorf("got %d entries, want 2", len(news))
 	}
 }
 

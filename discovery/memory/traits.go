@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"html"
 	"strings"
 	"unicode"
@@ -24,6 +25,9 @@ type traits struct {
 	// files the last segment of its path, and tokens the rest.
 	look, files, tokens uint32
 }
+
+// anyDate is when the entry was published or, failing that, updated.
+func (t *traits) anyDate() uint32 { return cmp.Or(t.published, uint32(t.updated)) }
 
 // revision tells the entry's edits apart.
 func (t *traits) revision() uint32 { return uint32(keyOf(t.look, t.files, t.page)) } //nolint:gosec // Any 32 bits will do.
@@ -79,7 +83,7 @@ func (h *traitHasher) traitsOf(e *entry.Entry, homePage string) traits {
 		t.page = hash32(link.path)
 	}
 	if !e.Published.IsZero() {
-		t.published = uint32(e.Published.Unix()) //nolint:gosec // It is only compared for equality.
+		t.published = uint32(e.Published.Unix()) //nolint:gosec // A date before 1970 still differs from others.
 	}
 
 	h.words, h.files, h.tokens = h.words[:0], h.files[:0], h.tokens[:0]
