@@ -24,7 +24,7 @@ type Listed struct {
 // ReadList reads OPML, or text with one URL on each line. The text may have blank lines and # comments. contentType
 // may name a charset.
 func ReadList(body []byte, contentType string) (List, error) {
-	text := feed.Text(body, contentType)
+	text := feed.ToUTF8(body, contentType)
 	if bytes.HasPrefix(bytes.TrimLeftFunc(text, isBlank), []byte("<")) {
 		return readOPML(text)
 	}

@@ -46,7 +46,7 @@ type pushedEntry struct {
 
 // shellSum ignores indentation, and all that a Digest ignores.
 func shellSum(doc *feed.Document) uint64 {
-	shell, contentType := doc.WithAny(nil)
+	shell, contentType := doc.WithEntries(nil)
 	shell = bytes.Join(bytes.Fields(shell), []byte(" "))
 	shell = bytes.ReplaceAll(shell, []byte("> <"), []byte("><"))
 	digest := feed.Scan(shell, contentType).Digest

@@ -1,6 +1,7 @@
 package content
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 // A subscriber that has missed more than entrypack.MaxBatch of entries, or this many versions, catches up in several
 // notifications.
 const maxPayloadVersions = 1000
+
+// anySize is for normalising news, which its check has already divided by size.
+const anySize = math.MaxInt
 
 // The methods in this file are called with the content locked.
 
@@ -150,9 +154,11 @@ func dropEdits(batches []entrypack.Batch) {
 
 func hasEntries(b entrypack.Batch) bool { return len(b.Entries) > 0 }
 
-// normalise reads the entries into one feed, which has the title and the links of the first batch that has a head.
-func normalise(batches []entrypack.Batch, seen time.Time) *entry.Feed {
+// normalise reads the entries into one feed, which has the title and the links of the first batch that has a head. It
+// reads no more entries once they have come to maxSize.
+func normalise(batches []entrypack.Batch, seen time.Time, maxSize int) *entry.Feed {
 	var f *entry.Feed
+	size := 0
 	for _, b := range batches {
 		if b.Shell == nil || f != nil && !hasEntries(b) {
 			continue
@@ -163,7 +169,12 @@ func normalise(batches []entrypack.Batch, seen time.Time) *entry.Feed {
 		}
 		f.Entries = slices.Grow(f.Entries, len(b.Entries))
 		for _, e := range b.Entries {
-			f.Entries = append(f.Entries, r.Read(e.Raw, e.Label))
+			if size >= maxSize {
+				return f
+			}
+			read := r.Read(e.Raw, e.Label)
+			size += f.SizeOf(&read)
+			f.Entries = append(f.Entries, read)
 		}
 	}
 	if f == nil {

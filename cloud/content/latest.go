@@ -31,13 +31,13 @@ func (c *Cache) Entries(e cloud.Event) (*entry.Feed, error) {
 		if err != nil || !found {
 			return nil, 0, err
 		}
-		f := normalise([]entrypack.Batch{b}, e.At)
+		f := normalise([]entrypack.Batch{b}, e.At, anySize)
 		return f, feedOverhead + f.Size(), nil
 	})
 }
 
 // Latest returns up to count of a wanted feed's entries, newest first: those in the feed, and then those that have left it
-// and are still stored. The entries are shared, and must not be changed.
+// and are still stored. It ends once they have come to entry.MaxSize. The entries are shared, and must not be changed.
 func (c *Cache) Latest(ctx context.Context, url string, count int) (entry.Feed, error) {
 	f, err := c.readableFeed(ctx, url)
 	if err != nil {
@@ -72,14 +72,13 @@ func (c *Cache) buildLatest(f cloud.Feed) (latest *entry.Feed, err error) {
 		if err != nil {
 			return err
 		}
-		latest = normalise(batches, ct.body.At)
+		latest = normalise(batches, ct.body.At, entry.MaxSize)
 		return ct.parsed.err
 	})
 	return latest, err
 }
 
-// latestBatches returns up to count entries, in the order of Latest, and no more once they come to entry.MaxSize. The
-// caller has locked the content.
+// latestBatches returns up to count entries, in the order of Latest. The caller has locked the content.
 func (ct *Content) latestBatches(count int) ([]entrypack.Batch, error) {
 	present, err := ct.presentBatch(count)
 	if err != nil {
@@ -98,19 +97,13 @@ func (ct *Content) latestBatches(count int) ([]entrypack.Batch, error) {
 		}
 	}
 	dropRepeats(batches)
-	room := entry.MaxSize
 	for i := range batches {
 		b := &batches[i]
-		kept := 0
-		for kept < min(len(b.Entries), count) && room > 0 {
-			b.Entries[kept].Label.Change = "" // It is not news to whoever asks.
-			if size := b.Entries[kept].Size; size <= entry.MaxSize {
-				room -= size // A larger entry loses its text, and then takes next to no room.
-			}
-			kept++
+		b.Entries = b.Entries[:min(len(b.Entries), count)]
+		count -= len(b.Entries)
+		for j := range b.Entries {
+			b.Entries[j].Label.Change = "" // It is not news to whoever asks.
 		}
-		b.Entries = b.Entries[:kept]
-		count -= kept
 	}
 	return batches, nil
 }

@@ -91,7 +91,7 @@ func (ct *Content) LatestPayload(ctx context.Context, s cloud.Subscription, coun
 	if err != nil {
 		return Payload{}, err
 	}
-	return ct.render(s, batches)
+	return ct.render(s, batches, entry.MaxSize)
 }
 
 // Unavailable is the failure of a notification whose payload could not be had.
@@ -135,7 +135,7 @@ func (ct *Content) buildMissed(s cloud.Subscription, has int64) (Payload, error)
 	if !slices.ContainsFunc(batches, hasEntries) {
 		return Payload{Version: version, Empty: true}, ct.parsed.err
 	}
-	p, err := ct.render(s, batches)
+	p, err := ct.render(s, batches, anySize)
 	if err != nil {
 		return Payload{}, err
 	}
@@ -165,9 +165,9 @@ func (p *parsed) remember(key payloadKey, payload Payload) {
 }
 
 // render puts entries into the subscription's format. The caller has locked the content.
-func (ct *Content) render(s cloud.Subscription, batches []entrypack.Batch) (Payload, error) {
+func (ct *Content) render(s cloud.Subscription, batches []entrypack.Batch, maxSize int) (Payload, error) {
 	if s.Protocol.Normalised() {
-		return ct.renderFeed(s, normalise(batches, ct.body.At))
+		return ct.renderFeed(s, normalise(batches, ct.body.At, maxSize))
 	}
 	var texts [][]byte
 	for _, b := range batches {
@@ -176,7 +176,7 @@ func (ct *Content) render(s cloud.Subscription, batches []entrypack.Batch) (Payl
 		}
 	}
 	p := Payload{Version: ct.body.Version}
-	p.Bytes, p.ContentType = ct.document().With(texts)
+	p.Bytes, p.ContentType = ct.document().WithEntries(texts)
 	return p, ct.parsed.err
 }
 

@@ -149,10 +149,10 @@ func (fp *FatPings) patch(f cloud.Feed, pinged feed.Document, size int) (cloud.B
 		}
 	}
 	if len(texts) > len(pinged.Entries) {
-		pinged = pinged.Declaring(stored) // the stored entries may use namespaces that the ping does not declare
+		pinged = pinged.WithNamespacesOf(stored) // the stored entries may use namespaces that the ping does not declare
 	}
 	var body cloud.Body
-	body.Bytes, body.ContentType = pinged.WithAny(texts)
+	body.Bytes, body.ContentType = pinged.WithEntries(texts)
 	return body, nil
 }
 

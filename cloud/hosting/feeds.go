@@ -65,7 +65,7 @@ func (fs *Feeds) Links(name string) feed.Links {
 
 func (fs *Feeds) withLinks(name string, doc feed.Document) cloud.Body {
 	body := cloud.Body{Kind: doc.Kind}
-	body.Bytes, body.ContentType = doc.Advertising(fs.Links(name))
+	body.Bytes, body.ContentType = doc.WithLinks(fs.Links(name))
 	return body
 }
 

@@ -125,5 +125,5 @@ func scanFeed(content []byte, contentType string) (feed.Document, error) {
 		return feed.Document{}, errors.New("it is empty")
 	}
 	doc := feed.Scan(content, contentType)
-	return doc, doc.Fault()
+	return doc, doc.Validate()
 }

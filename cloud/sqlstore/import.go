@@ -62,11 +62,12 @@ func importOne(tx *session, feed *subscribedFeed, in cloud.Import, now time.Time
 	secret := blobOrNull(in.Secret)
 
 	// This adds the subscription, or replaces one that has expired.
-	added, err := tx.execCount(`INSERT INTO subscriptions (feed_id, key, expires, protocol, procedure, secret, callback, topic, hub, has)
-		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?4, procedure = ?5, secret = ?6, callback = ?7, topic = ?8, hub = ?9
-		WHERE subscriptions.expires <= ?11`,
-		feed.id, key, millis(in.Expires), int64(in.Protocol), in.Procedure, secret, in.Callback, storedTopic(in.Lease), in.Hub, feed.version, millis(now))
+	added, err := tx.execCount(`INSERT INTO subscriptions (feed_id, key, expires, protocol, procedure, secret, callback, topic, hub, has, only_new)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?12)
+		ON CONFLICT (feed_id, key) DO UPDATE SET expires = ?3, protocol = ?4, procedure = ?5, secret = ?6, callback = ?7, topic = ?8, hub = ?9,
+		only_new = ?12 WHERE subscriptions.expires <= ?11`,
+		feed.id, key, millis(in.Expires), int64(in.Protocol), in.Procedure, secret, in.Callback, storedTopic(in.Lease), in.Hub, feed.version, millis(now),
+		in.OnlyNew)
 	if err != nil {
 		return err
 	}

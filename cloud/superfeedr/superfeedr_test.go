@@ -213,6 +213,22 @@ func TestFormatsSendALargeChangeInSeveralNotifications(t *testing.T) {
 	}
 }
 
+func TestRetrieveIsBoundedByWhatEntriesExpandTo(t *testing.T) {
+	t.Parallel()
+	c := ct.StartFrozen(t)
+	site := ct.NewSite(t)
+	var entries strings.Builder
+	for i := range 50 {
+		fmt.Fprintf(&entries, `<entry><id>%d</id><content type="html"><![CDATA[%s]]></content></entry>`, i, strings.Repeat(`<img src="a">`, 100))
+	}
+	topic := site.Serve("/atom.xml", ct.FeedType, `<feed xml:base="/`+strings.Repeat("a", 3900)+`/">`+entries.String()+"</feed>")
+	c.Subscribe(ct.NewReader(t, ct.REST), topic)
+	reply := ct.HubGet(c.Client, "retrieve", "hub.topic", topic, "count", "50").WantOK()
+	if len(reply.Body) > 9<<20 {
+		t.Errorf("a feed of 70 kB gave a reply of %d bytes", len(reply.Body))
+	}
+}
+
 func TestStatusTellsOfPollsAndFailures(t *testing.T) {
 	t.Parallel()
 	c := ct.StartFrozen(t, func(cfg *server.Config) { cfg.Cloud.Poll = 5 * time.Minute })

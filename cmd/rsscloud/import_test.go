@@ -212,6 +212,22 @@ func testMove(t *testing.T, command, from, data string) {
 	}
 }
 
+func TestImportIntoAUsedCloudKeepsOnlyNew(t *testing.T) {
+	t.Parallel()
+	old, used := ct.StartFrozen(t), ct.StartFrozen(t)
+	feed := ct.NewFeed(t)
+	reader := ct.NewReader(t, ct.PuSH)
+	old.Hub("subscribe", reader, feed.URL, "only", "new").WantOK()
+	used.Subscribe(ct.NewReader(t, ct.PuSH), feed.URL)
+	file := filepath.Join(t.TempDir(), "cloud.jsonl")
+	runCommand(t, "export", file, "--data", old.Config.Data)
+	runCommand(t, "import", file, "--data", used.Config.Data)
+
+	feed.Serve("/rss.xml", ct.FeedType, ct.RSS(ct.Item("second", "second"), ct.Item("first", "edited")))
+	used.Announce(feed.URL)
+	ct.Equal(t, "entries", ct.Titles(t, reader.Want(1).Text), []string{"second"})
+}
+
 func TestCopiesOverwriteNothingByAccident(t *testing.T) {
 	t.Parallel()
 	data := ct.Start(t, ct.On(ct.NewFile(t))).Config.Data

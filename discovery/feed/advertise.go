@@ -16,16 +16,16 @@ type Links struct {
 	CloudTags []string // the XML elements that name the same cloud, for RSS and Atom
 }
 
-// Advertising returns the document in UTF-8 with these links in place of its own, and the Content-Type of its format.
-// The document must have no Fault. Applying the same links to the result changes nothing.
-func (d Document) Advertising(l Links) (body []byte, contentType string) {
+// WithLinks returns the document in UTF-8 with these links in place of its own, and the Content-Type of its format.
+// The document must pass Validate. Applying the same links to the result changes nothing.
+func (d Document) WithLinks(l Links) (body []byte, contentType string) {
 	if d.Kind == JSON {
-		return d.jsonAdvertising(l), d.Kind.contentType()
+		return d.jsonWithLinks(l), d.Kind.contentType()
 	}
-	return d.xmlAdvertising(l), d.Kind.contentType()
+	return d.xmlWithLinks(l), d.Kind.contentType()
 }
 
-func (d Document) xmlAdvertising(l Links) []byte {
+func (d Document) xmlWithLinks(l Links) []byte {
 	// Cut out the feed's own adverts, each with the white space before it.
 	var cuts []span
 	w := d.walk()
@@ -102,7 +102,7 @@ func (w *walker) advertTags(l Links) string {
 	return tags.String()
 }
 
-func (d Document) jsonAdvertising(l Links) []byte {
+func (d Document) jsonWithLinks(l Links) []byte {
 	advert := struct {
 		Self string    `json:"feed_url"`
 		Hubs []jsonHub `json:"hubs"`

@@ -20,10 +20,10 @@ func FuzzAdvertising(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		before := feed.Scan(body, "")
-		if before.Fault() != nil {
+		if before.Validate() != nil {
 			return
 		}
-		after := feed.Scan(before.Advertising(links))
+		after := feed.Scan(before.WithLinks(links))
 		hubs := after.Tags().Hubs
 		if after.Self != links.Self || len(hubs) != 1 || hubs[0].URL != links.Hub {
 			t.Errorf("self is %q, and the hubs are %v", after.Self, hubs)

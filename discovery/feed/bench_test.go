@@ -67,6 +67,6 @@ func BenchmarkWith(b *testing.B) {
 	d := feed.Scan(blog(20), "")
 	b.ReportAllocs()
 	for b.Loop() {
-		d.With([][]byte{d.Entries[0].Raw})
+		d.WithEntries([][]byte{d.Entries[0].Raw})
 	}
 }

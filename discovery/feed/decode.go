@@ -17,15 +17,15 @@ const (
 	replacementChar = "\uFFFD"
 )
 
-// Text converts an XML, JSON or plain text document to UTF-8, without a byte order mark. It never guesses: the encoding
+// ToUTF8 converts an XML, JSON or plain text document to UTF-8, without a byte order mark. It never guesses: the encoding
 // is the one named by the byte order mark, or else by contentType, or else by the XML declaration, and otherwise it is
 // UTF-8 (RFC 7303 section 3.2). A body in UTF-8 is neither copied nor validated.
-func Text(body []byte, contentType string) []byte {
+func ToUTF8(body []byte, contentType string) []byte {
 	text, _ := decode(body, contentType)
 	return text
 }
 
-// decode is Text that also reports whether the conversion gave replacement characters.
+// decode is ToUTF8 that also reports whether the conversion gave replacement characters.
 func decode(body []byte, contentType string) (text []byte, lossy bool) {
 	enc, name := namedEncoding(body, contentType)
 	if name == "utf-8" {
@@ -35,7 +35,7 @@ func decode(body []byte, contentType string) (text []byte, lossy bool) {
 	return text, bytes.Contains(text, []byte(replacementChar))
 }
 
-// namedEncoding returns the encoding that a document names, in the order that Text describes. It skips an unknown name.
+// namedEncoding returns the encoding that a document names, in the order that ToUTF8 describes. It skips an unknown name.
 func namedEncoding(body []byte, contentType string) (enc encoding.Encoding, name string) {
 	if bytes.HasPrefix(body, []byte(byteOrderMark)) {
 		return unicode.UTF8, "utf-8"
@@ -69,7 +69,7 @@ func headerLabel(contentType string) string {
 func isUTF16(name string) bool { return strings.HasPrefix(name, "utf-16") }
 
 // CharsetWarning returns a clause for people if the charset of contentType and the XML declaration name different
-// encodings, and otherwise "". Either label may be the wrong one, so the clause names both and says which Text uses.
+// encodings, and otherwise "". Either label may be the wrong one, so the clause names both and says which ToUTF8 uses.
 // While the labels agree, it reads only the start of the body.
 func CharsetWarning(body []byte, contentType string) string {
 	header := headerLabel(contentType)
@@ -100,7 +100,7 @@ func CharsetWarning(body []byte, contentType string) string {
 func declaredLabel(body []byte, contentType string) string {
 	start := body[:min(len(body), 256)]
 	if bytes.IndexByte(start, 0) >= 0 { // In UTF-16, the declaration itself must be decoded.
-		body = Text(start, contentType)
+		body = ToUTF8(start, contentType)
 	}
 	return string(findStart(body).encoding)
 }

@@ -39,7 +39,7 @@ func (k Kind) contentType() string {
 }
 
 // MaxEntries limits the length of Document.Entries, and so the memory that a scan takes. Any further entries still
-// count in the document's Digest, and With keeps them all.
+// count in the document's Digest, and WithEntries keeps them all.
 const MaxEntries = 100_000
 
 // A Digest is a hash that tells whether a document has changed. For RSS and Atom it covers everything but XML comments,

@@ -105,7 +105,7 @@ func TestWhatIsNotAFeed(t *testing.T) {
 		`{"sample":"<rss version='2.0'></rss>"}`, `["<rss version='2.0'></rss>"]`,
 	} {
 		d := scan(text)
-		body, _ := d.With(nil)
+		body, _ := d.WithEntries(nil)
 		if d.Kind != feed.None || d.Entries != nil || body != nil {
 			t.Errorf("%q: kind %d, %d entries, With gives %q", text, d.Kind, len(d.Entries), body)
 		}
@@ -183,7 +183,7 @@ func TestEntriesPastTheLimitAreComparedAndKept(t *testing.T) {
 	if d.Digest == scan(rss(items+"<item>2</item>")).Digest {
 		t.Error("an edit to the last entry does not count as a change")
 	}
-	if body, _ := d.With(nil); string(body) != declaration+rss("<item>1</item>") {
+	if body, _ := d.WithEntries(nil); string(body) != declaration+rss("<item>1</item>") {
 		t.Errorf("With gives %.200s", body)
 	}
 }
@@ -221,7 +221,7 @@ func TestWith(t *testing.T) {
 		d := scan(c.text)
 		for _, entries := range [][][]byte{nil, {[]byte("<one/>"), []byte("<two/>")}} {
 			want := declaration + strings.Replace(c.want, "@", string(bytes.Join(entries, nil)), 1)
-			body, contentType := d.With(entries)
+			body, contentType := d.WithEntries(entries)
 			if string(body) != want || contentType != contentTypes[d.Kind] {
 				t.Errorf("%s: got %s as %s, want %s", name, body, contentType, want)
 			}

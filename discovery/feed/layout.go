@@ -6,7 +6,7 @@ type layout struct {
 	recovery bool // the scan needed the walker's recovery mode
 	end      int  // the offset after the root element
 
-	// entryRuns are the runs of entries that have only white space between them. With puts the new entries in place of
+	// entryRuns are the runs of entries that have only white space between them. WithEntries puts the new entries in place of
 	// the first run, so a feed without entries has one run that marks where they would go.
 	entryRuns []span
 	// beforeEntries and afterEntries turn an empty parent, such as <channel/>, into a pair of tags around the entries.

@@ -117,7 +117,7 @@ func TestOddFeedsReadAsCleanOnes(t *testing.T) {
 				if kind == feed.JSON {
 					return
 				}
-				body, contentType := d.With(rawEntries(d))
+				body, contentType := d.WithEntries(rawEntries(d))
 				if diff := cmp.Diff(want, summarize(feed.Scan(body, contentType))); diff != "" {
 					t.Errorf("With gives %s\n%s", body, diff)
 				}

@@ -134,11 +134,11 @@ func TestWithReplacesOnlyTheEntries(t *testing.T) {
 		if !slices.EqualFunc(rawEntries(d), f.entries, sameText) {
 			return errors.New("the scan finds other entries")
 		}
-		if empty, _ := d.With(nil); string(empty) != declaration+uncommented(f.withoutEntries) {
+		if empty, _ := d.WithEntries(nil); string(empty) != declaration+uncommented(f.withoutEntries) {
 			return fmt.Errorf("with no entries it is %s", empty)
 		}
 		some := slices.DeleteFunc(rawEntries(d), func([]byte) bool { return r.IntN(2) == 0 })
-		body, contentType := d.With(some)
+		body, contentType := d.WithEntries(some)
 		if !wellFormed(body) {
 			return errors.New("with some of its entries it is malformed")
 		}
@@ -165,7 +165,7 @@ func FuzzScan(f *testing.F) {
 		}
 		mustBeWellFormed := contentType == "" && surelyWellFormed(body)
 		for _, entries := range [][][]byte{nil, rawEntries(d)} {
-			got, _ := d.With(entries)
+			got, _ := d.WithEntries(entries)
 			if got == nil {
 				continue
 			}

@@ -7,9 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// Fault returns why the document is not fit to be published, or nil if it is. Scan tolerates all of these faults in
+// Validate returns why the document is not fit to be published, or nil if it is. Scan tolerates all of these faults in
 // the feeds that others serve.
-func (d Document) Fault() error {
+func (d Document) Validate() error {
 	switch {
 	case d.Kind == None:
 		return errors.New("it is not RSS, Atom or JSON Feed")

@@ -9,13 +9,22 @@ import (
 
 const xmlDeclaration = `<?xml version="1.0" encoding="UTF-8"?>`
 
-// With returns the RSS or Atom document in UTF-8 with these entries in place of its own, and the Content-Type of its
-// format. Feed-level elements stay where they are, and stray output around the document is dropped. A document
-// that is cut short ends after its entries. For other kinds With returns nothing.
-func (d Document) With(entries [][]byte) (body []byte, contentType string) {
-	if !d.Kind.isXML() {
+// WithEntries returns the feed in UTF-8 with these entries in place of its own, and the Content-Type of its format.
+// Feed-level elements stay where they are, and stray output around the document is dropped. RSS or Atom that is cut short
+// ends after its entries. For a document that is not a feed, WithEntries returns nothing.
+func (d Document) WithEntries(entries [][]byte) (body []byte, contentType string) {
+	switch d.Kind {
+	case RSS, Atom:
+		return d.xmlWithEntries(entries), d.Kind.contentType()
+	case JSON:
+		items := slices.Concat([]byte(`"items": [`), bytes.Join(entries, []byte(",")), []byte("]"))
+		return d.replaceMembers(items, "items"), d.Kind.contentType()
+	default:
 		return nil, ""
 	}
+}
+
+func (d Document) xmlWithEntries(entries [][]byte) []byte {
 	layout := d.layout
 	parts := make([][]byte, 0, len(entries)+len(layout.entryRuns)+4)
 	parts = append(parts, []byte(xmlDeclaration))
@@ -35,24 +44,15 @@ func (d Document) With(entries [][]byte) (body []byte, contentType string) {
 		parts = append(parts, d.text[from:layout.end])
 	}
 
-	body = bytes.Join(parts, nil)
+	body := bytes.Join(parts, nil)
 	if !utf8.Valid(body) { // ToValidUTF8 would copy even a valid body.
 		body = bytes.ToValidUTF8(body, []byte(replacementChar))
 	}
-	return body, d.Kind.contentType()
+	return body
 }
 
-// WithAny is like With, but it also works for a JSON Feed.
-func (d Document) WithAny(entries [][]byte) (body []byte, contentType string) {
-	if d.Kind != JSON {
-		return d.With(entries)
-	}
-	items := slices.Concat([]byte(`"items": [`), bytes.Join(entries, []byte(",")), []byte("]"))
-	return d.replaceMembers(items, "items"), d.Kind.contentType()
-}
-
-// Declaring returns d with those namespace declarations of other that d lacks, so that d can hold other's entries.
-func (d Document) Declaring(other Document) Document {
+// WithNamespacesOf returns d with those namespace declarations of other that d lacks, so that d can hold other's entries.
+func (d Document) WithNamespacesOf(other Document) Document {
 	if d.Kind != other.Kind || !d.Kind.isXML() {
 		return d
 	}

@@ -150,7 +150,7 @@ func (h *Handler) DeleteList(w http.ResponseWriter, call inbound.Call) error {
 // is left out, and returned in unusable.
 func readList(call inbound.Call) (e edit, unusable []eventlog.Refusal, err error) {
 	contentType := call.Request.Header.Get("Content-Type")
-	text := feed.Text(call.Body, contentType)
+	text := feed.ToUTF8(call.Body, contentType)
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		e, err = readEdit(text)
 		return e, nil, err

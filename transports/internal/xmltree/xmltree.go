@@ -30,7 +30,7 @@ type Element struct {
 // Parse returns the root of a document, which it decodes as feed.Text does. contentType may be empty. Entities that a
 // document declares are never expanded.
 func Parse(document []byte, contentType string) (*Element, error) {
-	decoder := xml.NewDecoder(bytes.NewReader(feed.Text(document, contentType)))
+	decoder := xml.NewDecoder(bytes.NewReader(feed.ToUTF8(document, contentType)))
 	// The text is in UTF-8 by now, whatever its declaration says.
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	return buildTree(decoder)
