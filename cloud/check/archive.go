@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -46,43 +47,68 @@ func postedSince(all []memory.News, f *cloud.Feed, now time.Time) (news []memory
 // withoutArchive is for the first whole copy of a feed, when that counts as a change. It leaves out the entries that are
 // dated before the feed became wanted.
 func withoutArchive(news []memory.News, f *cloud.Feed) []memory.News {
-	since := f.AsOf
-	if f.Wanted {
-		since = f.WantedAt
-	}
-	return slices.DeleteFunc(news, func(n memory.News) bool { return isDatedBefore(n, since) })
+	return slices.DeleteFunc(news, func(n memory.News) bool { return isArchived(n, f) })
 }
 
-// withoutLastCopy is for a feed of whose last copy only the entries' digests are known. pushes may be nil.
-func withoutLastCopy(news []memory.News, f *cloud.Feed, doc *feed.Document, pushes *reconciliation) []memory.News {
-	known := entrypack.DigestSet(f.EntryDigests)
-	vanished := len(known)
-	anyKept, anyKeptWithCounters := false, false
-	for _, e := range doc.Entries {
-		if isAmong(e, known) {
-			vanished--
-			anyKept = true
-			anyKeptWithCounters = anyKeptWithCounters || e.Digest != e.FullDigest && known[e.Digest]
-		}
+// withoutBaselineArchive is withoutArchive for a ping that came during the baseline. What that lacked is new, whatever its date.
+func withoutBaselineArchive(news []memory.News, f *cloud.Feed) []memory.News {
+	inBaseline := entrypack.DigestSet(f.EntryDigests)
+	return slices.DeleteFunc(news, func(n memory.News) bool { return isAmong(n.Entry, inBaseline) && isArchived(n, f) })
+}
+
+func isArchived(n memory.News, f *cloud.Feed) bool {
+	if f.Wanted {
+		return isDatedBefore(n, f.WantedAt)
 	}
+	return isDatedBefore(n, f.AsOf)
+}
+
+// withoutLastCopy leaves out the entries that have the same digest as one in the last copy, or in a fat ping since. pushes
+// may be nil.
+func withoutLastCopy(news []memory.News, f *cloud.Feed, pushes *reconciliation) []memory.News {
+	known := entrypack.DigestSet(f.EntryDigests)
 	if pushes != nil {
 		known = pushes.known
 	}
-	news = slices.DeleteFunc(news, func(n memory.News) bool { return isAmong(n.Entry, known) })
+	return slices.DeleteFunc(news, func(n memory.News) bool { return isAmong(n.Entry, known) })
+}
 
-	// An old entry may have another digest: because the feed rewrites every entry at each fetch, or because the stored
-	// digest included counters. Such entries are dated before the last copy, and are no more than the digests that vanished.
-	allRewritten := !anyKept && vanished > 1
-	var suspects []int
-	for i, n := range news {
-		countersMoved := n.Digest != n.FullDigest && !anyKeptWithCounters
-		if n.Label.Change == entry.New && (allRewritten || countersMoved) && isDatedBefore(n, f.AsOf) {
-			suspects = append(suspects, i)
-		}
+// withoutRewritten leaves out the entries of the last copy that have another digest now: because the feed rewrites every
+// entry at each fetch, or because data formats 1 and 2 included counters in a digest. Such an entry is dated before the
+// last copy, and stands in the place of a digest that has vanished.
+func withoutRewritten(news []memory.News, f *cloud.Feed, doc *feed.Document) []memory.News {
+	last := entrypack.DigestList(f.EntryDigests)
+	known := entrypack.DigestSet(f.EntryDigests)
+	firstKept := slices.IndexFunc(doc.Entries, func(e feed.Entry) bool { return isAmong(e, known) })
+	if firstKept < 0 {
+		return withoutOldest(news, len(last), f.AsOf)
 	}
-	slices.SortStableFunc(suspects, func(a, b int) int { return news[a].Date.Compare(news[b].Date) })
-	for _, i := range suspects[:min(len(suspects), max(vanished, 0))] {
-		news[i].Label.Change = ""
+
+	kept := doc.Entries[firstKept]
+	shift := firstKept - slices.IndexFunc(last, func(digest uint64) bool { return digest == kept.Digest || digest == kept.FullDigest })
+	present := make(map[uint64]bool, 2*len(doc.Entries))
+	for _, e := range doc.Entries {
+		present[e.Digest], present[e.FullDigest] = true, true
 	}
-	return slices.DeleteFunc(news, func(n memory.News) bool { return n.Label.Change == "" })
+	return slices.DeleteFunc(news, func(n memory.News) bool {
+		place := n.Index - shift
+		tookVanishedPlace := place >= 0 && place < len(last) && !present[last[place]]
+		hasCounters := n.Digest != n.FullDigest
+		return n.Label.Change == entry.New && hasCounters && tookVanishedPlace && isDatedBefore(n, f.AsOf)
+	})
+}
+
+// withoutOldest is for a copy that shares no digest with the last one, which had count entries. It leaves out that many of
+// the oldest, if they are dated before the last copy. A feed of one entry has simply replaced it.
+func withoutOldest(news []memory.News, count int, lastCopy time.Time) []memory.News {
+	if count < 2 {
+		return news
+	}
+	old := slices.DeleteFunc(slices.Clone(news), func(n memory.News) bool { return n.Label.Change != entry.New || !isDatedBefore(n, lastCopy) })
+	slices.SortStableFunc(old, func(a, b memory.News) int { return cmp.Or(a.Date.Compare(b.Date), b.Index-a.Index) })
+	isOld := map[int]bool{}
+	for _, n := range old[:min(len(old), count)] {
+		isOld[n.Index] = true
+	}
+	return slices.DeleteFunc(news, func(n memory.News) bool { return isOld[n.Index] })
 }

@@ -81,7 +81,6 @@ func (c *Checker) runBaseline(t cloud.Task) {
 			return
 		}
 	}
-	// If the feed could not be read before, its readers should hear that it can be now.
 	result := c.start(t.Key, request{baseline: true, baselineStored: true, Force: retry.Failures > 0}).wait()
 	switch {
 	case result.Outcome == cloud.Deferred:

@@ -24,6 +24,8 @@ type checkRun struct {
 	feed    *feedChecks
 	request request // under Checker.mu until the run starts
 
+	hadBaseline bool // the feed had been read before this run
+
 	hasTask    bool // the feed's TaskRecheck is claimed for this run
 	pingStored bool // that task was written for this run, and not left by an older ping
 	ended      bool
@@ -98,6 +100,9 @@ func (c *Checker) advance(ended *checkRun) *checkRun {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f := ended.feed
+	if ended.request.baseline && ended.hadBaseline && f.next != nil {
+		f.next.request.Force = false // That run only started the memory of entries, and hid no change.
+	}
 	if len(f.provided) > 0 && (f.next == nil || ended.request.provided == nil) {
 		f.running = f.provided[0]
 		f.provided = f.provided[1:]
@@ -109,6 +114,14 @@ func (c *Checker) advance(ended *checkRun) *checkRun {
 		delete(c.byURL, f.url)
 	}
 	return f.running
+}
+
+// hasWaitingPing reports whether a ping waits for the end of a feed's running check.
+func (c *Checker) hasWaitingPing(url string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := c.byURL[url].next
+	return next != nil && next.request.pinged()
 }
 
 // end makes the write that ends a run. The write is told whether it may replace or drop the feed's TaskRecheck, which it

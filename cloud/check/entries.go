@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 	"time"
@@ -44,7 +45,7 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 		return nil
 	}
 
-	m, err := c.loadMemory(f, req)
+	m, sawLastCopy, err := c.loadMemory(f, req)
 	if err != nil {
 		return err
 	}
@@ -52,20 +53,25 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 	reader := sync.OnceValue(func() *entry.Reader { return entry.NewReader(head(), now) })
 	news := m.Update(copyOf(draft, req, reader, now))
 	draft.Memory = m.Changes(!f.Remembered || isForcedFirst(f, req))
-	draft.Snapshot.Remembered = f.Remembered || showsArchive(draft)
+	draft.Snapshot.Remembered = sawLastCopy || showsArchive(draft, req)
 	draft.warnOfDates(news)
 
 	switch {
 	case record.Outcome == cloud.Unchanged:
 		return nil
-	case !hadReaders && !req.pinged():
+	case !hadReaders && !req.pinged() && !c.hasWaitingPing(f.URL):
 		news = nil // It is all from before the first entry reader came.
 	case record.Outcome == cloud.Baseline:
 		news = postedSince(news, f, now)
-	case !f.HasBaseline() || f.Kind == feed.None || isForcedFirst(f, req) || hasOnlyBeenCut(f):
+	case !f.HasBaseline() || f.Kind == feed.None || hasOnlyBeenCut(f):
 		news = withoutArchive(news, f)
+	case isForcedFirst(f, req):
+		news = withoutBaselineArchive(news, f)
 	case !f.Remembered:
-		news = withoutLastCopy(news, f, &draft.Document, pushes)
+		news = withoutLastCopy(news, f, pushes)
+		if !sawLastCopy {
+			news = withoutRewritten(news, f, &draft.Document)
+		}
 	}
 	if len(news) > 0 {
 		record.Outcome = cloud.Changed
@@ -76,14 +82,14 @@ func (c *Checker) noteEntries(draft *Draft, req *request, pushes *reconciliation
 	return nil
 }
 
-// showsArchive reports whether a copy is enough to start a memory from. A baseline that is cut short is not, and nor is
-// an empty list in a feed that has had entries.
-func showsArchive(draft *Draft) bool {
+// showsArchive reports whether a copy is enough to start a memory from. A baseline that is cut short is not. In a feed that
+// has had entries, nor is an empty list or a fat ping.
+func showsArchive(draft *Draft, req *request) bool {
 	doc := &draft.Document
 	if doc.CutShort && draft.Record.Outcome != cloud.Changed && draft.Feed.Version == 0 {
 		return false
 	}
-	return len(doc.Entries) > 0 || len(draft.Feed.EntryDigests) == 0
+	return len(doc.Entries) > 0 && req.pushed() == nil || len(draft.Feed.EntryDigests) == 0
 }
 
 // hasOnlyBeenCut reports whether a feed's baseline was cut short, and no copy has been taken since.
@@ -97,8 +103,11 @@ func isForcedFirst(f *cloud.Feed, req *request) bool { return req.Force && f.Ver
 
 // hasUnknownEntry stands in for the memory where there is none. It is true of any change to a document that is not a feed.
 func hasUnknownEntry(f *cloud.Feed, doc *feed.Document) bool {
+	if doc.Kind == feed.None {
+		return true
+	}
 	known := entrypack.DigestSet(f.EntryDigests)
-	return doc.Kind == feed.None || slices.ContainsFunc(doc.Entries, func(e feed.Entry) bool { return !isAmong(e, known) })
+	return slices.ContainsFunc(doc.Entries, func(e feed.Entry) bool { return !isAmong(e, known) })
 }
 
 // isAmong looks for both of an entry's digests, because data formats 1 and 2 stored the FullDigest.
@@ -106,26 +115,28 @@ func isAmong(e feed.Entry, digests map[uint64]bool) bool {
 	return digests[e.Digest] || digests[e.FullDigest]
 }
 
-// loadMemory returns what is remembered of a feed's entries. If that has not seen the present version, it is shown the
-// stored body, where there is one.
-func (c *Checker) loadMemory(f *cloud.Feed, req *request) (*memory.Memory, error) {
+// loadMemory returns what is remembered of a feed's entries, and whether that has seen the feed's last copy. If it has not,
+// it is shown the stored body, where there is one.
+func (c *Checker) loadMemory(f *cloud.Feed, req *request) (m *memory.Memory, sawLastCopy bool, err error) {
 	if !f.HasBaseline() || isForcedFirst(f, req) {
-		return new(memory.Memory), nil
+		return new(memory.Memory), false, nil
 	}
 	ctx := c.runner.Context()
 	pages, err := c.store.Memory(ctx, f.ID)
-	m := memory.Load(pages)
+	m = memory.Load(pages)
 	if err != nil || f.Remembered {
-		return m, c.runner.StoreError(err)
+		return m, true, c.runner.StoreError(err)
 	}
 	body, err := c.store.Body(ctx, f.ID, func(size int) ([]byte, error) { return make([]byte, size), nil })
 	if err != nil || body.Version != f.Version {
-		return m, c.runner.StoreError(err)
+		return m, false, c.runner.StoreError(err)
 	}
 	doc := feed.Scan(body.Bytes, body.ContentType)
 	reader := func() *entry.Reader { return entry.NewReader(headOf(f.URL, f.FinalURL, &doc), body.At) }
 	m.Update(memory.Copy{Entries: doc.Entries, Reader: reader, At: body.At})
-	return m, nil
+	// A body that is empty, cut short or patched together may lack entries that the feed has had.
+	hasAllEntries := bytes.Equal(doc.Digest[:], f.Digest) && len(doc.Entries) > 0 && !doc.CutShort
+	return m, hasAllEntries, nil
 }
 
 func headOf(url, finalURL string, doc *feed.Document) entry.Head {
@@ -134,9 +145,9 @@ func headOf(url, finalURL string, doc *feed.Document) entry.Head {
 
 func copyOf(draft *Draft, req *request, reader func() *entry.Reader, now time.Time) memory.Copy {
 	c := memory.Copy{Entries: draft.Document.Entries, Reader: reader, At: now, Partial: draft.Document.CutShort, Current: draft.Provided}
-	if req.provided != nil && req.provided.Pushed != nil {
+	if pushed := req.pushed(); pushed != nil {
 		// The rest of the patched document is from the last fetch, and may be older than an earlier ping.
-		c.Entries, c.Partial = req.provided.Pushed.Entries, true
+		c.Entries, c.Partial = pushed.Entries, true
 	}
 	return c
 }

@@ -70,7 +70,7 @@ func (c *Checker) judge(draft *Draft, req *request) error {
 		record.Outcome = cloud.Changed
 	}
 
-	pushes := reconcile(f, doc, req.provided)
+	pushes := reconcile(f, doc, req.pushed())
 	if pushes != nil {
 		pushes.correctOutcome(&draft.Check)
 	}

@@ -61,9 +61,10 @@ func textSum(e feed.Entry) uint64 {
 	return sum.Sum64()
 }
 
-// reconcile returns nil for the usual check, which is a fetch of a feed that has had no fat ping. provided may be nil.
-func reconcile(f *cloud.Feed, doc *feed.Document, provided *Provided) *reconciliation {
-	isPing := provided != nil && provided.Pushed != nil
+// reconcile returns nil for the usual check, which is a fetch of a feed that has had no fat ping. pushed is nil for a
+// fetch.
+func reconcile(f *cloud.Feed, doc, pushed *feed.Document) *reconciliation {
+	isPing := pushed != nil
 	if !isPing && len(f.Pushed) == 0 {
 		return nil
 	}
@@ -74,7 +75,7 @@ func reconcile(f *cloud.Feed, doc *feed.Document, provided *Provided) *reconcili
 	}
 	shell := shellSum(doc)
 	if isPing {
-		r.takePing(provided.Pushed.Entries, doc.Entries)
+		r.takePing(pushed.Entries, doc.Entries)
 		if r.pingHasNews {
 			r.shells.Pinged = shell
 		}

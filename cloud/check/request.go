@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/discovery/feed"
 )
 
 // A request is all the reasons for one check. Its exported fields are the data of a TaskRecheck.
@@ -33,6 +34,14 @@ type request struct {
 }
 
 func (r *request) pinged() bool { return !r.Pinged.IsZero() }
+
+// pushed returns the document that a fat ping brought, or nil if the request is not one.
+func (r *request) pushed() *feed.Document {
+	if r.provided == nil {
+		return nil
+	}
+	return r.provided.Pushed
+}
 
 // onlyPolls reports whether nothing but a poll waits for the check. Only then may the fetch be conditional, or the check
 // go unrecorded.

@@ -20,6 +20,7 @@ func (c *Checker) run(run *checkRun) {
 		c.endWithoutCommit(run, err)
 		return
 	}
+	run.hadBaseline = f.HasBaseline()
 	if outcome := c.skipOutcome(&f, &req); outcome != "" {
 		run.Outcome = outcome
 		c.endWithoutCommit(run, nil)
@@ -60,7 +61,12 @@ func (c *Checker) loadFeed(url string, req *request) (cloud.Feed, error) {
 	}
 	// A ping that is stored for later would find nothing new after this check, so this one must report its change.
 	storedPing, err := c.store.LastTask(ctx, cloud.TaskRecheck, url, url+" ~")
-	req.Force = storedPing != nil
+	if err != nil {
+		return f, c.runner.StoreError(err)
+	}
+	// The readers of a feed that could not be read must hear that it can be now, whichever check finds that out.
+	retry, err := c.store.LastTask(ctx, cloud.TaskBaseline, url, url)
+	req.Force = storedPing != nil || retry != nil && len(retry.Data) > 0
 	return f, c.runner.StoreError(err)
 }
 

@@ -35,6 +35,7 @@ func walks() map[string]walk {
 		"readers":     of(readers, "readers.md /pleaseNotify", "readers.md /websub", "readers.md /api/feed", "readers.md /api/subscription"),
 		"polling":     of(polling, "polling.md /poll"),
 		"streams":     of(streams, "streams.md /events", "streams.md /lists"),
+		"entries":     of(entries, "entries.md /events"),
 		"watch":       of(watches, "streams.md watch https", "streams.md notify-send"),
 		"superfeedr": of(superfeedr, "superfeedr.md hub.mode=subscribe", "superfeedr.md hub.mode=retrieve", "superfeedr.md hub.mode=replay",
 			"superfeedr.md hub.mode=list"),
@@ -126,6 +127,13 @@ func streams(w *world, b []string) {
 	w.await(events, w.feed.URL)
 	w.write("subscriptions.opml", `<opml><body><outline xmlUrl="`+w.feed.URL+`"/></body></opml>`)
 	w.run(b[1], `"feeds":1`)
+}
+
+func entries(w *world, b []string) {
+	events := w.start(b[0])
+	w.await(events, "id:")
+	w.cloud.Publish(w.feed, "news")
+	w.await(events, `"change":"new"`)
 }
 
 func watches(w *world, b []string) {

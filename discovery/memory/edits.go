@@ -120,7 +120,8 @@ func (u *update) isFromOldCopy(e *parsedEntry, r *record, s survey) bool {
 		return false
 	}
 	if e.updated != 0 && r.updated != 0 && e.updated != r.updated && !s.datesMove {
-		return e.updated < r.updated
+		isRecent := r.firstSeen.within(cacheLife, u.now) || r.earlierSeen.within(cacheLife, u.now)
+		return e.updated < r.updated && isRecent
 	}
 	// RSS has no date of update, so a status that changes back shows it by a later date of publication.
 	if r.published != 0 && e.published > r.published && !s.datesMove {

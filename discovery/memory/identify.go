@@ -21,7 +21,7 @@ func (u *update) identify() {
 	u.kept += u.apply(rule{guidKey, hasSameGUID}, rule{linkKey, u.hasSameLink})
 
 	// These are for entries whose guid and link, if they have any, are shared with others.
-	u.apply(rule{key: func(t *traits) uint64 { return t.nameKey() ^ keyOf(t.published, t.look, t.files) }})
+	u.apply(rule{key: func(t *traits) uint64 { return t.nameKey() ^ keyOf(t.anyDate(), t.look, t.files) }})
 	datesMove := u.identifyRedated()
 	u.identifyEdited((*traits).nameKey, datesMove)
 
@@ -103,7 +103,10 @@ func (u *update) identifyEdited(nameKey func(*traits) uint64, datesMove bool) (m
 		return keyWithDate(t, t.published)
 	}
 	// An edit takes its entry's place among others. An entry that has left, or that is alone, has been replaced.
-	tookItsPlace := func(_ *parsedEntry, r *record) bool { return r.left == 0 && len(u.copy.Entries) > 1 }
+	tookItsPlace := func(e *parsedEntry, r *record) bool {
+		isRepeat := e.look == r.look && e.anyDate() != r.anyDate() && !datesMove
+		return r.left == 0 && len(u.copy.Entries) > 1 && !isRepeat
+	}
 	for _, key := range [...]func(*traits) uint64{byTitle, byText, byDate} {
 		found := u.find(rule{key, tookItsPlace})
 		u.pair(found)

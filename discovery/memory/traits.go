@@ -34,7 +34,7 @@ func (t *traits) revision() uint32 { return uint32(keyOf(t.look, t.files, t.page
 
 // exactKey is the same for entries that neither a reader nor the publisher could tell apart.
 func (t *traits) exactKey() uint64 {
-	return t.nameKey() ^ keyOf(t.published, t.look, t.files, t.tokens)
+	return t.nameKey() ^ keyOf(t.anyDate(), t.look, t.files, t.tokens)
 }
 
 // nameKey is the same for entries that have the same guid and the same link.
@@ -94,10 +94,12 @@ func (h *traitHasher) traitsOf(e *entry.Entry, homePage string) traits {
 		t.text = sum32(h.words) ^ sum32(h.files)
 	}
 
-	// A reader must be told where an enclosure has moved to, even if the site has moved with it.
-	h.ownHost = ""
 	h.addText(e.Title)
 	e.EachDetail(h.addText, h.addURL)
+	for _, enclosure := range e.Enclosures {
+		// A reader must be told where an enclosure has moved to, even if the site has moved with it.
+		h.addText(splitURL(enclosure.URL).host)
+	}
 	t.look, t.files, t.tokens = sum32(h.words), sum32(h.files), sum32(h.tokens)
 	return t
 }

@@ -49,11 +49,20 @@ func Digests(entries []feed.Entry) []byte {
 	return digests
 }
 
-// DigestSet reads what Digests returns.
+// DigestList reads what Digests returns.
+func DigestList(digests []byte) []uint64 {
+	list := make([]uint64, 0, len(digests)/8)
+	for digest := range slices.Chunk(digests, 8) {
+		list = append(list, order.Uint64(digest))
+	}
+	return list
+}
+
+// DigestSet is DigestList without the order.
 func DigestSet(digests []byte) map[uint64]bool {
 	set := make(map[uint64]bool, len(digests)/8)
-	for digest := range slices.Chunk(digests, 8) {
-		set[order.Uint64(digest)] = true
+	for _, digest := range DigestList(digests) {
+		set[digest] = true
 	}
 	return set
 }
