@@ -26,6 +26,7 @@ func TestFeedReadersAreToldOfEveryChange(t *testing.T) {
 		for i, list := range [][]post{
 			with(posts(3, 1), func(p *post) { p.views++ }),
 			with(posts(3, 1), func(p *post) { p.date = s.cloud.Now() }),
+			posts(3, 1),
 			with(posts(3, 1), func(p *post) { p.guid += "-new" }),
 			posts(3, 2),
 			nil,
