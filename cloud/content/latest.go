@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rsscloud/cloud"
+	"rsscloud/cloud/check"
 	"rsscloud/cloud/internal/entrypack"
 	"rsscloud/discovery/entry"
 )
@@ -34,6 +35,16 @@ func (c *Cache) Entries(e cloud.Event) (*entry.Feed, error) {
 		f := normalise([]entrypack.Batch{b}, e.At, anySize)
 		return f, feedOverhead + f.Size(), nil
 	})
+}
+
+// KeepEntries saves Entries from reading and parsing again what a check has just committed.
+func (c *Cache) KeepEntries(draft *check.Draft) {
+	f := draft.Normalised
+	if f == nil || draft.Feed.ID == 0 {
+		return
+	}
+	key := versionKey{draft.Feed.ID, draft.Record.Version, c.Edition(draft.Feed.URL)}
+	_, _ = c.changes.Get(key, func() (*entry.Feed, int, error) { return f, feedOverhead + f.Size(), nil })
 }
 
 // Latest returns up to count of a wanted feed's entries, newest first: those in the feed, and then those that have left it

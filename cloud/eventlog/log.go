@@ -134,9 +134,13 @@ func (l *Log) jumpIDs() {
 
 // Committed notes the event of a check that found a change.
 func (l *Log) Committed(draft *check.Draft, _ *cloud.FanOut) {
-	if draft.Record.Outcome == cloud.Changed {
-		l.Appended()
+	if draft.Record.Outcome != cloud.Changed {
+		return
 	}
+	if l.followers.Load() > 0 {
+		l.contents.KeepEntries(draft)
+	}
+	l.Appended()
 }
 
 // Appended says that the log has grown.

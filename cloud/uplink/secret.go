@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"rsscloud/cloud"
@@ -12,6 +13,23 @@ import (
 // already be forged on its way, so its hub gets a secret in any case.
 func takesSecret(u cloud.Uplink) bool {
 	return u.Protocol.Fat() && (isHTTPS(u.URL) || !isHTTPS(u.FeedURL))
+}
+
+// withSecureHubs puts before each hub that could not be sent a secret the same hub over HTTPS. A feed without entries needs
+// its hub's signed pushes, and some such feeds name an HTTPS hub by its old HTTP address.
+func withSecureHubs(feedURL string, upstreams []cloud.Upstream) (all []cloud.Upstream) {
+	for _, u := range upstreams {
+		lacksSecret := u.Protocol.Fat() && !takesSecret(cloud.Uplink{FeedURL: feedURL, Upstream: u})
+		hasDefaultPort := cloud.HostOf(u.URL) == cloud.HostName(u.URL)
+		_, afterScheme, _ := strings.Cut(u.URL, "://")
+		secure := u
+		secure.URL = "https://" + afterScheme
+		if lacksSecret && hasDefaultPort && !slices.Contains(upstreams, secure) {
+			all = append(all, secure)
+		}
+		all = append(all, u)
+	}
+	return all
 }
 
 func isHTTPS(url string) bool { return strings.HasPrefix(strings.ToLower(url), "https:") }

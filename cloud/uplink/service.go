@@ -86,6 +86,9 @@ func (s *Service) Annotate(draft *check.Draft) {
 		return
 	}
 	upstreams := s.gateway.Upstreams(draft.Feed.URL, discovery.AdvertOf(draft.Download.Source(), draft.Document))
+	if len(draft.Document.Entries) == 0 {
+		upstreams = withSecureHubs(draft.Feed.URL, upstreams)
+	}
 	upstreams = slices.DeleteFunc(upstreams, func(u cloud.Upstream) bool {
 		return len(u.URL) > cloud.MaxURL || len(u.Topic) > cloud.MaxURL || len(u.Procedure) > cloud.MaxProcedure
 	})
