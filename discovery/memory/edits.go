@@ -83,6 +83,13 @@ func (u *update) findEdits() {
 			u.freshTokens = u.now
 		case u.isFromOldCopy(e, r, s):
 			r.earlierSeen = u.now
+			if e.guid != r.guid {
+				// The guid follows those of the other entries, so that it changes back together with them. Without its
+				// digest, the entry is parsed again when that happens.
+				r.guid = e.guid
+				r.guidPath = e.guidPath
+				r.digest = 0
+			}
 			continue
 		default:
 			e.change = entry.Edited

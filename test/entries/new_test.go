@@ -230,7 +230,12 @@ func TestACacheThatStillHasTheOldGUIDsHidesNoEditAndRepeatsNoEntry(t *testing.T)
 		s.publish(newer...)
 		s.want(edited(newer[1]))
 		s.publish(posts(3, 1)...)
+		s.publish(posts(3, 2)...)
+		s.publish(newer...)
 		s.wantNothing()
+		newer[1].title = "A better title"
+		s.publish(newer...)
+		s.want(edited(newer[1]))
 	})
 }
 
