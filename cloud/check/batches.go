@@ -52,6 +52,11 @@ func pack(head entry.Head, news []memory.News) cloud.EntryBatch {
 	if news[0].Label.Change == entry.New {
 		batch.News = cloud.NewsEntries
 	}
+	size := 0
+	for _, n := range news {
+		size += len(n.Raw) + entrypack.Overhead
+	}
+	batch.Packed = slices.Grow(batch.Packed, size)
 	for _, n := range news {
 		batch.Packed = entrypack.AppendEntry(batch.Packed, entrypack.Entry{Key: entrypack.KeyOf(n.Label.ID), Label: n.Label, Size: n.Size, Raw: n.Raw})
 	}

@@ -3,27 +3,26 @@ package entry
 import (
 	"cmp"
 	"net/mail"
-	"regexp"
 	"strings"
 )
 
-// addressThenName matches RSS 2.0's form of an author: "ann@example.com (Ann)".
-var addressThenName = regexp.MustCompile(`^(\S+@\S+)\s*\((.*)\)$`)
-
-// nameThenAddress matches the same with its parts exchanged: "Ann (ann@example.com)".
-var nameThenAddress = regexp.MustCompile(`^(.*)\((\S+@\S+)\)$`)
-
-// parsePerson reads a name, an email address, or both, as "Ann <ann@example.com>" or in one of the forms above.
+// parsePerson reads a name, an email address, or both: as "ann@example.com (Ann)", which is RSS 2.0's form, as
+// "Ann (ann@example.com)", or as "Ann <ann@example.com>".
 func parsePerson(text string) Person {
 	text = rssPlainText(text)
 	if !strings.Contains(text, "@") {
 		return Person{Name: text}
 	}
-	if match := addressThenName.FindStringSubmatch(text); match != nil {
-		return withName(Person{Name: strings.TrimSpace(match[2]), Email: parseEmail(match[1])})
-	}
-	if match := nameThenAddress.FindStringSubmatch(text); match != nil && parseEmail(match[2]) != "" {
-		return withName(Person{Name: strings.TrimSpace(match[1]), Email: parseEmail(match[2])})
+	if unclosed, ok := strings.CutSuffix(text, ")"); ok && strings.Contains(unclosed, "(") {
+		first, name, _ := strings.Cut(unclosed, "(")
+		first = strings.TrimSpace(first)
+		if strings.Contains(first, "@") && !strings.Contains(first, " ") {
+			return withName(Person{Name: strings.TrimSpace(name), Email: parseEmail(first)})
+		}
+		lastBracket := strings.LastIndexByte(unclosed, '(')
+		if email := parseEmail(unclosed[lastBracket+1:]); email != "" {
+			return withName(Person{Name: strings.TrimSpace(unclosed[:lastBracket]), Email: email})
+		}
 	}
 	address, err := mail.ParseAddress(text)
 	if err != nil || parseEmail(address.Address) == "" {

@@ -14,6 +14,7 @@ const (
 	headerSize     = 8
 	recordSize     = 3*8 + recordWords*4 + 1 + 2
 	recordWords    = 16
+	usualID        = 48 // bytes
 )
 
 var order = binary.LittleEndian
@@ -99,9 +100,9 @@ func (m *Memory) Changes(whole bool) (c Changes) {
 	if whole || count < len(m.loaded) {
 		c.Count = count
 	}
-	page := make([]byte, 0, headerSize+min(len(m.records), recordsPerPage)*2*recordSize)
+	var page []byte
 	for number := range count {
-		page = page[:0]
+		page = slices.Grow(page[:0], headerSize+min(len(m.records), recordsPerPage)*(recordSize+usualID))
 		if number == 0 {
 			page = order.AppendUint32(page, m.largestCopy)
 			page = order.AppendUint32(page, uint32(m.freshTokens))
@@ -110,7 +111,8 @@ func (m *Memory) Changes(whole bool) (c Changes) {
 			page = m.records[i].appendTo(page)
 		}
 		if whole || number >= len(m.loaded) || !bytes.Equal(page, m.loaded[number]) {
-			c.Pages = append(c.Pages, Page{Number: number, Bytes: slices.Clone(page)})
+			c.Pages = append(c.Pages, Page{Number: number, Bytes: page})
+			page = nil
 		}
 	}
 	return c

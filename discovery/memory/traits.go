@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"html"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -86,7 +87,8 @@ func (h *traitHasher) traitsOf(e *entry.Entry, homePage string) traits {
 		t.published = uint32(e.Published.Unix()) //nolint:gosec // A date before 1970 still differs from others.
 	}
 
-	h.words, h.files, h.tokens = h.words[:0], h.files[:0], h.tokens[:0]
+	h.words = slices.Grow(h.words[:0], len(e.Summary)+len(e.Content)+len(e.Title))
+	h.files, h.tokens = h.files[:0], h.tokens[:0]
 	h.ownHost = link.host
 	h.addHTML(e.Summary)
 	h.addHTML(e.Content)
