@@ -36,13 +36,14 @@ func split(news []memory.News) (batches [][]memory.News) {
 }
 
 func newBeforeEdited(a, b memory.News) int {
-	switch {
-	case a.Label.Change == b.Label.Change:
+	switch a.Label.Change {
+	case b.Label.Change:
 		return 0
-	case a.Label.Change == entry.New:
+	case entry.New:
 		return -1
+	default:
+		return 1
 	}
-	return 1
 }
 
 // pack returns a batch with its new entries and then its edited ones, each in the feed's order.
