@@ -138,6 +138,9 @@ func (r *reader) fetch(ctx context.Context, from string) {
 	if err != nil || feed.NotModified {
 		return
 	}
+	if r.trial.readersDown.Load() {
+		return // The outage began during the fetch, so the answer reaches nobody.
+	}
 	r.etag = feed.Header.Get("ETag")
 	r.recordPosts(feed.Body)
 }
